@@ -1,0 +1,32 @@
+"""Causal effects in things made of parts.
+
+Public names load on first use, so that importing the package loads neither torch nor EconML.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "CompcateError": "compcate.errors",
+    "InputError": "compcate.errors",
+    "Units": "compcate.units",
+    "read_units": "compcate.units",
+    "write_units": "compcate.units",
+    "CompositionalModel": "compcate.models.compositional",
+    "load_model": "compcate.models",
+    "make_model": "compcate.models",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'compcate' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""The `compcate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from compcate.errors import CompcateError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+sweep = typer.Typer(no_args_is_help=True, help="Measure error while one setting varies.")
+
+
+@app.callback()
+def compcate() -> None:
+    """Causal effects in things made of parts.
+
+    Exit status: 0 done, 2 bad input, 3 not identifiable.
+    """
+
+
+app.add_typer(sweep, name="sweep")
+
+
+def main() -> None:
+    try:
+        app(prog_name="compcate")
+    except CompcateError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)

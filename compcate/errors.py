@@ -1,0 +1,23 @@
+"""The errors that users see. Each message names the place and the cause."""
+
+import json
+
+
+class CompcateError(Exception):
+    """A problem that the user can act on: shown as a message, never as a traceback."""
+
+    exit_status = 2
+
+
+class InputError(CompcateError, ValueError):
+    """A file, table or setting that cannot be used as it is."""
+
+
+class LimitError(InputError):
+    """Input past a stated limit."""
+
+
+def quoted(value: object) -> str:
+    """A user's value as it should stand in a message: in quotes, on one line, and short."""
+    text = str(value)
+    return json.dumps(text if len(text) <= 80 else text[:77] + "...", ensure_ascii=False)
