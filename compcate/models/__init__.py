@@ -1,0 +1,81 @@
+"""The estimators, by name. Each one's module is imported when it is first made."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
+
+from compcate.errors import InputError, quoted
+from compcate.files import Source, read_bytes, source_name
+
+if TYPE_CHECKING:
+    from compcate.models.estimator import Estimator
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    """How to make an estimator, and what to call it."""
+
+    label: str
+    family: Literal["compositional", "unitary"]
+    home: str  # "module:Class", below compcate.models
+    summary: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def estimator(self) -> type["Estimator"]:
+        module, name = self.home.split(":")
+        return getattr(import_module(f"compcate.models.{module}"), name)
+
+
+def _compositional(label: str, summary: str, **settings: Any) -> ModelEntry:
+    return ModelEntry(label, "compositional", "compositional:CompositionalModel", summary, settings)
+
+
+MODELS: dict[str, ModelEntry] = {
+    "compositional": _compositional("Compositional", "Stacks splines, networks and boosting for each class."),
+    "neural": _compositional("Compositional, neural", "A small network for each class.", learner="neural"),
+    "spline": _compositional("Compositional, spline", "A regularised spline for each class.", learner="spline"),
+    "linear": _compositional("Compositional, linear", "A regularised line for each class.", learner="linear"),
+    "boosting": _compositional("Compositional, boosting", "Boosted trees over all classes.", learner="boosting"),
+    "forest": _compositional("Compositional, forest", "A random forest for each class.", learner="forest"),
+    "hidden-covariates": _compositional(
+        "Compositional, covariates hidden",
+        "Each class sees the flattened unit in place of its own covariates.",
+        component_covariates=False,
+    ),
+    "hidden-outcomes": _compositional(
+        "Compositional, outcomes hidden", "Trained end to end on units' outcomes alone.", component_outcomes=False
+    ),
+    "hidden-both": _compositional(
+        "Compositional, both hidden",
+        "Knows only the tree, the flattened unit and its outcome; if additive, a mixture of experts.",
+        component_covariates=False,
+        component_outcomes=False,
+    ),
+}
+
+
+def make_model(name: str = "compositional", **settings: Any) -> "Estimator":
+    """An unfitted estimator by its name in `MODELS`. All take `composition` and `random_state`."""
+    if name not in MODELS:
+        raise InputError(f"There is no model {quoted(name)}. Choose from: {', '.join(MODELS)}.")
+    return MODELS[name].estimator(**MODELS[name].settings | settings)
+
+
+def load_model(source: Source) -> "Estimator":
+    """Open a file that `Estimator.save` wrote."""
+    from compcate.models import storage
+
+    name, content = source_name(source), read_bytes(source)
+    kind = storage.read_header(content, name)["kind"]
+    entry = next((entry for entry in MODELS.values() if entry.home.endswith(f":{kind}")), None)
+    if entry is None:
+        raise storage.damaged(name)
+    estimator = entry.estimator
+    state = storage.unpack(content, name)
+    try:
+        model = estimator(**state["settings"])
+        vars(model).update({key: value for key, value in state["learned"].items() if key.endswith("_")})
+    except (KeyError, TypeError, AttributeError):
+        raise storage.damaged(name) from None
+    return model

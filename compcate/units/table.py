@@ -1,0 +1,268 @@
+"""The units table: from its rows to validated `Units`, and back."""
+
+import os
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from compcate import numerals
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.errors import InputError, LimitError, quoted
+from compcate.files import Source
+from compcate.tables import Table, read_table, write_table
+from compcate.units import trees
+from compcate.units.units import NO_ARM, Units
+
+REQUIRED = ("unit_id", "node_id", "parent_id", "component")
+RESERVED = (*REQUIRED, "treatment", "outcome", "unit_outcome", "unit_outcome_at_least", "other_arm_unknown")
+MAX_DEPTH = 5_000
+MAX_CLASSES = 500
+MAX_COVARIATES = 500
+MAX_MAGNITUDE = 1e30
+
+_ARMS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
+
+
+def read_units(
+    source: Source,
+    *,
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    ignore: Collection[str] = (),
+) -> Units:
+    """Read a units table from CSV, TSV, Parquet or xlsx.
+
+    `control` names the control arm where the arms are not 0 and 1. `columns` maps our column names to the file's,
+    as in `{"unit_id": "query"}`. `ignore` lists columns to leave out, such as any measured after treatment.
+    """
+    columns = columns or {}
+    table = read_table(source, [*RESERVED, *columns.values(), *ignore])
+    return units_from_table(map_columns(table, columns, ignore), control)
+
+
+def write_units(units: Units, path: str | os.PathLike[str] | None) -> None:
+    """Write the units table as CSV, TSV or Parquet, by the path's ending."""
+    write_table(units.to_pandas(), path)
+
+
+def map_columns(table: Table, columns: Mapping[str, str], ignore: Collection[str] = ()) -> Table:
+    """The table with its columns under our names, and without the ignored ones."""
+    for ours in columns:
+        if ours not in RESERVED:
+            raise InputError(f"{quoted(ours)} is not a column of the units table. Those are: {', '.join(RESERVED)}.")
+    for theirs in [*columns.values(), *ignore]:
+        if theirs not in table.data:
+            raise InputError(f"{table.name}: has no column {quoted(theirs)}.")
+    used = {*columns, *columns.values(), *ignore}
+    kept = {name: name for name in table.data if name not in used} | dict(columns)
+    return replace(table, data=pd.DataFrame({ours: table.data[theirs] for ours, theirs in kept.items()}))
+
+
+def units_from_pandas(frame: pd.DataFrame, control: str | None) -> Units:
+    return units_from_table(Table.from_pandas(frame, "units table", RESERVED), control)
+
+
+def units_from_table(table: Table, control: str | None = None) -> Units:
+    """Validate the table, once, into `Units`."""
+    _check_columns(table)
+    rows = _Rows(table, control)
+    parent = rows.parents()
+    order = np.argsort(rows.tree, kind="stable")
+    moved = np.append(order.argsort(), -1)
+    component, classes = pd.factorize(table.text("component"), sort=True)
+    if len(classes) > MAX_CLASSES:
+        raise LimitError(f"{table.name}: has {len(classes):,} classes of component; the limit is {MAX_CLASSES}.")
+    unknown = np.isin(rows.labels("other_arm_unknown"), ("1", "1.0", "true"))
+    return Units(
+        ids=pd.Index(rows.ids, name="unit_id"),
+        classes=tuple(classes),
+        other_arm_unknown=(np.bincount(rows.unit, unknown) > 0) & (np.bincount(rows.unit[rows.first]) == 1),
+        tree_unit=rows.unit[rows.first],
+        tree_arm=rows.arm[rows.first],
+        unit_outcome=rows.tree_numbers("unit_outcome"),
+        at_least=rows.tree_numbers("unit_outcome_at_least"),
+        tree=rows.tree[order],
+        node_id=rows.node_id.to_numpy(object)[order],
+        parent=moved[parent[order]],
+        component=component[order],
+        outcome=rows.numbers("outcome")[order],
+        covariates=rows.covariates().iloc[order].reset_index(drop=True),
+    )
+
+
+def units_to_pandas(units: Units) -> pd.DataFrame:
+    columns = {
+        "unit_id": units.ids[units.unit],
+        "node_id": units.node_id,
+        "parent_id": np.where(units.parent >= 0, units.node_id[units.parent], ""),
+        "component": np.array(units.classes, object)[units.component],
+        "treatment": pd.Series(units.arm, dtype="Int64").mask(units.arm == NO_ARM),
+        "outcome": units.outcome,
+    }
+    for name, values in (("unit_outcome", units.unit_outcome), ("unit_outcome_at_least", units.at_least)):
+        if not np.isnan(values).all():
+            columns[name] = values[units.tree]
+    if units.other_arm_unknown.any():
+        columns["other_arm_unknown"] = units.other_arm_unknown[units.unit].astype(int)
+    return pd.concat([pd.DataFrame(columns), units.covariates], axis=1)
+
+
+def _check_columns(table: Table) -> None:
+    absent = [name for name in REQUIRED if name not in table.data]
+    if absent:
+        found = ", ".join(quoted(name) for name in table.data.columns[:12])
+        raise InputError(f"{table.name}: has no column {' and no column '.join(absent)}. Its columns are: {found}.")
+    if not len(table.data):
+        raise InputError(f"{table.name}: has no rows.")
+    if len(table.data.columns.difference(RESERVED)) > MAX_COVARIATES:
+        raise LimitError(f"{table.name}: has more than the limit of {MAX_COVARIATES} covariates.")
+
+
+class _Rows:
+    """A table's rows, grouped into units and trees, with the checks that can name a line."""
+
+    def __init__(self, table: Table, control: str | None) -> None:
+        self.table = table
+        for name in ("unit_id", "node_id", "component"):
+            self.refuse((table.text(name) == "").to_numpy(), lambda _, name=name: f"{name} is empty.")  # type: ignore[misc]
+        self.node_id = table.text("node_id")
+        self.unit, self.ids = pd.factorize(table.text("unit_id"))
+        self.arm = self._arms(control)
+        _, self.first, self.tree = np.unique(3 * self.unit + self.arm, return_index=True, return_inverse=True)
+
+    def refuse(self, bad: BoolArray, cause: Callable[[int], str], error: type[InputError] = InputError) -> None:
+        if bad.any():
+            row, others = int(bad.argmax()), int(bad.sum()) - 1
+            more = f" {others:,} more {'row has' if others == 1 else 'rows have'} this fault." if others else ""
+            raise error(f"{self.table.place(row)}: {cause(row)}{more}")
+
+    def node(self, row: int) -> str:
+        return f"node {quoted(self.node_id.iloc[row])} of unit {quoted(self.ids[self.unit[row]])}"
+
+    def line(self, row: int) -> str:
+        return f"{self.table.position} {self.table.data.index[row]}"
+
+    def labels(self, column: str) -> pd.Series:
+        if column not in self.table.data:
+            return pd.Series("", index=self.table.data.index, dtype="str")
+        return self.table.text(column).str.lower()
+
+    def _arms(self, control: str | None) -> IntArray:
+        labels = self.labels("treatment")
+        given = (labels != "" if control is not None else ~numerals.is_missing(labels)).to_numpy()
+        if control is None:
+            arm = labels.map(_ARMS).to_numpy(float)
+            self.refuse(
+                given & np.isnan(arm),
+                lambda row: (
+                    f"treatment is {quoted(self.table.text('treatment').iloc[row])}, not 0 or 1. "
+                    "If the arms have other labels, say which one is control (--control LABEL)."
+                ),
+            )
+        else:
+            arm = (labels != control.strip().lower()).to_numpy(float)
+            others = labels[given & (arm == 1)].unique()
+            if len(others) > 1:
+                self.refuse(
+                    (labels == others[1]).to_numpy(),
+                    lambda row: (
+                        f"treatment is {quoted(others[1])} here and {quoted(others[0])} before, and neither is "
+                        f"the control, {quoted(control)}. There must be two arms, one of them the control."
+                    ),
+                )
+        self.refuse(
+            ~given & (np.bincount(self.unit, given) > 0)[self.unit],
+            lambda row: f"{self.node(row)} has no treatment, though other rows of that unit have one.",
+        )
+        return np.where(given, arm, NO_ARM).astype(np.int64)
+
+    def parents(self) -> IntArray:
+        """Each row's parent row, once every tree is known to be one."""
+        parent_id = self.table.text("parent_id")
+        node, names = pd.factorize(self.node_id)
+        key = pd.Index(self.tree * len(names) + node)
+        self.refuse(
+            key.duplicated(),
+            lambda row: (
+                f"{self.node(row)} is repeated; it first stands on {self.line(int((key == key[row]).argmax()))}."
+            ),
+        )
+        named = names.get_indexer(parent_id)
+        # pandas writes a column of whole numbers with gaps as 1.0, 2.0.
+        named = np.where(named < 0, names.get_indexer(parent_id.str.replace(r"[.,]0$", "", regex=True)), named)
+        parent = np.where(named < 0, -1, key.get_indexer(self.tree * len(names) + named))
+        is_root = (parent < 0) & numerals.is_missing(parent_id).to_numpy()
+        both_arms = np.bincount(self.unit[self.first]) > 1
+        self.refuse(
+            (parent < 0) & ~is_root,
+            lambda row: (
+                f"{self.node(row)} has parent_id {quoted(parent_id.iloc[row])}, which is not a node of that "
+                f"unit{f' under treatment {self.arm[row]}' if both_arms[self.unit[row]] else ''}."
+            ),
+        )
+        self.refuse(
+            is_root & pd.Index(np.where(is_root, self.tree, -1)).duplicated(),
+            lambda row: (
+                f"{self.node(row)} has no parent_id, so the unit has two roots; the other is on "
+                f"{self.line(int((is_root & (self.tree == self.tree[row])).argmax()))}."
+            ),
+        )
+        depth = trees.depths(parent)
+        if (depth == 0).any():
+            self._refuse_cycle(parent, int(depth.argmin()))
+        self.refuse(
+            depth == MAX_DEPTH + 1,
+            lambda row: f"{self.node(row)} is deeper than the limit of {MAX_DEPTH:,}.",
+            LimitError,
+        )
+        return parent
+
+    def _refuse_cycle(self, parent: IntArray, row: int) -> None:
+        seen: dict[int, int] = {}
+        while row not in seen:
+            seen[row] = len(seen)
+            row = int(parent[row])
+        cycle = list(seen)[seen[row] :]
+        path = " -> ".join(quoted(self.node_id.iloc[step]) for step in cycle[:10]) + " -> ..." * (len(cycle) > 10)
+        raise InputError(
+            f"{self.table.place(row)}: {self.node(row)} is in a cycle: {path} -> {quoted(self.node_id.iloc[row])}."
+        )
+
+    def numbers(self, column: str, remedy: str = "") -> FloatArray:
+        if column not in self.table.data:
+            return np.full(len(self.tree), np.nan)
+        values = self.table.numbers(column, remedy)
+        self.refuse(
+            np.abs(values) > MAX_MAGNITUDE,
+            lambda row: f"{column} is {values[row]:g}; the limit is {MAX_MAGNITUDE:g} in size.",
+            LimitError,
+        )
+        return values
+
+    def tree_numbers(self, column: str) -> FloatArray:
+        return self._whole_tree(column, pd.Series(self.numbers(column))).to_numpy()[self.first]
+
+    def _whole_tree(self, column: str, values: pd.Series) -> pd.Series:
+        """A value that describes the whole unit, on all of its rows, though it may be written on just one."""
+        shared = values.groupby(self.tree).transform("first")
+        self.refuse(
+            (values.notna() & (values != shared)).to_numpy(),
+            lambda row: (
+                f"{column} is {quoted(values.iloc[row])} for {self.node(row)} and {quoted(shared.iloc[row])} "
+                "on an earlier row. A column whose name starts with unit_ has one value for the whole unit."
+            ),
+        )
+        return shared
+
+    def covariates(self) -> pd.DataFrame:
+        columns = {}
+        for name in self.table.data.columns.difference(RESERVED, sort=False):
+            if self.table.holds_numbers(name):
+                remedy = " Most of that column is numbers; if it holds categories, give each a name with a letter."
+                values = pd.Series(self.numbers(name, remedy))
+            else:
+                values = self.table.text(name).replace("", np.nan).reset_index(drop=True)
+            columns[name] = self._whole_tree(name, values) if name.lower().startswith("unit_") else values
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(self.tree)))
