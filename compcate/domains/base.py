@@ -1,0 +1,110 @@
+"""What every domain states about itself, and how it yields units for training and for testing."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.errors import InputError
+from compcate.units import Composition, Units
+
+Split = Literal["within", "depth", "classes"]
+"""The test units: like the training units, the domain's deepest, or those that combine the most classes."""
+SPLITS: tuple[Split, ...] = ("within", "depth", "classes")
+
+BiasSource = Literal["structure", "covariates"]
+BIAS_SOURCES: tuple[BiasSource, ...] = ("structure", "covariates")
+
+TEST_SIZE = 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The same rows twice: with the outcomes of one run under each arm, and with those that estimates are held to."""
+
+    runs: Units
+    truth: Units
+
+    def take(self, which: IntArray) -> "Sample":
+        runs = self.runs.take(which)
+        return Sample(runs, runs if self.truth is self.runs else self.truth.take(which))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Domain(ABC):
+    """A system whose units are trees, with a treatment and an outcome."""
+
+    label: str
+    description: str
+    composition: Composition
+    outcome: str  # "parts produced"
+    outcome_unit: str  # "parts"; empty for a pure number
+    arms: tuple[str, str]  # control, treated
+    better: Literal["more", "less"]
+    truth: Literal["expectation", "measurement", "unknown"]
+    bias_covariate: str  # the column that biased sampling by covariates follows
+    same_tree: bool = False  # treatment changes neither a unit's tree nor its covariates
+
+    can_simulate: ClassVar[bool] = False
+
+    @property
+    def interval(self) -> Literal["mean", "run"]:
+        """The kind of interval that should cover this domain's truth."""
+        return "run" if self.truth == "measurement" else "mean"
+
+    @property
+    @abstractmethod
+    def depths(self) -> tuple[int, int]:
+        """The least depth that can be trained on, and the depth from which units count as the deepest."""
+
+    @property
+    @abstractmethod
+    def class_counts(self) -> tuple[int, int]:
+        """The same for the number of distinct classes in a unit."""
+
+    @property
+    @abstractmethod
+    def available(self) -> int | None:
+        """How many units there are; None where any number can be made."""
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Text that changes when the domain's data does."""
+
+    @abstractmethod
+    def draw(self, size: int, seed: int) -> Sample:
+        """Up to `size` units of any shape."""
+
+    @abstractmethod
+    def divide(
+        self, split: Split, size: int, seed: int, depth: int | None = None, classes: int | None = None
+    ) -> tuple[Sample, Sample]:
+        """Up to `size` training units with at most this depth and this many classes, and other units to test on."""
+
+    def bias_score(self, units: Units, source: BiasSource) -> FloatArray:
+        """(units,) what treatment follows: the depth, or `bias_covariate` summed over the control tree."""
+        if source == "structure":
+            return units.unit_depth.astype(float)
+        if self.bias_covariate not in units.covariates:
+            raise InputError(f"{self.label} has no covariate to bias treatment by. Bias it by structure.")
+        values = np.nan_to_num(units.covariates[self.bias_covariate].to_numpy(float))
+        per_tree = values[units.root] if self.bias_covariate.startswith("unit_") else np.bincount(units.tree, values)
+        return per_tree[units.tree_of[:, 0]]
+
+    def text(self, unit_id: str) -> str | None:
+        """What a person would read to know the unit, such as a query's SQL."""
+        return None
+
+    def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
+        """(rows,) each component's expected outcome when just the `treated` rows get treatment. See `can_simulate`."""
+        raise InputError(f"{self.label} is a recording, and has no simulator to run.")
+
+
+def distinct_classes(units: Units) -> IntArray:
+    """(units,) how many classes the unit's control tree combines."""
+    pairs = pd.unique(units.tree * len(units.classes) + units.component)
+    return np.bincount(pairs // len(units.classes))[units.tree_of[:, 0]]
