@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from compcate.cli.plans import plans
 from compcate.errors import CompcateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +19,7 @@ def compcate() -> None:
     """
 
 
+app.command()(plans)
 app.add_typer(sweep, name="sweep")
 
 

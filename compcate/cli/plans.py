@@ -1,0 +1,51 @@
+"""`compcate plans`: PostgreSQL plans to a units table."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from compcate.errors import InputError, quoted
+
+LISTED = 20
+
+
+def plans(
+    control: Annotated[Path | None, typer.Option(metavar="FILE", help="Plans without the change (arm 0).")] = None,
+    treated: Annotated[Path | None, typer.Option(metavar="FILE", help="Plans with the change (arm 1).")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The units table. [default: standard output]")
+    ] = None,
+    same_plans: Annotated[
+        bool, typer.Option("--same-plans", help="The change never alters a plan, so one arm's plan stands for both.")
+    ] = False,
+    unpaired: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a table of the queries that are in one arm only.")
+    ] = None,
+) -> None:
+    """Turn PostgreSQL plans into a units table.
+
+    Reads EXPLAIN's JSON or text, JSON lines with a query_id, and auto_explain logs. Times are in milliseconds.
+    """
+    from compcate.postgres import plan_table, read_plans
+    from compcate.tables import write_table
+
+    if not control and not treated:
+        raise InputError("Give a file of plans with --control, --treated or both.")
+    inputs = [path.resolve() for path in (control, treated) if path]
+    for path in (out, unpaired):
+        if path and path.resolve() in inputs:
+            raise InputError(f"{path}: holds the plans to be read. Choose another name for the output.")
+    table = plan_table(*(read_plans(path) if path else [] for path in (control, treated)), same_plans=same_plans)
+    write_table(table.frame, out)
+    if unpaired:
+        write_table(table.unpaired, unpaired)
+
+    for note in table.notes:
+        print(note, file=sys.stderr)
+    if control and treated:
+        for name, arm, query in table.unpaired.head(LISTED).to_numpy():
+            print(f"  only in {arm}: {quoted(name)} {query and quoted(query)}".rstrip(), file=sys.stderr)
+        if len(table.unpaired) > LISTED and not unpaired:
+            print(f"  and {len(table.unpaired) - LISTED} more; --unpaired FILE lists them all.", file=sys.stderr)

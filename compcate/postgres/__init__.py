@@ -1,0 +1,7 @@
+"""PostgreSQL plans as units. Nothing imported here connects to a database; `compcate.postgres.collect` does."""
+
+from compcate.postgres.plan import Plan
+from compcate.postgres.reading import read_plans
+from compcate.postgres.table import PlanTable, plan_table
+
+__all__ = ["Plan", "PlanTable", "plan_table", "read_plans"]

@@ -1,0 +1,162 @@
+"""Plans in EXPLAIN's text format, among whatever else was copied with them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from compcate.errors import InputError, LimitError
+from compcate.postgres.plan import MAX_OPERATORS, Plan, plan_from_explain
+from compcate.postgres.text_nodes import METRICS, NEED_INPUT, add_detail, is_heading, node_fields
+
+_SUBPLAN = re.compile(r"(?:InitPlan|SubPlan)(?: \w+)?(?: \(returns [^)]*\))?|CTE (?!Scan on )(?:\S+|[^(]+)")
+_DETAIL = re.compile(r"[A-Z][\w /-]{0,40}:(?: |$)")
+_SUMMARY = re.compile(
+    r"(?:Planning(?: time)?|Execution time|Total runtime|Settings|Serialization|Query Identifier):|Trigger .*: time",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"(?:Execution time|Total runtime):\s*(\d+(?:\.\d+)?)\s*ms", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"Query Identifier: (-?\d+)")
+_PROMPT = re.compile(r"^\S{0,200}[-=(][*!]?[#>] ", re.MULTILINE)
+_AFTER_PLAN = re.compile(r"\(\d+ \w+\)$|Time: |Query Text:|(?i:explain)\b|--|\S{0,200}=[*!]?[#>](?: |$)")
+_EXPLAIN = re.compile(r"^[ \t]*explain\b\s*(?:\([^()]*\)|(?:(?:analy[sz]e|verbose)\s+)*)", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass
+class _Line:
+    """A line as PostgreSQL printed it, from the pieces that wrapping cut it into."""
+
+    kind: str  # "node", "subplan", "detail" or "summary"
+    number: int
+    indent: int
+    pieces: list[str] = field(default_factory=list)
+    open_brackets: int = 0
+    has_metrics: bool = False
+
+    def add(self, piece: str) -> None:
+        self.pieces.append(piece)
+        self.open_brackets += piece.count("(") - piece.count(")")
+        self.has_metrics |= bool(METRICS.search("".join(self.pieces[-2:])))
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces).strip()
+
+
+def text_plans(lines: Sequence[str], name: str, first_line: int = 1) -> list[Plan]:
+    return [_plan(body, before, name) for before, body in _blocks(lines, name, first_line)]
+
+
+def query_before(lines: Sequence[str]) -> str:
+    """The query that a log or a psql session shows ahead of its plan."""
+    text = _PROMPT.sub("", "\n".join(lines))
+    if "Query Text:" in text:
+        return text.partition("Query Text:")[2].strip()
+    explains = list(_EXPLAIN.finditer(text))
+    return text[explains[-1].end() :].strip() if explains else ""
+
+
+def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[list[str], list[_Line]]]:
+    """Each plan's lines, with the lines that came before it."""
+    before: list[str] = []
+    body: list[_Line] = []
+    operators, margin, after_gap = 0, "", False
+    widest = max(map(len, lines), default=0)
+    for index, raw in enumerate(lines):
+        line, margin = (margin + raw).expandtabs(), ""
+        text = line.strip()
+        if not text:
+            # A terminal can wrap a deep node's line while still inside its indentation.
+            margin, after_gap = (line, False) if raw and len(raw) == widest else ("", True)
+            continue
+        kind = _kind_in_plan(text, body[-1], after_gap) if body else "outside"
+        after_gap = False
+        if kind == "outside":
+            if body:
+                yield before, body
+                before, body, operators = [], [], 0
+            if not _starts_plan(text, lines[index + 1] if index + 1 < len(lines) else ""):
+                before.append(line)
+                continue
+            kind = "node"
+        if kind == "rest":
+            body[-1].add(line)
+            continue
+        operators += kind == "node"
+        if operators > MAX_OPERATORS:
+            place = f"{name}, line {body[0].number}"
+            raise LimitError(f"{place}: the plan has more than the limit of {MAX_OPERATORS:,} operators.")
+        body.append(_Line(kind, first_line + index, len(line) - len(line.lstrip())))
+        body[-1].add(line)
+    if body:
+        yield before, body
+
+
+def _starts_plan(text: str, following: str) -> bool:
+    if text.startswith(("Query Text:", "#", "--")):
+        return False
+    if start := METRICS.search(text):
+        return text.removeprefix("->").lstrip()[:1].isupper() and text.count("'", 0, start.start()) % 2 == 0
+    if not text[0].isupper():
+        return False
+    is_wrapped = bool(METRICS.search(text + following)) and is_heading((text + following).partition("(")[0])
+    return is_heading(text) or (is_wrapped and not is_heading(following.partition("(")[0]))
+
+
+def _kind_in_plan(text: str, last: _Line, after_gap: bool) -> str:
+    """What a line is to the plan above it: a kind of `_Line`, the "rest" of the last one, or "outside"."""
+    if _SUMMARY.match(text):
+        return "summary"
+    if text.startswith("->") and text[2:].lstrip()[:1] not in ("'", ">"):
+        return "outside" if last.kind == "summary" else "node"
+    if _AFTER_PLAN.match(text):
+        return "outside"
+    if _DETAIL.match(text):
+        return "summary" if last.kind == "summary" else "detail"
+    if _SUBPLAN.fullmatch(text):
+        return "subplan"
+    is_unfinished = last.open_brackets > 0 or (last.kind == "node" and not last.has_metrics)
+    if METRICS.search(text):
+        return "rest" if text.startswith("(") or (last.kind == "node" and is_unfinished) else "outside"
+    if last.kind == "summary" and _TOTAL.match(last.text):
+        return "outside"
+    return "outside" if after_gap and not is_unfinished else "rest"
+
+
+def _plan(body: list[_Line], before: list[str], name: str) -> Plan:
+    place = f"{name}, line {body[0].number}"
+    if body[0].text.startswith("->") and any(METRICS.search(line) for line in before):
+        raise InputError(f"{place}: the start of this plan is damaged.")
+    root = node = node_fields(body[0].text.removeprefix("->"), place)
+    explained: dict[str, Any] = {"Plan": root, "Query Text": query_before(before)}
+    # What a new node may hang from: its indent, the parent, and the subplan's name if it is under such a label.
+    open_parents = [(-1, root, "")]
+    nodes = [root]
+    for line in body[1:]:
+        if line.kind == "detail":
+            add_detail(node, line.text)
+        elif line.kind == "summary":
+            if total := _TOTAL.match(line.text):
+                explained["Execution Time"] = float(total[1])
+            elif identifier := _IDENTIFIER.match(line.text):
+                explained["Query Identifier"] = identifier[1]
+        else:
+            while open_parents[-1][0] >= line.indent:
+                open_parents.pop()
+            _, parent, subplan = open_parents[-1]
+            if line.kind == "subplan":
+                open_parents.append((line.indent, parent, line.text))
+                continue
+            node = node_fields(line.text.removeprefix("->"), f"{name}, line {line.number}")
+            if subplan:
+                role = "SubPlan" if subplan.startswith("SubPlan") else "InitPlan"
+                node |= {"Parent Relationship": role, "Subplan Name": subplan}
+            parent.setdefault("Plans", []).append(node)
+            open_parents.append((line.indent, node, ""))
+            nodes.append(node)
+    is_flat = len(root.get("Plans", [])) == len(nodes) - 1
+    if is_flat and any(node["Node Type"] in NEED_INPUT for node in nodes[1:-1]):
+        raise InputError(
+            f"{place}: the plan has lost its indentation, which shows its tree. Copy it again as plain text."
+        )
+    return plan_from_explain(explained, place)
