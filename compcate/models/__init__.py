@@ -9,6 +9,7 @@ from compcate.files import Source, read_bytes, source_name
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
+    from compcate.units import Units
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class ModelEntry:
     home: str  # "module:Class", below compcate.models
     summary: str
     settings: dict[str, Any] = field(default_factory=dict)
+    covariates: tuple[str, ...] = ()  # that the units must have
+    needs_both_trees: bool = False
 
     @property
     def estimator(self) -> type["Estimator"]:
@@ -29,6 +32,14 @@ class ModelEntry:
 
 def _compositional(label: str, summary: str, **settings: Any) -> ModelEntry:
     return ModelEntry(label, "compositional", "compositional:CompositionalModel", summary, settings)
+
+
+def _unitary(label: str, home: str, summary: str, **needs: Any) -> ModelEntry:
+    return ModelEntry(label, "unitary", f"unitary.{home}", summary, **needs)
+
+
+def _econml(label: str, estimator: str, summary: str) -> ModelEntry:
+    return _unitary(label, f"econml_learners:{estimator}", summary, needs_both_trees=True)
 
 
 MODELS: dict[str, ModelEntry] = {
@@ -52,7 +63,31 @@ MODELS: dict[str, ModelEntry] = {
         component_covariates=False,
         component_outcomes=False,
     ),
+    "x-learner": _econml("X-learner", "XLearnerModel", "EconML's X-learner on random forests."),
+    "double-ml": _econml("Double ML", "DoubleMLModel", "EconML's non-parametric double ML on random forests."),
+    "causal-forest": _econml("Causal forest", "CausalForestModel", "EconML's honest causal forest, with intervals."),
+    "tnet": _unitary("TNet", "networks:TNetModel", "A network for each arm, on the flattened unit."),
+    "network": _unitary("Neural network", "networks:NetworkModel", "One network on the flattened unit and its arm."),
+    "random-forest": _unitary(
+        "Random forest", "random_forest:RandomForestModel", "One forest on the flattened unit and its arm."
+    ),
+    "planner-cost": _unitary(
+        "Planner cost",
+        "planner_cost:PlannerCostModel",
+        "The planner's cost, scaled for each arm.",
+        covariates=("cost",),
+    ),
 }
+
+
+def models_for(units: "Units") -> list[str]:
+    """The names in `MODELS` of the estimators that apply to these units."""
+    numbers = {name.casefold() for name in units.covariates.select_dtypes("number").dropna(axis=1, how="all")}
+    return [
+        name
+        for name, entry in MODELS.items()
+        if numbers.issuperset(entry.covariates) and not (entry.needs_both_trees and units.other_arm_unknown.all())
+    ]
 
 
 def make_model(name: str = "compositional", **settings: Any) -> "Estimator":

@@ -1,0 +1,144 @@
+"""A plain network on flat vectors: trained in torch, kept and run as arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from compcate.arrays import FloatArray
+from compcate.models.estimator import Progress
+from compcate.models.storage import stored
+
+_MEMBERS = 5  # each stops early on its own fifth of the rows, so that together they learn from all
+_WIDTH = 64
+_BATCH = 128
+_STEPS = 1200
+_CHECK_EVERY = 20
+_PATIENCE = 15  # checks
+_HELD_OUT = 1000  # rows per member, at most
+_HEAVY = 20  # largest over typical size, from which a column counts as heavy-tailed
+
+
+def _typical(values: FloatArray) -> float:
+    """The median size of the values that are not 0, if the largest is far above it; else 0."""
+    sizes = np.abs(values[values != 0])
+    return float(np.median(sizes)) if len(sizes) and sizes.max() > _HEAVY * np.median(sizes) else 0.0
+
+
+def _compress(x: FloatArray, typical: FloatArray) -> FloatArray:
+    x = x.astype(float)
+    x[:, typical > 0] = np.arcsinh(x[:, typical > 0] / typical[typical > 0])
+    return x
+
+
+@stored
+@dataclass(frozen=True)
+class FlatScaling:
+    """Inputs and outcomes on the scale where a network learns well. Heavy tails go on a log scale."""
+
+    typical: FloatArray  # (columns,) 0 for a column that stays linear
+    centre: FloatArray
+    factor: FloatArray  # 0 for a constant column, about which nothing can be learned
+    log_link: bool
+    outcome_centre: float
+    outcome_scale: float
+    ceiling: float  # of the logarithm, so that one odd unit cannot explode
+
+    @classmethod
+    def learn(cls, x: FloatArray, y: FloatArray) -> "FlatScaling":
+        typical = np.array([_typical(column) for column in x.T])
+        x = _compress(x, typical)
+        centre = x.mean(axis=0)
+        # By its deviation alone, a rare class's columns would be huge on the few units that have it.
+        spread = np.maximum(x.std(axis=0), np.abs(x - centre).max(axis=0) / 4)
+        factor = np.divide(1, spread, out=np.zeros_like(spread), where=np.ptp(x, axis=0) > 0)
+        if y.min() >= 0 and _typical(y):
+            return cls(typical, centre, factor, True, 0.0, float(y.mean()), float(np.log(y.max() / y.mean())))
+        return cls(typical, centre, factor, False, float(y.mean()), float(y.std()) or 1.0, 0.0)
+
+    def inputs(self, x: FloatArray) -> FloatArray:
+        return (_compress(x, self.typical) - self.centre) * self.factor
+
+    def targets(self, y: FloatArray) -> FloatArray:
+        return (y - self.outcome_centre) / self.outcome_scale
+
+    def outcomes(self, output: FloatArray) -> FloatArray:
+        linked = np.exp(np.minimum(output, self.ceiling)) if self.log_link else output
+        return self.outcome_centre + self.outcome_scale * linked
+
+
+def _forward(weights: list[torch.Tensor], x: torch.Tensor) -> torch.Tensor:
+    """(members, rows) from (members, rows, columns): two ELU layers beside a linear path."""
+    w1, b1, w2, b2, w3, b3, skip = weights
+    hidden = torch.nn.functional.elu(torch.baddbmm(b1, x, w1))
+    hidden = torch.nn.functional.elu(torch.baddbmm(b2, hidden, w2))
+    return (torch.baddbmm(b3, hidden, w3) + x @ skip)[..., 0]
+
+
+def _loss(output: torch.Tensor, y: torch.Tensor, log_link: bool) -> torch.Tensor:
+    """(members,) Squared error, or Tweedie's loss of power 1.5: both are least at the mean."""
+    if not log_link:
+        return (output - y).square().mean(dim=1)
+    half = output.clamp(-30, 30) / 2
+    return (y * torch.exp(-half) + torch.exp(half)).mean(dim=1)
+
+
+def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
+    def layer(inputs: int, outputs: int, gain: float) -> list[torch.Tensor]:
+        weight = torch.randn(_MEMBERS, inputs, outputs, generator=generator) * gain / inputs**0.5
+        return [weight, torch.zeros(_MEMBERS, 1, outputs)]
+
+    layers = [*layer(columns, _WIDTH, 0.5), *layer(_WIDTH, _WIDTH, 1.0), *layer(_WIDTH, 1, 0.1)]
+    return [weight.requires_grad_() for weight in (*layers, torch.zeros(_MEMBERS, columns, 1))]
+
+
+def _split(rows: int, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each member's training rows and held-out rows."""
+    order, share = torch.randperm(rows, generator=generator), rows // _MEMBERS
+    turned = torch.stack([order.roll(member * share) for member in range(_MEMBERS)])
+    held = min(share, _HELD_OUT)
+    return (turned[:, held:], turned[:, :held]) if held else (turned, turned)
+
+
+@stored
+@dataclass(frozen=True)
+class Perceptron:
+    """The mean of a few networks, each at the step where its held-out error was least."""
+
+    scaling: FlatScaling
+    weights: list[FloatArray]
+
+    @classmethod
+    def train(cls, x: FloatArray, y: FloatArray, seed: int, progress: Progress) -> "Perceptron":
+        scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
+        inputs, targets = (torch.tensor(a, dtype=torch.float32) for a in (scaling.inputs(x), scaling.targets(y)))
+        training, held = _split(len(y), generator)
+        weights = _initial(x.shape[1], generator)
+        best, least, waited = [weight.detach().clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
+        rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
+        optimiser = torch.optim.AdamW(weights, rate, weight_decay=0.1, fused=True)
+        for step in range(1, _STEPS + 1):
+            optimiser.param_groups[0]["lr"] = rate * min(step / 30, 1 - (step - 1) / _STEPS)
+            rows = training[:, torch.randint(training.shape[1], (min(_BATCH, len(y)),), generator=generator)]
+            optimiser.zero_grad()
+            _loss(_forward(weights, inputs[rows]), targets[rows], scaling.log_link).sum().backward()
+            optimiser.step()
+            if step % _CHECK_EVERY:
+                continue
+            progress(step / _STEPS)
+            with torch.no_grad():
+                error = _loss(_forward(weights, inputs[held]), targets[held], scaling.log_link)
+                better = error < least
+                least[better] = error[better]
+                for kept, weight in zip(best, weights, strict=True):
+                    kept[better] = weight[better]
+            waited = 0 if better.any() else waited + 1
+            if waited == _PATIENCE:
+                break
+        return cls(scaling, [weight.numpy() for weight in best])
+
+    def predict(self, x: FloatArray) -> FloatArray:
+        """In double precision, so that a unit's result does not depend on which others come with it."""
+        inputs = torch.from_numpy(self.scaling.inputs(x)).expand(len(self.weights[0]), -1, -1)
+        output = _forward([torch.tensor(weight, dtype=torch.float64) for weight in self.weights], inputs)
+        return self.scaling.outcomes(output.numpy()).mean(axis=0)

@@ -1,0 +1,20 @@
+"""One random forest for the outcome, with the arm as a column (an S-learner)."""
+
+import numpy as np
+
+from compcate.models.estimator import Progress
+from compcate.models.unitary.base import Estimate, Flat, Sample, UnitaryModel
+from compcate.models.unitary.forest import TREES, Forest, tree_counter
+
+
+class RandomForestModel(UnitaryModel):
+    """Predicts each arm's outcome from that arm's flattened tree."""
+
+    def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
+        # Every split may look at every column, or the arm would often be passed over and effects would shrink.
+        forest = Forest(tree_counter(progress, TREES), seed, leaf=3, features=1.0)
+        self.trees_ = forest.fit(np.column_stack([sample.own, sample.arm]), sample.outcome).trees_
+
+    def _estimate(self, flat: Flat) -> Estimate:
+        y0, y1 = (self.trees_.predict(np.column_stack([x, np.full(len(x), arm)])) for arm, x in enumerate(flat.under))
+        return Estimate(y0, y1)
