@@ -109,8 +109,6 @@ def load_model(source: Source) -> "Estimator":
     estimator = entry.estimator
     state = storage.unpack(content, name)
     try:
-        model = estimator(**state["settings"])
-        vars(model).update({key: value for key, value in state["learned"].items() if key.endswith("_")})
+        return estimator.from_state(state)
     except (KeyError, TypeError, AttributeError):
         raise storage.damaged(name) from None
-    return model

@@ -81,14 +81,20 @@ class Estimator(BaseEstimator, ABC):
         """`lower` and `upper` of a 90% interval, by unit id."""
         return self.predict(units, interval)[["lower", "upper"]]
 
-    def _settings(self) -> dict[str, Any]:
-        """The constructor's arguments, as the model file holds them."""
-        return self.get_params(deep=False)
+    def _state(self) -> dict[str, Any]:
+        """What the model file holds."""
+        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        return {"settings": self.get_params(deep=False), "learned": learned}
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> Self:
+        model = cls(**state["settings"])
+        vars(model).update({name: value for name, value in state["learned"].items() if name.endswith("_")})
+        return model
 
     def to_bytes(self) -> bytes:
         check_is_fitted(self)
-        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        return storage.pack(type(self).__name__, {"settings": self._settings(), "learned": learned})
+        return storage.pack(type(self).__name__, self._state())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned file, atomically. `compcate.load_model` opens it."""

@@ -1,0 +1,151 @@
+"""Training the networks through whole trees, where components' outcomes are hidden."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.arrays import FloatArray, IntArray
+from compcate.models.compositional.assembly import Level, levels_of, one_level, propagate
+from compcate.models.compositional.examples import member_weights
+from compcate.models.compositional.network import Network, initial_weights, minimise, penalty
+from compcate.models.compositional.neural import likelihood_loss, with_weights
+from compcate.models.compositional.rows import MINIMUM, POOLS, SUM, Rows
+from compcate.models.compositional.scaling import POOLED, Scaling, is_skewed
+from compcate.models.estimator import Progress
+from compcate.units import Units
+
+import os
+
+_STEPS = int(os.environ.get("ESTEPS", 500))
+_TRIAL_STEPS = 150
+_BATCH_ROWS = 500
+_RATE = float(os.environ.get("ERATE", 0.015))
+_PRIOR = float(os.environ.get("EPRIOR", 1))
+_PATHS = np.vstack([np.zeros(POOLS), np.eye(POOLS)[[SUM, MINIMUM]]])
+
+
+@dataclass(frozen=True)
+class _Batch:
+    trees: IntArray
+    source: IntArray  # its rows among all
+    rows: Rows
+    own: Tensor
+    levels: list[Level]
+    tree: Tensor
+    root: Tensor
+
+
+class _Problem:
+    """Measured trees, cut into batches, and their loss under some weights."""
+
+    def __init__(self, units: Units, rows: Rows, n_classes: int, hierarchical: bool, rng: np.random.Generator) -> None:
+        self.units, self.hierarchical, self.n_classes, self.rng = units, hierarchical, n_classes, rng
+        total = units.tree_outcomes("hierarchical" if hierarchical else "additive")
+        self.censored = np.isnan(total)
+        self.total = np.where(self.censored, units.at_least, total)
+        known = np.flatnonzero(~np.isnan(self.total))
+        self.network = self._untrained(rows, known)
+        count = max(1, min(len(known), round(units.tree_size[known].sum() / _BATCH_ROWS)))
+        self.batches = [
+            self._batch(rows, np.sort(part)) for part in np.array_split(rng.permutation(known), count)[:_STEPS]
+        ]
+        self.size = len(known)
+
+    def _untrained(self, rows: Rows, known: IntArray) -> Network:
+        """Hidden outcomes have no scale of their own, so all classes get the units' outcomes'."""
+        total = self.total[known]
+        scaling = Scaling.learn(rows, np.zeros((len(rows.component), POOLS)), self.n_classes)
+        log_link = not self.hierarchical and is_skewed(total)
+        size = 1 if self.hierarchical else self.units.tree_size[known].mean()
+        spread = total.std() or abs(total.mean()) or 1.0
+        if self.hierarchical:
+            scaling.centre[:, POOLED], scaling.width[:, POOLED] = total.mean(), 10 * spread
+            scaling.middle[:, POOLED], scaling.gain[:, POOLED] = 0, 2.5
+        offset, scale = (
+            (0, np.median(total[total > 0]) / size) if log_link else (total.mean() / size, spread / size**0.5)
+        )
+        classes = np.ones(self.n_classes)
+        return Network(scaling, np.zeros(0), offset * classes, scale * classes, log_link, np.inf, [])
+
+    def _batch(self, rows: Rows, trees: IntArray) -> _Batch:
+        part, source = self.units.take_trees(trees), self.units.rows_of(trees)
+        levels = levels_of(part.parent, part.height) if self.hierarchical else one_level(len(source))
+        own = rows.take(source)
+        return _Batch(
+            trees, source, own, self.network.own_inputs(own), levels, torch.tensor(part.tree), torch.tensor(part.root)
+        )
+
+    def with_paths(self, paths: FloatArray) -> Network:
+        """A member for each fixed path (members, POOLS). A learned path fits shallow trees and fails on deep ones."""
+        network = replace(self.network, path=np.tile(paths[:, None, None], (1, self.n_classes, 2, 1)))
+        return replace(network, offset=network.offset * 0) if paths.any() and self.hierarchical else network
+
+    def predict(self, network: Network, weights: list[Tensor], batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """Each tree's mean and variance (members, trees), and each row's mean (members, rows)."""
+        mean, variance = propagate(
+            lambda which, pooled: network.evaluate(weights, batch.rows, batch.own, which, pooled),
+            batch.levels,
+            len(network.path),
+            1,
+            lambda rows, mean, variance: mean,
+        )
+        if self.hierarchical:
+            return mean[batch.root].T, variance[batch.root].T, mean.T
+        empty = mean.new_zeros(len(batch.trees), mean.shape[1])
+        return empty.index_add(0, batch.tree, mean).T, empty.index_add(0, batch.tree, variance).T, mean.T
+
+    def train(self, network: Network, unit_weights: FloatArray, steps: int, progress: Progress) -> list[Tensor]:
+        weight = torch.from_numpy(unit_weights[:, self.units.tree_unit])
+        total, censored, outcome = (
+            torch.tensor(self.total),
+            torch.tensor(self.censored),
+            torch.tensor(self.units.outcome),
+        )
+        some_measured = bool((~np.isnan(self.units.outcome)).any())
+
+        def loss(weights: list[Tensor], step: int) -> Tensor:
+            batch = self.batches[step % len(self.batches)]
+            mean, variance, parts = self.predict(network, weights, batch)
+            # A run that was cut short only pulls a prediction up to its bound.
+            target = torch.where(censored[batch.trees], total[batch.trees].maximum(mean.detach()), total[batch.trees])
+            misfit = likelihood_loss(mean, variance.log() / 2, target, weight[:, batch.trees])
+            if some_measured:
+                error = torch.where(outcome[batch.source].isnan(), 0, outcome[batch.source].nan_to_num() - parts)
+                own_weight = weight[:, batch.trees][:, batch.tree] / variance.detach().mean(1, keepdim=True)
+                misfit = misfit + (own_weight * error**2).sum(1) / (2 * len(batch.trees))
+            return (misfit + _PRIOR * penalty(weights).sum(1) / self.size).sum()
+
+        generator = torch.Generator().manual_seed(int(self.rng.integers(2**62)))
+        start = initial_weights(len(weight), self.n_classes - 1, self.batches[0].own.shape[1] + POOLS, generator)
+        return minimise(start, loss, steps, _RATE, progress)
+
+    def best_path(self, progress: Progress) -> FloatArray:
+        """Whether outcomes are built afresh, add up or are bounded by the least input, judged on the deepest units."""
+        order = np.lexsort((self.rng.random(len(self.units)), self.units.unit_depth))
+        unseen = np.isin(np.arange(len(self.units)), order[-max(1, len(order) // 5) :])
+        network = self.with_paths(_PATHS)
+        weights = self.train(network, np.tile(~unseen, (len(_PATHS), 1)).astype(float), _TRIAL_STEPS, progress)
+        error = np.zeros(len(_PATHS))
+        for batch in self.batches[:40]:
+            judged = unseen[self.units.tree_unit[batch.trees]] & ~self.censored[batch.trees]
+            error += ((self.predict(network, weights, batch)[0].numpy() - self.total[batch.trees]) ** 2) @ judged
+        return _PATHS[np.nan_to_num(error, nan=np.inf).argmin()]
+
+
+def fit_end_to_end(
+    units: Units,
+    rows: Rows,
+    n_classes: int,
+    hierarchical: bool,
+    members: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Network:
+    """Maximise the likelihood of units' outcomes. Components' outcomes count too, where there are any."""
+    problem = _Problem(units, rows, n_classes, hierarchical, rng)
+    path = problem.best_path(lambda done: progress(0.15 * done)) if hierarchical else _PATHS[0]
+    network = problem.with_paths(np.tile(path, (members, 1)))
+    weights = member_weights(len(units), members, rng)[0]
+    return with_weights(network, problem.train(network, weights, _STEPS, lambda done: progress(0.15 + 0.85 * done)))

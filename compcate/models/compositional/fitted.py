@@ -1,0 +1,98 @@
+"""A fitted compositional model's parts, and the outcomes that they give for any trees under any arms."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import torch
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.compositional.assembly import (
+    Level,
+    levels_of,
+    noise_patterns,
+    one_level,
+    pattern_of,
+    propagate,
+    unmodelled,
+)
+from compcate.models.compositional.rows import Features, Rows
+from compcate.models.compositional.stack import Stack
+from compcate.models.compositional.support import Support
+from compcate.models.compositional.threads import one_thread
+from compcate.models.storage import stored
+from compcate.units import Units
+
+_CHUNK = 400_000  # rows x members x draws at a time, which keeps a height's work in the cache
+_MOST_DRAWS = 64
+_patterns = lru_cache(maxsize=8)(noise_patterns)
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each (rows, members), NaN where a component or one that feeds it has no model."""
+
+    mean: FloatArray
+    variance: FloatArray  # of a single run
+
+
+@stored
+@dataclass(frozen=True)
+class Fitted:
+    support: Support
+    stack: Stack
+    members: int
+    draws: int  # per member; 1 passes means on, without noise
+    seed: int
+    lowest: float  # 0 where no outcome in training was negative
+    run_factor: float  # widens a unit's run variance where its components' residuals move together
+
+    @property
+    def features(self) -> Features:
+        return self.support.features
+
+    def modelled(self, component: IntArray, arm: IntArray) -> BoolArray:
+        return self.stack.shares.any(axis=0)[component, arm]
+
+    def levels(self, units: Units) -> list[Level]:
+        return levels_of(units.parent, units.height) if self.features.hierarchical else one_level(len(units.tree))
+
+    def outcomes(self, units: Units, arm: IntArray) -> Outcomes:
+        """Every component's outcome when each row has its own `arm` (rows,)."""
+        per_chunk = max(_CHUNK // (self.members * self.draws), 20 * int(units.height.max()))
+        chunk = (np.cumsum(units.tree_size) - units.tree_size) // per_chunk
+        if not chunk.any():
+            return self._outcomes(units, arm)
+        chunks = np.split(np.arange(len(chunk)), np.flatnonzero(np.diff(chunk)) + 1)
+        parts = [self._outcomes(units.take_trees(trees), arm[units.rows_of(trees)]) for trees in chunks]
+        return Outcomes(np.concatenate([p.mean for p in parts]), np.concatenate([p.variance for p in parts]))
+
+    def _outcomes(self, units: Units, arm: IntArray) -> Outcomes:
+        rows: Rows = self.features.rows(units, arm)
+        levels, pattern = self.levels(units), pattern_of(units.node_id)
+
+        def realise(which: IntArray, mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
+            if self.draws == 1:
+                return mean
+            return mean + variance.sqrt() * _patterns(self.members, self.draws, self.seed)[pattern[which]]
+
+        with one_thread():
+            mean, variance = propagate(self.stack.prepare(rows), levels, self.members, self.draws, realise, self.lowest)
+        missing = unmodelled(~self.modelled(rows.component, arm), levels)[:, None]
+        return Outcomes(np.where(missing, np.nan, mean.numpy()), np.where(missing, np.nan, variance.numpy()))
+
+    def with_enough_draws(self, units: Units) -> "Fitted":
+        """As few draws as keep Monte Carlo error small beside the members' spread, on the deepest of these units."""
+        deep = units.take(np.sort(np.argsort(-units.unit_depth, kind="stable")[:150]))
+        sides = [deep.under(arm) for arm in (0, 1)]
+
+        def effects(seed: int) -> FloatArray:
+            trial = replace(self, draws=4, seed=seed)
+            y0, y1 = (trial.outcomes(side, side.arm).mean[side.root] for side in sides)
+            return np.nan_to_num(y1 - y0)
+
+        first, second = effects(0), effects(1)
+        chance = np.mean((first - second) ** 2) / 2
+        spread = max(np.mean(first.var(axis=1)) * self.members / max(self.members - 1, 1) - chance, 0)
+        tolerated = max(0.2 * spread, 2e-3 * first.mean(axis=1).var(), 1e-300)
+        return replace(self, draws=int(2 ** np.ceil(np.log2(np.clip(4 * chance / tolerated, 2, _MOST_DRAWS)))))

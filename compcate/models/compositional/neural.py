@@ -1,0 +1,67 @@
+"""Training the networks on measured components: all classes and members at once, by likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.input_path import fit_path, off_path
+from compcate.models.compositional.network import Network, forward, initial_weights, mean_and_spread, minimise, penalty
+from compcate.models.estimator import Progress
+
+import os
+
+STEPS = int(os.environ.get("STEPS", 700))
+BATCH = int(os.environ.get("BATCH", 64))
+RATE = float(os.environ.get("RATE", 0.02))
+PRIOR = float(os.environ.get("PRIOR", 1))
+
+
+def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """The Gaussian negative log likelihood, averaged over the last axis with rows weighted by their own spread.
+
+    Unweighted, it explains a poor mean away as noise and underfits (beta-NLL, Seitzer et al. 2022, beta = 0.5).
+    """
+    spread = log_sd.detach().exp()
+    each = 0.5 * ((target - mean) * torch.exp(-log_sd)) ** 2 + log_sd
+    return (each * (weight * spread / spread.mean(-1, keepdim=True))).mean(-1)
+
+
+def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress) -> Network:
+    path = fit_path(examples)
+    rest, component = off_path(path, examples), examples.rows.component
+    offset, scale = np.zeros(examples.n_classes), np.ones(examples.n_classes)
+    for code, own in enumerate(examples.by_class):
+        if len(own):
+            size = np.abs(rest[:, own]).mean() or 1e-9
+            offset[code] = 0 if examples.multiplicative else rest[:, own].mean()
+            scale[code] = size if examples.multiplicative else rest[:, own].std() or 1e-6 * size
+    network = Network(examples.scaling, path, offset, scale, examples.multiplicative, 1.3, [])
+
+    pooled = torch.from_numpy(examples.pooled)[:, None, None]
+    fed = network.pooled_inputs(examples.rows, np.arange(len(component)), pooled)[:, 0, 0]
+    x = torch.cat([network.own_inputs(examples.rows), fed], 1)
+    target = torch.from_numpy((rest - offset[component]) / scale[component]).float()
+    weight = torch.from_numpy(examples.weights).float()
+    # Each step takes the same number of rows from every class, passing through each in a shuffled order.
+    shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
+    batches = torch.from_numpy(np.stack([np.resize(own, (STEPS, BATCH)) for own in shuffled], 1))
+    sizes = torch.tensor([len(own) for own in shuffled])
+
+    def loss(weights: list[Tensor], step: int) -> Tensor:
+        batch = batches[step - 1]
+        mean, log_sd = mean_and_spread(forward(weights, x[batch].expand(len(weight), -1, -1, -1)), network.log_link)
+        return (
+            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + PRIOR * penalty(weights) / sizes
+        ).sum()
+
+    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    weights = minimise(initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, STEPS, RATE, progress)
+    return with_weights(network, weights)
+
+
+def with_weights(network: Network, weights: list[Tensor]) -> Network:
+    """The network with these weights for its known classes, and zeros for an unknown one."""
+    return replace(network, weights=[np.pad(w.numpy(), ((0, 0), (0, 1), (0, 0), (0, 0))) for w in weights])

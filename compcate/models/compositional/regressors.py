@@ -1,0 +1,88 @@
+"""A random forest, or any scikit-learn regressor, for each class."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from compcate.arrays import FloatArray, IntArray
+from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.input_path import fit_path, off_path
+from compcate.models.compositional.wrapped import Wrapped, table_of
+from compcate.models.estimator import Progress
+from compcate.models.sklearn_state import FrozenRegressor, freeze, thaw
+from compcate.models.storage import stored
+from compcate.models.tree_arrays import TreeArrays
+
+_TREES = 120  # over all members
+_FEWEST = 12  # rows that a regressor needs; a class with fewer gets its mean in each arm
+
+
+@stored
+@dataclass(frozen=True)
+class Regressors(Wrapped):
+    """Each member is a list with, for each class, a fitted regressor or an array of its mean in each arm."""
+
+    columns: list[IntArray]  # for each class, the columns that vary in it
+
+    @cached_property
+    def _live(self) -> list[list[Any]]:
+        return [[thaw(fit) if isinstance(fit, FrozenRegressor) else fit for fit in fits] for fits in self.members]
+
+    def regress(self, member: int, component: IntArray, table: FloatArray) -> FloatArray:
+        result = np.zeros(len(component))
+        for code in np.unique(component):
+            fit, own = self._live[member][code], table[component == code]
+            is_means = isinstance(fit, np.ndarray)
+            result[component == code] = (
+                fit[own[:, 0].astype(int)] if is_means else fit.predict(own[:, self.columns[code]])
+            )
+        return result
+
+    def frozen(self) -> "Regressors":
+        """The same, in a form that a model file can hold."""
+        plain = (np.ndarray, TreeArrays, FrozenRegressor)
+        return replace(
+            self, members=[[f if isinstance(f, plain) else freeze(f) for f in fits] for fits in self.members]
+        )
+
+
+def fit_regressors(examples: Examples, regressor: Any, rng: np.random.Generator, progress: Progress) -> Regressors:
+    """`regressor` is "forest" or an unfitted scikit-learn regressor."""
+    path = fit_path(examples)
+    rest, table = off_path(path, examples), table_of(examples.rows, examples.pooled)
+    columns = [np.flatnonzero(varies) for varies in examples.scaling.gain > 0]
+    count, members = len(examples.weights), []
+    for member, weights in enumerate(examples.weights):
+        fits = []
+        for code, own in enumerate(examples.by_class):
+            progress((member + code / examples.n_classes) / count)
+            seen = own[weights[own] > 0]
+            if len(seen) < _FEWEST or not len(columns[code]):
+                weight, arm = weights[own] + 1e-9, examples.rows.arm[own]
+                fits.append(
+                    np.bincount(arm, weight * rest[member, own], 2) / np.bincount(arm, weight, 2).clip(min=1e-300)
+                )
+            else:
+                x, y = table[seen][:, columns[code]], rest[member, seen]
+                fits.append(_fit(regressor, x, y, weights[seen], count, rng))
+        members.append(fits)
+    return Regressors(path, None, members, columns).with_noise(examples)
+
+
+def _fit(
+    regressor: Any, x: FloatArray, y: FloatArray, weight: FloatArray, members: int, rng: np.random.Generator
+) -> Any:
+    seed = int(rng.integers(2**31))
+    if isinstance(regressor, str):
+        from sklearn.ensemble import RandomForestRegressor
+
+        forest = RandomForestRegressor(_TREES // members, min_samples_leaf=3, max_features=0.8, random_state=seed)
+        return TreeArrays.from_sklearn(forest.fit(x, y, sample_weight=weight))
+    fresh = clone(regressor)
+    unset = [name for name, value in fresh.get_params().items() if name.endswith("random_state") and value is None]
+    # Not every regressor takes weights, so each row is repeated as often as its weight says, on average.
+    repeats = np.floor(weight / weight.mean() + rng.random(len(y))).astype(int)
+    return fresh.set_params(**dict.fromkeys(unset, seed)).fit(np.repeat(x, repeats, axis=0), np.repeat(y, repeats))

@@ -1,0 +1,82 @@
+"""Each class's variables on a scale of its own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.compositional.rows import LEAF, POOLS, Rows
+from compcate.models.storage import stored
+from compcate.units.trees import groups
+
+OWN, POOLED = slice(None, -POOLS), slice(-POOLS, None)
+
+
+def is_skewed(values: FloatArray) -> bool:
+    """Whether these are sizes with a long tail."""
+    positive = values[values > 0]
+    return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > 7 * np.median(positive))
+
+
+@stored
+@dataclass(frozen=True)
+class Scaling:
+    """A variable's position is asinh((value - centre) / width), shifted and scaled to be -1 to 1 in training.
+
+    That is nearly linear for most variables, and logarithmic for sizes with a long tail.
+    Every array is (classes, own columns + POOLS).
+    """
+
+    centre: FloatArray
+    width: FloatArray
+    middle: FloatArray
+    gain: FloatArray  # 0 for a variable that tells the class nothing
+    low: FloatArray
+    high: FloatArray
+    levels: IntArray  # distinct values
+    skewed: BoolArray
+
+    @classmethod
+    def learn(cls, rows: Rows, pooled: FloatArray, n_classes: int) -> "Scaling":
+        shape = (n_classes, rows.own.shape[1] + POOLS)
+        centre, width, low, high = np.zeros(shape), np.ones(shape), np.zeros(shape), np.zeros(shape)
+        levels, skewed = np.zeros(shape, np.int64), np.zeros(shape, bool)
+        for code, own in enumerate(groups(rows.component, n_classes)):
+            seen = set()
+            for column, values in enumerate([*rows.own[own].T, *pooled[own[rows.own[own, LEAF] == 0]].T]):
+                at = code, column
+                if not len(values):
+                    continue
+                low[at], high[at] = values.min(), values.max()
+                if high[at] - low[at] <= 1e-12 * abs(high[at]) or values.tobytes() in seen:
+                    continue
+                seen.add(values.tobytes())
+                levels[at], skewed[at] = len(np.unique(values)), is_skewed(values)
+                if skewed[at]:
+                    width[at] = np.quantile(values[values > 0], 0.2)
+                else:
+                    centre[at], width[at] = np.median(values), 3 * values.std()
+        bottom, top = np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width)
+        gain = np.divide(2, top - bottom, out=np.zeros(shape), where=levels > 1)
+        return cls(centre, width, (top + bottom) / 2, gain, low, high, levels, skewed)
+
+    def position(self, values: Tensor, component: IntArray, columns: slice | int) -> Tensor:
+        """`values` is (rows, ..., columns), or (rows, ...) for one column."""
+        centre, width, middle, gain = (
+            per_row(array[component, columns], values) for array in (self.centre, self.width, self.middle, self.gain)
+        )
+        scaled = ((values - centre) / width).clamp(-1e15, 1e15).float()
+        # asinh, written out: torch's own is several times slower.
+        size = scaled.abs()
+        warped = torch.where(scaled < 0, -1.0, 1.0) * torch.log(size + torch.sqrt(size * size + 1))
+        return (warped - middle.float()) * gain.float()
+
+    def own_positions(self, rows: Rows) -> Tensor:
+        return self.position(torch.from_numpy(rows.own), rows.component, OWN)
+
+
+def per_row(array: FloatArray, like: Tensor) -> Tensor:
+    """(rows,) or (rows, columns), with axes put in after the first so that it broadcasts against `like`."""
+    return torch.from_numpy(array).reshape(len(array), *[1] * (like.ndim - array.ndim), *array.shape[1:])

@@ -1,0 +1,100 @@
+"""The spline learner: for each class, a few smooth terms and their products, under a ridge prior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.arrays import FloatArray, IntArray
+from compcate.models.compositional.basis import SPAN, AtomTable, own_atoms, pooled_atoms
+from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.noise import Noise
+from compcate.models.compositional.rows import LEAF, POOLS, Rows, Step
+from compcate.models.compositional.spline_search import TermSearch
+from compcate.models.estimator import Progress
+from compcate.models.storage import stored
+from compcate.units.trees import groups
+
+
+@stored
+@dataclass(frozen=True)
+class ClassSpline:
+    """A sum over columns of coefficient x product of the component's own atoms x one atom of its inputs."""
+
+    variables: list[int]
+    own_factors: IntArray  # (columns, factors)
+    input_factor: IntArray  # (columns,) see `TermSearch.split`
+    centre: FloatArray  # (columns,) fitted on all units
+    members: FloatArray  # (members, columns)
+
+
+@stored
+@dataclass(frozen=True)
+class Spline:
+    classes: list[ClassSpline | None]
+    noise: Noise
+
+    def first_members(self, count: int) -> "Spline":
+        """Members keep their spread, but centre on the fit to all units."""
+        centred = [
+            fit and replace(fit, members=fit.members[:count] - fit.members[:count].mean(axis=0) + fit.centre)
+            for fit in self.classes
+        ]
+        return replace(self, classes=centred)
+
+    def prepare(self, rows: Rows) -> Step:
+        scaling = self.noise.scaling
+        used = np.zeros((len(self.classes), 1 + POOLS * SPAN), bool)
+        for code, fit in enumerate(self.classes):
+            if fit:
+                used[code, fit.input_factor] = True
+        # (classes, POOLS) how many of each pooled input's atom columns the class needs
+        needs = (used[:, 1:].reshape(-1, POOLS, SPAN) * np.arange(1, SPAN + 1)).max(axis=2)
+        counts = needs.max(axis=0)
+        slots = np.flatnonzero(np.concatenate([[True], (np.arange(SPAN) < counts[:, None]).ravel()]))
+        members = next(len(fit.members) for fit in self.classes if fit)
+        slopes = torch.zeros(len(rows.component), members, len(slots), dtype=torch.float64)
+        for fit, own in zip(self.classes, groups(rows.component, len(self.classes)), strict=True):
+            if fit and len(own):
+                atoms = own_atoms(rows.take(own), scaling, np.array(fit.variables, np.int64))
+                products = AtomTable.of(fit.variables, atoms).products(fit.own_factors)
+                spread = fit.members.T[:, :, None] * (fit.input_factor[:, None] == slots)[:, None]
+                slopes[own] = (products.T @ torch.from_numpy(spread).flatten(1)).reshape(len(own), members, -1)
+        variance = self.noise.prepare(rows)
+        starts = 1 + np.cumsum(counts) - counts
+
+        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+            component = rows.component[which]
+            mean = slopes[which, :, :1].repeat(1, 1, pooled.shape[2])
+            for pool, need in enumerate((needs[component] * (rows.own[which, LEAF] == 0)[:, None]).T):
+                for part in (np.flatnonzero(need == 1), np.flatnonzero(need > 1)):  # straight lines are far cheaper
+                    if len(part):
+                        count, index = int(need[part].max()), torch.from_numpy(part)
+                        atoms = pooled_atoms(pooled[..., pool][index], scaling, component[part], pool, count)
+                        slope = slopes[which[part], :, None, starts[pool] : starts[pool] + count]
+                        mean.index_add_(0, index, (atoms * slope).sum(-1))
+            return mean, variance(which, mean, pooled)
+
+        return step
+
+
+def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True, rounds: int = 6) -> Spline:
+    """Alternate between growing each class's terms and re-estimating the variance that weights its rows."""
+    searches = {code: TermSearch(examples.take(own), curved) for code, own in enumerate(examples.by_class) if len(own)}
+    mean, residual, weights = examples.outcome.copy(), examples.outcome.copy(), np.ones(len(examples.outcome))
+    for done in range(rounds):
+        for code, search in searches.items():
+            progress((done + code / examples.n_classes) / rounds)
+            own = examples.by_class[code]
+            mean[own], residual[own] = search.grow(weights[own])
+        noise = Noise.fit(examples, mean, residual)
+        if done == rounds - 1 or all(search.settled for search in searches.values()):
+            break
+        weights = 1 / noise.of_examples(examples, mean)
+    classes: list[ClassSpline | None] = [None] * examples.n_classes
+    for code, search in searches.items():
+        own = examples.by_class[code]
+        fits = search.coefficients(weights[own], np.vstack([np.ones(len(own)), examples.weights[:, own]]))
+        classes[code] = ClassSpline(*search.split(), fits[0], fits[1:])
+    return Spline(classes, noise)

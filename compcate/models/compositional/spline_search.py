@@ -1,0 +1,166 @@
+"""Choosing one class's terms: grow products of the terms so far, and keep those that the evidence supports."""
+
+import itertools
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.arrays import FloatArray, IntArray
+from compcate.models.compositional import evidence
+from compcate.models.compositional.basis import (
+    BEND,
+    COARSE,
+    FINE,
+    LINE,
+    SPAN,
+    WIDTH,
+    Atom,
+    AtomTable,
+    Term,
+    atoms_of_class,
+    own_atoms,
+    pooled_atoms,
+)
+from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.rows import ARM, LEAF, POOLS
+
+MAX_FACTORS = 4
+_NEW_COLUMNS = 80
+_TREATMENT: Atom = (ARM, LINE)
+
+
+def width(term: Term) -> int:
+    return math.prod(WIDTH[kind] for _, kind in term)
+
+
+class TermSearch:
+    """The state of the search for one class. Without `curved`, terms are straight lines, shared or per arm."""
+
+    def __init__(self, examples: Examples, curved: bool) -> None:
+        rows, scaling = examples.rows, examples.scaling
+        self.curved, self.first_pool = curved, rows.own.shape[1]
+        self.atoms = atoms_of_class(scaling, int(rows.component[0]), curved)
+        columns = sorted({column for column, _ in self.atoms})
+        parts = [own_atoms(rows, scaling, np.array([c for c in columns if c < self.first_pool], np.int64))]
+        fed = torch.from_numpy(1 - rows.own[:, LEAF])[:, None, None]
+        for which in (column - self.first_pool for column in columns if column >= self.first_pool):
+            parts.append(
+                pooled_atoms(torch.tensor(examples.pooled[:, which]), scaling, rows.component, which)[:, None] * fed
+            )
+        self.table = AtomTable.of(columns, torch.cat(parts, 1))
+        self.offset = float(np.median(examples.outcome))
+        self.outcome = torch.from_numpy(examples.outcome - self.offset)
+        self.terms: list[Term] = [()]
+        self.precision = np.zeros(1)
+        self.residual = self.outcome - self.outcome.mean()
+        self.rounds = 0
+        self.settled = False
+
+    def factors(self, terms: list[Term]) -> IntArray:
+        """(columns, MAX_FACTORS) each column of these terms as positions in the atom table."""
+        spans = ([self.table.span(atom) for atom in term] + [range(1)] * (MAX_FACTORS - len(term)) for term in terms)
+        return np.array([factor for span in spans for factor in itertools.product(*span)], np.int64)
+
+    def design(self, terms: list[Term]) -> Tensor:
+        return self.table.products(self.factors(terms))
+
+    def _cost(self, term: Term) -> float:
+        """Nats of evidence that a term must bring. One that grows with the inputs compounds with depth, so costs more."""
+        if term in ((), (_TREATMENT,)):
+            return 0
+        others = [atom for atom in term if atom != _TREATMENT]
+        column, kind = term[-1]
+        compounds = column >= self.first_pool and (kind == BEND or (kind == LINE and len(term) > 1))
+        return 0.3 * math.log(len(self.atoms)) * len(others) * (1 + (len(others) > 1)) + 2 * compounds
+
+    def _allowed(self, term: Term) -> bool:
+        if len(term) > MAX_FACTORS or width(term) > 25 or sum(column >= self.first_pool for column, _ in term) > 1:
+            return False
+        if not self.curved:
+            return len(term) == 1 or (len(term) == 2 and term[0] in (_TREATMENT, (LEAF, LINE)) and term[0] != term[1])
+        for (column, kind), (other, other_kind) in itertools.pairwise(term):
+            if column == other and ((column, COARSE) not in self.atoms or max(kind, other_kind) >= COARSE):
+                return False
+        return term[-1][0] < self.first_pool or (LEAF, LINE) not in term
+
+    def _candidates(self, weight: Tensor) -> list[Term]:
+        """New terms, those that agree best with the residual first."""
+        shorter = (term[:i] + term[i + 1 :] for term in self.terms for i in range(len(term)))
+        stems = list(dict.fromkeys([*self.terms, *shorter, *[(_TREATMENT,)] * (_TREATMENT in self.atoms)]))
+        design = self.design(stems)
+        atoms = self.table.values[[i for atom in self.atoms for i in self.table.span(atom)]]
+        atoms = atoms - (atoms @ weight / weight.sum())[:, None]
+        agreement = ((design * (weight * self.residual)) @ atoms.T) ** 2
+        scatter = (design**2 * weight) @ (atoms**2).T * float((weight * self.residual**2).mean()) + 1e-300
+        stem_width, atom_width = np.array([width(s) for s in stems]), np.array([WIDTH[k] for _, k in self.atoms])
+        score = np.add.reduceat((agreement / scatter).numpy(), np.cumsum(stem_width) - stem_width, axis=0)
+        score = np.add.reduceat(score, np.cumsum(atom_width) - atom_width, axis=1)
+        degrees = np.outer(stem_width, atom_width)
+        best = np.argsort(-((score - degrees) / np.sqrt(degrees)).ravel(), kind="stable")[:400]
+        grown = [tuple(sorted((*stems[i // len(self.atoms)], self.atoms[i % len(self.atoms)]))) for i in best]
+        # These differ too little from the terms so far for the score above to notice them.
+        lines = [(atom,) for atom in self.atoms if atom[1] == LINE and (atom[0] <= LEAF or atom[0] >= self.first_pool)]
+        finer = [
+            (*term[:i], (column, FINE if kind == COARSE else COARSE), *term[i + 1 :])
+            for term in self.terms
+            for i, (column, kind) in enumerate(term)
+            if len(term) <= 2 and (column, FINE if kind == COARSE else COARSE) in self.atoms
+        ]
+        per_arm = [(_TREATMENT, *term) for term in self.terms if _TREATMENT in self.atoms]
+        nearby = [tuple(sorted(term)) for term in (*stems, *per_arm, *finer) if term]
+        mixed = [term for pair in itertools.zip_longest(grown, nearby[self.rounds % 2 :: 2]) for term in pair if term]
+        return [term for term in dict.fromkeys(lines + mixed) if term not in self.terms and self._allowed(term)]
+
+    def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
+        weight = torch.from_numpy(weights / weights.mean())
+        fresh = self._candidates(weight) if self.atoms and not self.settled else []
+        room = min(_NEW_COLUMNS, len(weight) // 2)
+        terms = self.terms + [
+            t for t, used in zip(fresh, np.cumsum([width(t) for t in fresh]), strict=True) if used <= room
+        ]
+        design = self.design(terms)
+        weighted = design * weight
+        posterior = evidence.select(
+            weighted @ design.T,
+            weighted @ self.outcome,
+            float(weight @ self.outcome**2),
+            len(weight),
+            np.repeat(np.arange(len(terms)), [width(term) for term in terms]),
+            np.array([self._cost(term) for term in terms]),
+        )
+        kept = [terms[group] for group in posterior.groups]
+        self.settled = self.rounds >= 2 and kept == self.terms
+        self.terms, self.precision, self.rounds = kept, posterior.precision, self.rounds + 1
+        design = design[posterior.columns]
+        self.residual = self.outcome - posterior.mean @ design
+        leverage = ((posterior.covariance @ design) * design).sum(0) * weight
+        return (self.outcome - self.residual).numpy() + self.offset, (
+            self.residual / (1 - leverage).clamp(min=0.2)
+        ).numpy()
+
+    def coefficients(self, weights: FloatArray, members: FloatArray) -> FloatArray:
+        """(members, columns) ridge fits of the chosen terms, under each member's weights (members, rows)."""
+        design = self.design(self.terms) * torch.from_numpy(np.sqrt(weights / weights.mean()))
+        target = self.outcome * torch.from_numpy(np.sqrt(weights / weights.mean()))
+        prior = torch.diag(torch.from_numpy(np.repeat(self.precision, [width(term) for term in self.terms])))
+        fits = []
+        for member in torch.from_numpy(members):
+            weighted = design * member
+            fits.append(torch.linalg.solve(weighted @ design.T + prior, weighted @ target))
+        result = torch.stack(fits).numpy()
+        result[:, 0] += self.offset
+        return result
+
+    def split(self) -> tuple[list[int], IntArray, IntArray]:
+        """The chosen columns as (own variables, factors among their atoms, input factor).
+
+        The input factor is 0 for none, else 1 + pool * SPAN + the column among that pooled input's atoms.
+        """
+        own = sorted({column for term in self.terms for column, _ in term if column < self.first_pool})
+        slot = np.array([own.index(c) if c in own else len(own) + c - self.first_pool for c in self.table.columns])
+        moved = np.concatenate([[0], (1 + slot[:, None] * SPAN + np.arange(SPAN)).ravel()]).astype(np.int64)
+        factors, last_own = moved[self.factors(self.terms)], len(own) * SPAN
+        return own, np.where(factors > last_own, 0, factors), (factors.max(axis=1) - last_own).clip(0, POOLS * SPAN)
