@@ -4,7 +4,12 @@ import sys
 
 import typer
 
+from compcate.cli.dashboard import dashboard
+from compcate.cli.collect import collect
+from compcate.cli.em4ci import effect, k_hyp, poster
 from compcate.cli.plans import plans
+from compcate.cli.simulate import simulate
+from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
 from compcate.errors import CompcateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -19,7 +24,17 @@ def compcate() -> None:
     """
 
 
+app.command()(dashboard)
 app.command()(plans)
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
+app.command()(simulate)
+app.command()(compare)
+app.command()(figures)
+for axis, summary in SWEEPS.items():
+    sweep.command(axis, help=summary)(sweep_command(axis))
+app.command()(effect)
+app.command()(poster)
+sweep.command("k-hyp")(k_hyp)
 app.add_typer(sweep, name="sweep")
 
 

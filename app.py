@@ -1,0 +1,17 @@
+"""The compcate dashboard. Start it with `streamlit run app.py`."""
+
+import streamlit as st
+
+from compcate.dashboard import imports
+
+imports.start()
+
+
+def main() -> None:
+    from compcate.dashboard import shell
+
+    shell.run()
+
+
+# Unlike a plain script, an App also runs `main` when a fresh server's first request is for an inner page.
+app = st.App(main)

@@ -1,0 +1,1 @@
+"""The web pages' controls, caches and background jobs. No statistics."""

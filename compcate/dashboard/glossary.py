@@ -1,0 +1,36 @@
+"""Jargon in plain words, for tooltips: `help=GLOSSARY["overlap"]`."""
+
+GLOSSARY = {
+    "unit": "One whole thing that can be treated, such as a product's assembly line or a query. It is a tree of parts.",
+    "component": "One part of a unit: a node of its tree. Its outcome flows to the node that it feeds, up to the root.",
+    "class": "A kind of component, such as a sort or a joining station. What is learned of a class serves every unit.",
+    "arm": "One of the two conditions compared: control (0) or treated (1).",
+    "effect": "The outcome with treatment minus the outcome without it, in the outcome's own unit.",
+    "true effect": "Known here because both arms were simulated or measured. No model sees it.",
+    "covariate": "Something known about a component before treatment, such as the size of its input.",
+    "interval": "The range that should hold the true effect for nine units in ten.",
+    "hierarchical": "Each component's outcome feeds the next, and the root's outcome is the unit's.",
+    "additive": "The unit's outcome is the sum of its components' outcomes.",
+    "compositional": "Learns a small model for each class, and joins them in the shape of each unit's tree.",
+    "unitary": "Flattens each unit into one row of numbers, and learns from whole units alone.",
+    "domain": "The system that is studied: its units, its treatment and its outcome.",
+    "bias strength": (
+        "How strongly a unit's chance of treatment depends on the unit. At 0 a coin decides, as in an experiment. "
+        "At 10 some units are nearly always treated and others nearly never, which confounds a naive comparison."
+    ),
+    "bias source": "What the chance of treatment follows: the depth of the unit's tree, or a covariate.",
+    "training depth": "Models learn only from trees with at most this many levels.",
+    "test units": "Models are judged on units that they never saw: like the training units, or the domain's deepest.",
+    "seed": "Decides every random draw. The same settings and seed give the same numbers.",
+    "overlap": "Whether both arms hold similar cases. Where one arm has none, an estimate rests on extrapolation.",
+    "propensity": "The chance of being treated, estimated from what is known before treatment.",
+    "confounding": "Something influences both who is treated and the outcome, so the arms differ even with no effect.",
+    "r2": "The share of the variation in true effects that a model explains. 1 is perfect; 0 is no better than one "
+    "average for all units; below 0 is worse than that.",
+    "pehe": "Precision in estimating heterogeneous effects: the mean squared error of units' effects.",
+    "root_pehe": "The typical error of one unit's effect (root mean square), in the outcome's unit. Lower is better.",
+    "ate_error": "How far the average estimated effect is from the average true effect. Lower is better.",
+    "coverage": "The share of units whose 90% interval holds the true effect. Near 90% is right.",
+    "fit time": "Seconds on one core of this server when the model was fitted. Other work at the time lengthens it.",
+    "data access": "Whether a model sees each component's own covariates and outcome, or only the unit's.",
+}

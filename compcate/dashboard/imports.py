@@ -1,0 +1,57 @@
+"""Heavy imports, finished in one place.
+
+Libraries look for each other in `sys.modules`, and crash on one that another thread has only half imported. So no
+page runs until these are whole.
+"""
+
+import gc
+import os
+import sys
+import threading
+from functools import cache
+from importlib import import_module
+
+_FOR_THE_SHELL = ("numpy", "pandas", "pyarrow.parquet")
+_FOR_PAGES = (
+    "plotly.graph_objects",
+    "plotly.subplots",
+    "pyvis.network",
+    "lightgbm",
+    "torch",
+    "compcate.models.compositional",
+)
+_ECONML = ("econml.dml", "econml.metalearners")
+
+ready = threading.Event()
+_econml_lock = threading.Lock()
+
+
+@cache
+def start() -> None:
+    """Import what the shell needs now, and what pages need while the server starts and the browser connects."""
+    # Fits run side by side, one thread each, so the same seed gives the same numbers under any load.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # A page that is being drawn waits this long for each turn that it needs between fits.
+    sys.setswitchinterval(0.001)
+    gc.disable()  # collecting among a million new objects, none of them garbage, would take a second
+    for name in _FOR_THE_SHELL:
+        import_module(name)
+    threading.Thread(target=_import_for_pages, name="compcate-imports", daemon=True).start()
+
+
+def _import_for_pages() -> None:
+    try:
+        for name in _FOR_PAGES:
+            import_module(name)
+    finally:
+        gc.freeze()
+        gc.enable()
+        ready.set()
+
+
+def finish_econml() -> None:
+    """Call this in a job before it fits a unitary model. EconML takes seconds to load, and most pages never need it."""
+    with _econml_lock:
+        for name in _ECONML:
+            import_module(name)

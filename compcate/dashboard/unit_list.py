@@ -1,0 +1,71 @@
+"""Choosing one of the test units: by name, or from a sortable list."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from compcate.dashboard.charts import download
+from compcate.dashboard.current import Current
+from compcate.dashboard.glossary import GLOSSARY
+from compcate.units import Units
+
+_EASY_SIZE = 7  # components
+
+
+def _example(units: Units) -> int:
+    """A unit to open on, chosen without regard to how well it is predicted: easy to read, and typical in its arms."""
+    sizes = units.tree_size[units.tree_of].max(axis=1)
+    chain = units.unit_depth == sizes
+    keeps_shape = ~units.changes_shape
+    return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape))
+
+
+def pick_unit(current: Current) -> str:
+    """A select box whose choice is in the URL."""
+    units = current.study.test
+    return st.selectbox(
+        "Unit", units.ids.tolist(), _example(units), help=GLOSSARY["unit"], key="unit", bind="query-params"
+    )
+
+
+def unit_list(current: Current) -> None:
+    """Every test unit. A click on a row picks it."""
+    units, predictions = current.study.test, current.fit.predictions
+    shape = {"depth": units.unit_depth, "components": units.tree_size[units.tree_of[:, 0]]}
+    if units.changes_shape.any():
+        shape["tree_changes"] = units.changes_shape
+    table = pd.DataFrame(shape, index=units.ids.rename("unit_id")).join(predictions.drop(columns=["truth", "note"]))
+    if current.has_truth:
+        table = table.assign(truth=predictions["truth"], error=predictions["effect"] - predictions["truth"])
+    table["note"] = predictions["note"]
+
+    def pick() -> None:
+        for row, _ in st.session_state["unit-list"].selection.cells:
+            st.session_state["unit"] = table.index[row]
+
+    typical = float(np.nan_to_num(predictions["effect"].abs().median())) or 1.0
+    digits = f"%.{int(np.clip(2 - np.floor(np.log10(typical)), 0, 8))}f"
+    numbers = {
+        "y0": ("Control", "The predicted outcome without treatment."),
+        "y1": ("Treated", "The predicted outcome with treatment."),
+        "effect": ("Effect", GLOSSARY["effect"]),
+        "lower": ("90% from", GLOSSARY["interval"]),
+        "upper": ("90% to", GLOSSARY["interval"]),
+        "truth": ("True effect", GLOSSARY["true effect"]),
+        "error": ("Error", "The predicted effect minus the true one."),
+    }
+    columns = {
+        name: st.column_config.NumberColumn(label, help=help, format=digits) for name, (label, help) in numbers.items()
+    }
+    names = {"unit_id": "Unit", "depth": "Depth", "components": "Components", "tree_changes": "Tree changes"}
+    st.dataframe(
+        table.reset_index(),
+        hide_index=True,
+        column_config=names | columns | {"note": "Note" if table["note"].fillna("").any() else None},
+        height=300,
+        placeholder="–",
+        key="unit-list",
+        on_select=pick,
+        selection_mode="single-cell",
+    )
+    download(table, "effects")

@@ -1,0 +1,45 @@
+"""Where the nodes of a tree stand."""
+
+import numpy as np
+
+from compcate.arrays import FloatArray, IntArray
+from compcate.units import trees
+
+
+def tidy(parent: IntArray) -> FloatArray:
+    """Each node's place across its level, from 0: at least 1 from its neighbours, and centred over its inputs."""
+    depth = trees.depths(parent)
+    *inputs, _ = trees.groups(np.where(parent >= 0, parent, len(parent)), len(parent) + 1)
+    offset = np.zeros(len(parent))  # from the parent
+    outlines: dict[int, FloatArray] = {}  # (levels, 2) a subtree's leftmost and rightmost places, from its root
+    for node in np.argsort(-depth, kind="stable"):
+        outline = np.empty((0, 2))
+        for child in inputs[node]:
+            beside = outlines.pop(child)
+            shared = min(len(outline), len(beside))
+            offset[child] = (outline[:shared, 1] - beside[:shared, 0]).max() + 1 if shared else 0
+            beside = beside + offset[child]
+            both = np.column_stack([outline[:shared, 0], beside[:shared, 1]])
+            outline = np.vstack([both, outline[shared:], beside[shared:]])
+        middle = offset[inputs[node][-1]] / 2 if len(inputs[node]) else 0
+        offset[inputs[node]] -= middle
+        outlines[node] = np.vstack([[0, 0], outline - middle])
+    for level in trees.groups(depth)[2:]:
+        offset[level] += offset[parent[level]]
+    return offset - offset.min()
+
+
+def radial(parent: IntArray) -> tuple[FloatArray, FloatArray]:
+    """x and y within the unit circle: the root at its centre, a ring per level, and an equal angle for each leaf."""
+    depth = trees.depths(parent)
+    levels = trees.groups(depth)[2:]
+    leaves = (np.bincount(parent[parent >= 0], minlength=len(parent)) == 0).astype(float)
+    for level in reversed(levels):
+        np.add.at(leaves, parent[level], leaves[level])
+    start, taken = np.zeros(len(parent)), np.zeros(len(parent))
+    for node in np.argsort(depth, kind="stable")[1:]:
+        start[node] = start[parent[node]] + taken[parent[node]]
+        taken[parent[node]] += leaves[node]
+    angle = 2 * np.pi * (start + leaves / 2) / leaves.max()
+    radius = ((depth - 1) / max(depth.max() - 1, 1)) ** 0.8  # inner rings are short of room
+    return radius * np.cos(angle), radius * np.sin(angle)

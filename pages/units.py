@@ -1,0 +1,45 @@
+"""Units: what does treatment do to this unit, and in which components?"""
+
+import streamlit as st
+
+from compcate.dashboard import background, fits
+from compcate.dashboard.current import current_study, describe
+from compcate.dashboard.glossary import GLOSSARY
+from compcate.dashboard.legend import amount
+from compcate.dashboard.overlap_view import overlap_view
+from compcate.dashboard.text import plain
+from compcate.dashboard.unit_list import pick_unit, unit_list
+from compcate.dashboard.unit_view import interval, unit_view
+
+st.title("What does treatment do to this unit?", anchor=False)
+
+with current_study() as current:
+    describe(current)
+
+    picker, predicted, bounds, true = st.columns(4, gap="medium")
+    with picker:
+        unit_id = pick_unit(current)
+    answer = current.fit.predictions.loc[unit_id]
+    predicted.metric("Predicted effect", plain(amount(answer["effect"], current.domain)), help=GLOSSARY["effect"])
+    bounds.metric("90% interval", interval(answer, current), help=GLOSSARY["interval"])
+    if current.has_truth:
+        true.metric("True effect", plain(amount(answer["truth"], current.domain)), help=GLOSSARY["true effect"])
+    if isinstance(answer["note"], str) and answer["note"]:
+        st.warning(plain(answer["note"]), icon=":material/warning:")
+
+    unit_view(current, unit_id)
+
+    st.header("Which units does it affect most?", anchor=False)
+    st.caption("Click a heading to sort, and a row to see that unit above.")
+    unit_list(current)
+
+    st.header("Do the two arms hold similar cases?", anchor=False)
+    if current.domain.truth != "unknown":
+        st.caption("Raise the bias strength in the sidebar, and watch the arms of the training data move apart.")
+    task = fits.overlap_task(current.scenario)
+    if current.outdated:
+        st.skeleton(height=420)
+    elif overlap := background.request(task).value:
+        overlap_view(overlap, current.domain.arms)
+    else:
+        background.placeholder(task, height=420)
