@@ -49,6 +49,7 @@ class Domain(ABC):
     same_tree: bool = False  # treatment changes neither a unit's tree nor its covariates
 
     can_simulate: ClassVar[bool] = False
+    implied_covariates: ClassVar[tuple[str, ...]] = ()  # those that `implied` sets, which are not to be edited
 
     @property
     def interval(self) -> Literal["mean", "run"]:
@@ -98,6 +99,10 @@ class Domain(ABC):
     def text(self, unit_id: str) -> str | None:
         """What a person would read to know the unit, such as a query's SQL."""
         return None
+
+    def implied(self, units: Units) -> Units:
+        """Edited units, with the covariates that follow from the others and from the tree brought up to date."""
+        return units
 
     def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
         """(rows,) each component's expected outcome when just the `treated` rows get treatment. See `can_simulate`."""

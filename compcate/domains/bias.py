@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray
+from compcate.domains.base import BiasSource, Domain
 from compcate.units import Units
 
 MAX_BIAS = 10.0
@@ -15,16 +16,21 @@ def treatment_probability(score: FloatArray, strength: float) -> FloatArray:
     return np.clip(1 / (1 + np.exp(-strength * centred_rank)), 0.01, 0.99)
 
 
-def measured_arms(units: Units) -> IntArray:
-    """(units,) 0 or 1 where only that arm was measured, 2 where both were, and -1 where neither was."""
-    return np.bincount(units.tree_unit, units.measured * (units.tree_arm + 1), len(units)).astype(np.int64) - 1
+def observational(
+    domain: Domain, runs: Units, strength: float, source: BiasSource, seed: int
+) -> tuple[Units, pd.DataFrame]:
+    """The units with one arm's outcomes, and by unit the `score`, the `probability` of treatment and the `treatment`.
 
-
-def assign_treatment(units: Units, probability: FloatArray, seed: int) -> IntArray:
-    """(units,) the arm to show. A unit that was measured under one arm only keeps it.
-
-    One seed uses the same random numbers at every strength, so a stronger bias moves only the units that it must.
+    A unit that was measured under one arm only keeps it. One seed uses the same random numbers at every strength,
+    so a stronger bias moves only the units that it must.
     """
-    drawn = np.random.default_rng([seed, 2]).random(len(units)) < probability
-    measured = measured_arms(units)
-    return np.where((measured == 0) | (measured == 1), measured, drawn)
+    score = domain.bias_score(runs, source)
+    probability = treatment_probability(score, strength)
+    drawn = np.random.default_rng([seed, 2]).random(len(runs)) < probability
+    control, treated = (np.bincount(runs.tree_unit, runs.measured & (runs.tree_arm == arm)) > 0 for arm in (0, 1))
+    treatment = np.where(control & treated, drawn, treated).astype(np.int64)
+    seen = runs.observe(treatment)
+    if domain.same_tree:
+        seen = seen.take_trees(seen.tree_of[np.arange(len(seen)), treatment])
+    columns = {"score": score, "probability": np.where(control & treated, probability, np.nan), "treatment": treatment}
+    return seen, pd.DataFrame(columns, index=runs.ids)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from compcate.domains import DEFAULT_DOMAIN, get_domain
 from compcate.domains.base import BIAS_SOURCES, SPLITS, BiasSource, Domain, Sample, Split
-from compcate.domains.bias import MAX_BIAS, assign_treatment, measured_arms, treatment_probability
+from compcate.domains.bias import MAX_BIAS, observational
 from compcate.errors import InputError, quoted
 from compcate.units import NO_ARM, Composition, Units
 
@@ -96,16 +96,10 @@ class Scenario:
 def _study(scenario: Scenario) -> Study:
     domain = scenario.system
     training, testing = domain.divide(scenario.split, scenario.size, scenario.seed, scenario.depth, scenario.classes)
-    runs = training.runs
-    score = domain.bias_score(runs, scenario.bias_source)
-    probability = treatment_probability(score, scenario.bias)
-    treatment = assign_treatment(runs, probability, scenario.seed)
-    train, test = runs.observe(treatment), testing.runs.without_outcomes()
+    train, assignment = observational(domain, training.runs, scenario.bias, scenario.bias_source, scenario.seed)
+    test = testing.runs.without_outcomes()
     if domain.same_tree:
-        train = train.take_trees(train.tree_of[np.arange(len(train)), treatment])
         test = replace(test.under(0), tree_arm=np.full(len(test), NO_ARM))
-    chosen_here = np.where(measured_arms(runs) == 2, probability, np.nan)
-    assignment = pd.DataFrame({"score": score, "probability": chosen_here, "treatment": treatment}, index=runs.ids)
     return Study(train, test, Truth(testing, domain.composition), assignment)
 
 

@@ -1,0 +1,115 @@
+"""`compcate simulate`: a domain's units table, or its recording made afresh."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from compcate.cli.scenario_options import BiasSource, DomainName
+from compcate.errors import InputError
+
+
+def simulate(
+    domain: DomainName,
+    out: Annotated[Path | None, typer.Option(help="A .csv, .tsv or .parquet file. Default: standard output.")] = None,
+    size: Annotated[
+        int | None, typer.Option(min=1, max=200_000, help="Units. Default: a whole recording, or 2,000.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    bias: Annotated[
+        float | None, typer.Option(min=0, max=10, help="Show one arm of each unit, chosen with this bias.")
+    ] = None,
+    bias_source: BiasSource = "structure",
+    truth: Annotated[Path | None, typer.Option(help="Also write each component's true outcomes here.")] = None,
+    record: Annotated[bool, typer.Option("--record", help="Run the plant, or time the matrices, afresh.")] = False,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, max=10_000, help="With --record: replications (8) or timed runs (3).")
+    ] = None,
+    full_grid: Annotated[bool, typer.Option("--full-grid", help="With --record, matrices: every size.")] = False,
+    threads: Annotated[
+        int | None, typer.Option(min=1, max=1024, help="With --record, matrices: time this one profile.")
+    ] = None,
+    wait: Annotated[
+        float, typer.Option(min=0, help="With --record, matrices: minutes to wait, in all, for an idle machine.")
+    ] = 10,
+    pair: Annotated[
+        tuple[Path, Path] | None,
+        typer.Option(metavar="CONTROL TREATED", help="Matrices: join two recordings made with --threads."),
+    ] = None,
+) -> None:
+    """Write a domain's units table, with both arms measured unless --bias is given."""
+    from compcate.domains import get_domain
+    from compcate.domains.bias import observational
+    from compcate.domains.recordings import write_truth
+    from compcate.units import write_units
+
+    system = get_domain(domain)
+    if domain != "matrices":
+        _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)
+    if record:
+        _refuse("cannot go with --record", bias=bias, truth=truth, pair=pair)
+        _record(domain, out, size, seed, repeats, full_grid, threads, wait)
+        return
+    _refuse("needs --record", repeats=repeats, full_grid=full_grid or None, threads=threads)
+    if pair:
+        from compcate.domains.matrices.timing import pair_recordings
+
+        _refuse("cannot go with --pair", bias=bias, truth=truth, size=size)
+        write_units(pair_recordings(*pair), out)
+        return
+    if out and truth and out.resolve() == truth.resolve():
+        raise InputError("--out and --truth name the same file.")
+    sample = system.draw(size or system.available or 2000, seed)
+    if size and len(sample.runs) < size:
+        typer.echo(f"The recording holds {len(sample.runs):,} units; all are written.", err=True)
+    write_units(sample.runs if bias is None else observational(system, sample.runs, bias, bias_source, seed)[0], out)
+    if truth:
+        write_truth(sample, truth)
+
+
+def _refuse(cause: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} {cause}.")
+
+
+def _record(
+    domain: str,
+    out: Path | None,
+    size: int | None,
+    seed: int,
+    repeats: int | None,
+    full: bool,
+    threads: int | None,
+    wait: float,
+) -> None:
+    if domain not in ("manufacturing", "matrices"):
+        raise InputError("--record is for manufacturing and matrices. Queries are recorded by `compcate collect`.")
+    if out is None or out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
+        raise InputError("--record needs --out, a .csv, .tsv or .parquet file.")
+    if not os.access(out.parent, os.W_OK):
+        raise InputError(f"{out}: cannot be written: its folder is missing or read-only.")
+    with _progress_bar() as progress:
+        if domain == "manufacturing":
+            from compcate.domains.manufacturing import simulation
+
+            simulation.record(
+                out, size or simulation.RECORDED_UNITS, seed, repeats or simulation.REPLICATIONS, progress
+            )
+        else:
+            from compcate.domains.matrices import timing
+            from compcate.domains.matrices.expressions import EXPRESSIONS, FULL_GRID, spaced_sizes
+
+            count = -(-size // len(EXPRESSIONS)) if size else timing.RECORDED_SIZES
+            sizes = FULL_GRID if full or count > len(FULL_GRID) else spaced_sizes(count)
+            if disturbed := timing.record(out, sizes, threads, repeats or timing.REPEATS, seed, 60 * wait, progress):
+                typer.echo(f"\nOther work disturbed {disturbed:,} timed runs. Record again when idle.", err=True)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    with typer.progressbar(length=1000, label="Recording", file=typer.get_text_stream("stderr")) as bar:
+        yield lambda done: bar.update(round(1000 * done) - bar.pos)

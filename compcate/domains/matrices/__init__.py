@@ -1,0 +1,28 @@
+"""Matrix operations: expressions whose operations were each timed alone."""
+
+from compcate.domains.base import Sample
+from compcate.domains.matrices.expressions import unit_texts
+from compcate.domains.recorded import RecordedDomain
+from compcate.files import DATA_FOLDER
+from compcate.units import read_units
+
+
+def _load() -> Sample:
+    units = read_units(DATA_FOLDER / "matrices.parquet")
+    return Sample(units, units)
+
+
+MATRICES = RecordedDomain(
+    label="Matrix operations",
+    description="Recorded times of 25 matrix expressions at sizes from 2 to 1,000. How much slower is a single core?",
+    composition="additive",
+    outcome="run time",
+    outcome_unit="ms",
+    arms=("all cores", "one core"),
+    better="less",
+    truth="measurement",
+    bias_covariate="unit_size",
+    same_tree=True,
+    load=_load,
+    load_texts=unit_texts,
+)

@@ -1,0 +1,120 @@
+"""Error against one setting, over several seeds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal
+
+import pandas as pd
+
+from compcate.analysis.metrics import METRICS, Scores
+from compcate.errors import InputError, quoted
+from compcate.experiments.scenario import MAX_SEED, Scenario
+from compcate.experiments.scheduling import run_trials
+from compcate.experiments.trials import Point, Trial
+from compcate.models import MODELS
+
+Axis = Literal["bias", "depth", "classes", "size", "access"]
+AXES: dict[Axis, str] = {
+    "bias": "Bias strength",
+    "depth": "Greatest depth in training",
+    "classes": "Most classes combined in a training unit",
+    "size": "Training units",
+    "access": "What the model sees of components",
+}
+ACCESS_MODELS = ("compositional", "hidden-covariates", "hidden-outcomes", "hidden-both")
+MAX_SEEDS = 1000
+_SIZES = (100, 250, 500, 1000, 2000, 4000)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`scenario` holds the other settings and the first seed. `values` default to the domain's range.
+
+    A sweep of depth tests on the deepest units, and one of classes on the units that combine the most. A sweep of
+    access has no values: it sets the four `ACCESS_MODELS` beside the unitary ones among `models`.
+    """
+
+    axis: Axis
+    scenario: Scenario
+    models: Sequence[str] = ("compositional", "x-learner")
+    values: Sequence[float] | None = None
+    seeds: int = 3
+
+    def __post_init__(self) -> None:
+        if self.axis not in AXES:
+            raise InputError(f"There is no sweep {quoted(self.axis)}. Choose from: {', '.join(AXES)}.")
+        if not 1 <= self.seeds <= MAX_SEEDS:
+            raise InputError(f"seeds is {self.seeds}; it must be from 1 to {MAX_SEEDS:,}.")
+        models, values = list(self.models), self._default_values() if self.values is None else self.values
+        if self.axis == "access":
+            if values:
+                raise InputError("A sweep of access has no values: it varies the model.")
+            others = [name for name in models if name not in MODELS or MODELS[name].family == "unitary"]
+            models = [*ACCESS_MODELS, *others]
+        object.__setattr__(self, "models", tuple(dict.fromkeys(models)))
+        object.__setattr__(self, "values", tuple(sorted(set(values))))
+        if not self.trials():
+            raise InputError("A sweep needs at least one model and one value.")
+
+    def _default_values(self) -> Sequence[float]:
+        domain = self.scenario.system
+        if self.axis == "size":
+            return [size for size in _SIZES if size <= 0.75 * (domain.available or _SIZES[-1] * 2)] or _SIZES[:1]
+        if self.axis in ("depth", "classes"):
+            least, most = domain.depths if self.axis == "depth" else domain.class_counts
+            return [round(least + (most - least) * step / 5) for step in range(6)]
+        return (0, 2, 4, 6, 8, 10) if self.axis == "bias" else ()
+
+    def _scenario(self, value: float | None, repeat: int) -> Scenario:
+        changes: dict[str, Any] = {"seed": (self.scenario.seed + repeat) % (MAX_SEED + 1)}
+        if value is not None:
+            changes[self.axis] = int(value) if float(value).is_integer() else value
+        if self.axis in ("depth", "classes"):
+            changes["split"] = self.axis
+        return replace(self.scenario, **changes)
+
+    def trials(self) -> list[Trial]:
+        """A seed at a time, so that whole curves appear first and their bands follow."""
+        values: Sequence[float | None] = (None,) if self.axis == "access" else self.values or ()
+        return [
+            Trial(self._scenario(value, repeat), model, value)
+            for repeat in range(self.seeds)
+            for value in values
+            for model in self.models
+        ]
+
+
+def run_sweep(sweep: Sweep, *, jobs: int = 1, scheduler: str | None = None) -> Iterator[Point]:
+    """The sweep's points as they finish. See `run_trials`."""
+    return run_trials(sweep.trials(), jobs=jobs, scheduler=scheduler)
+
+
+def points_table(points: Iterable[Point]) -> pd.DataFrame:
+    """A row per point, in an order that does not depend on which finished first."""
+    settings = [field.name for field in fields(Scenario) if field.name != "domain"]
+    rows = [
+        {"value": point.trial.value, "model": point.trial.model}
+        | {name: getattr(point.trial.scenario, name) for name in settings}
+        | (asdict(point.scores) if point.scores else {})
+        | {"trained_on": point.trained_on, "fit_seconds": point.fit_seconds, "problem": point.problem}
+        for point in points
+    ]
+    scores = [field.name for field in fields(Scores)]
+    table = pd.DataFrame(rows, columns=["value", "model", *settings, *scores, "trained_on", "fit_seconds", "problem"])
+    return table.astype(dict.fromkeys(["value", *METRICS], float)).sort_values(
+        ["value", "model", "seed"], ignore_index=True
+    )
+
+
+def summarise(points: Iterable[Point], metric: str) -> pd.DataFrame:
+    """By `value` and `model`: the metric's `mean`, `lowest` and `highest` over `seeds`, and the units `trained_on`."""
+    if metric not in METRICS:
+        raise InputError(f"There is no metric {quoted(metric)}. Choose from: {', '.join(METRICS)}.")
+    groups = points_table(points).dropna(subset=metric).groupby(["value", "model"], dropna=False, as_index=False)
+    return groups.agg(
+        mean=(metric, "mean"),
+        lowest=(metric, "min"),
+        highest=(metric, "max"),
+        seeds=(metric, "count"),
+        trained_on=("trained_on", "mean"),
+    )
