@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "CompcateError": "compcate.errors",
     "InputError": "compcate.errors",
+    "EM4CI": "compcate.em4ci",
+    "identify": "compcate.em4ci",
+    "read_diagram": "compcate.em4ci",
     "Units": "compcate.units",
     "read_units": "compcate.units",
     "write_units": "compcate.units",

@@ -1,0 +1,196 @@
+"""`compcate effect`, `compcate sweep k-hyp` and `compcate poster`."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from compcate.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from compcate.em4ci import Diagram, Query
+
+Names = list[str] | None
+_LIST = "NAME[=STATE],..."
+Do = Annotated[Names, typer.Option(metavar=_LIST, help="The variables to set. [default: the diagram's exposures]")]
+Outcome = Annotated[Names, typer.Option(metavar=_LIST, help="The outcomes. [default: the diagram's outcomes]")]
+Given = Annotated[Names, typer.Option(metavar=_LIST, help="Evidence: variables that are seen, not set.")]
+Latent = Annotated[Names, typer.Option(metavar="NAME,...", help="Latents that the diagram's file does not mark.")]
+Prior = Annotated[float | None, typer.Option(help="Pseudo-counts for each observed cell. [default: from the data]")]
+Restarts = Annotated[int, typer.Option(help="Runs of EM from random starts; the good ones are averaged.")]
+MaxIter = Annotated[int, typer.Option(help="The most E-steps in one run.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same numbers.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="The table. [default: standard output]")]
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def _split(values: Names, whole: "tuple[str, ...]" = ()) -> list[str]:
+    """A list is given with commas or by repeating the option. A name in `whole` may hold a comma itself."""
+    parts = (part for value in values or [] for part in ([value] if value in whole else value.split(",")))
+    return [part.strip() for part in parts if part.strip()]
+
+
+def _query(diagram: "Diagram", outcome: Names, do: Names, given: Names, default: "Query | None" = None) -> "Query":
+    from compcate.em4ci import Query
+
+    def states(values: Names, otherwise: tuple[str, ...]) -> dict[str, str | None]:
+        found: dict[str, str | None] = {}
+        for part in _split(values, diagram.observed) or otherwise:
+            name, equals, state = (part, "", "") if part in diagram.parents else part.partition("=")
+            if name.strip() in found:
+                raise InputError(f"{quoted(name)} appears twice in the query.")
+            found[name.strip()] = state.strip() if equals else None
+        return found
+
+    outcomes = states(outcome, default.outcome if default else diagram.outcomes)
+    acted = states(do, default.do if default else diagram.exposures)
+    if not outcomes or not (acted or given):
+        raise InputError("Give --do and --outcome, or mark an [exposure] and an [outcome] in the diagram.")
+    return Query.of(diagram, outcomes, acted, states(given, ()))
+
+
+def _keep_inputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
+    taken = [path.resolve() for path in inputs if path]
+    for path in filter(None, outputs):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: is already a file of this command. Choose another name for the output.")
+        taken.append(path.resolve())
+
+
+def effect(
+    diagram: Annotated[Path, typer.Argument(help="DAGitty, DOT, BIF or XDSL.")],
+    samples: Annotated[Path, typer.Argument(help="A table with a column for each observed variable.")],
+    do: Do = None,
+    outcome: Outcome = None,
+    given: Given = None,
+    latent: Latent = None,
+    k: Annotated[
+        str, typer.Option(metavar="N|auto|bic", help="States of each latent: fixed, by held-out fit, or by BIC.")
+    ] = "auto",
+    prior: Prior = None,
+    restarts: Restarts = 16,
+    max_iter: MaxIter = 500,
+    bootstrap: Annotated[int, typer.Option(help="Resamples behind the 90% interval; 0 for none.")] = 32,
+    baselines: Annotated[bool, typer.Option("--baselines", help="Add the naive, plug-in and WERM answers.")] = False,
+    seed: Seed = 0,
+    out: Out = None,
+    network: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the learned network as BIF.")] = None,
+) -> None:
+    """Answer P(outcome | do(...)) from a diagram and samples, by EM4CI.
+
+    A query that is not identifiable is refused with exit status 3 and the hedge that blocks it.
+    """
+    from compcate.em4ci import EM4CI, identify, read_diagram, read_samples, write_bif
+    from compcate.em4ci.estimator import relevant_part
+    from compcate.tables import write_table
+
+    if k not in ("auto", "bic") and not k.isdecimal():
+        raise InputError(f"--k takes a whole number, auto or bic, not {quoted(k)}.")
+    k_hyp: int | Literal["auto", "bic"] = int(k[:18]) if k.isdecimal() else "bic" if k == "bic" else "auto"
+    _keep_inputs([diagram, samples], [out, network])
+    graph = read_diagram(diagram, _split(latent))
+    query = _query(graph, outcome, do, given)
+    data = read_samples(samples, graph)
+    estimand = identify(graph, query.outcome, query.do, query.given)
+    _say(f"{query} is identifiable ({estimand.kind}): {estimand.latex}")
+
+    part = relevant_part(graph, data, query, k_hyp if isinstance(k_hyp, int) else 2)
+    model = EM4CI(graph if network else part, k_hyp, prior, restarts, bootstrap, max_iter, random_state=seed)
+    table = model.fit(data, _say).answer(query)
+    if baselines:
+        from compcate.experiments.em4ci import BASELINES, Problem, baseline
+
+        for name in BASELINES:
+            other = baseline(Problem.of(graph, query, data), name, seed)
+            if other.answer is None:
+                _say(other.refusal)
+            else:
+                table.insert(table.shape[1] - 1, name, query.table(data.states, **{name: other.answer})[name])
+    write_table(table.round(6), out)
+    if network:
+        write_bif(model.network_, network)
+
+    fit = model.fit_
+    _say(f"k_hyp {fit.k}; log-likelihood {fit.log_likelihood / data.size:.4f} for each of {data.size:,} samples.")
+    if not fit.converged:
+        _say(f"EM was still improving after {max_iter} iterations; --max-iter lets it go on.")
+    if unsupported := int((table.note != "").sum()):
+        _say(f"The samples cannot support {unsupported} of the {len(table)} cells: see the note column.")
+
+
+def k_hyp(
+    diagram: Annotated[str, typer.Argument(help="A diagram's file, or a benchmark such as model-7 or diamond-65.")],
+    samples: Annotated[
+        Path | None, typer.Argument(help="Without samples they are simulated, and errors known.")
+    ] = None,
+    do: Do = None,
+    outcome: Outcome = None,
+    given: Given = None,
+    latent: Latent = None,
+    values: Annotated[str, typer.Option(metavar="N,...", help="The values of k_hyp.")] = "1,2,4,8,16",
+    rows: Annotated[int, typer.Option(help="Simulated samples.")] = 1000,
+    states: Annotated[int, typer.Option(help="d: states of each simulated variable.")] = 2,
+    true_k: Annotated[int, typer.Option(help="States of each latent in the simulated model.")] = 2,
+    prior: Prior = None,
+    restarts: Restarts = 16,
+    max_iter: MaxIter = 500,
+    held_out: Annotated[bool, typer.Option(help="Cross-validate each k_hyp, and mark the chosen one.")] = True,
+    baselines: Annotated[bool, typer.Option(help="Add rows for naive, plug-in and WERM, if errors are known.")] = True,
+    seed: Seed = 0,
+    out: Out = None,
+) -> None:
+    """EM4CI's error, likelihood and time as the latents' assumed size varies."""
+    import pandas as pd
+
+    from compcate.em4ci import Settings, read_diagram, read_samples
+    from compcate.em4ci.benchmarks import benchmark
+    from compcate.experiments.em4ci import BASELINES, Problem, baseline, sweep_k, sweep_table
+    from compcate.tables import write_table
+
+    ks = _split([values])
+    if not ks or not all(k.isdecimal() and len(k) < 10 for k in ks):
+        raise InputError(f"--values takes whole numbers with commas between, not {quoted(values)}.")
+    _keep_inputs([Path(diagram), samples], [out])
+    is_file = Path(diagram).is_file() or Path(diagram).suffix
+    graph, default = (read_diagram(diagram, _split(latent)), None) if is_file else benchmark(diagram)
+    query = _query(graph, outcome, do, given, default)
+    if samples:
+        problem = Problem.of(graph, query, read_samples(samples, graph))
+    else:
+        problem = Problem.simulated(graph, query, rows, states, true_k, seed)
+
+    points = []
+    for point in sweep_k(problem, map(int, ks), Settings(prior, restarts, max_iter, seed=seed), held_out):
+        points.append(point)
+        _say(f"{query} at k_hyp {point.k_hyp}: log-likelihood {point.log_likelihood:.4f}, {point.seconds:.2f} s")
+    table = sweep_table(points, problem.samples.size).convert_dtypes(convert_floating=False)
+    table.insert(0, "method", "EM4CI")
+    if baselines and not samples:
+        others = [baseline(problem, name, seed) for name in BASELINES]
+        found = [(other.name, other.mad, other.mrd, other.seconds, other.refusal) for other in others]
+        table = pd.concat([table, pd.DataFrame(found, columns=["method", "mad", "mrd", "seconds", "note"])])
+    write_table(table.round(6), out)
+
+
+def poster(
+    seeds: Annotated[int, typer.Option(min=1, help="Random models averaged in each row of the first two tables.")] = 5,
+    largest_k: Annotated[int, typer.Option(min=2, help="The diamond's sweep doubles k_hyp up to this.")] = 64,
+    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also write each table there as CSV.")] = None,
+) -> None:
+    """Remake the EM4CI poster's tables: against plug-in, against WERM, and over k_hyp."""
+    from compcate.experiments.em4ci_poster import poster_tables
+    from compcate.tables import write_table
+
+    try:
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be made: {error.strerror}.") from None
+    for name, table in poster_tables(seeds, largest_k, _say):
+        print(f"{name}\n{table.round(4).to_string(index=False)}\n", flush=True)
+        if out:
+            write_table(table, out / f"{name}.csv")

@@ -1,0 +1,109 @@
+"""EM for one component, for many members at once, accelerated by SQUAREM (Varadhan and Roland, 2008)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from compcate.arrays import BoolArray, FloatArray
+from compcate.em4ci.component import Component
+
+_CELLS_AT_ONCE = 3_000_000  # larger batches leave the processor's cache and gain nothing
+
+
+@dataclass(frozen=True)
+class Run:
+    """Where each member ended. The objective is the log-likelihood plus the log-prior."""
+
+    parameters: FloatArray  # (member, parameter)
+    row_log_likelihood: FloatArray  # (row, member), also for rows of weight zero
+    objective: FloatArray
+    converged: BoolArray
+    # For each member, a row of (E-steps so far, log-likelihood, objective) for each cycle.
+    traces: list[FloatArray]
+
+
+def em_step(
+    component: Component, parameters: FloatArray, weights: FloatArray, prior: FloatArray
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The next parameters; and of the present ones, the rows' log-likelihoods and the objective."""
+    counts, row_log_likelihood = component.expected_counts(parameters, weights)
+    log_prior = np.einsum("mp,p->m", np.log(parameters), component.pseudo_counts, dtype=float)
+    counts += prior[:, None] * component.pseudo_counts
+    objective = np.einsum("rm,rm->m", row_log_likelihood, weights) + prior * log_prior
+    return component.normalise(counts), row_log_likelihood, objective
+
+
+def run_em(
+    component: Component, start: FloatArray, weights: FloatArray, prior: FloatArray, max_iter: int, tol: float
+) -> Run:
+    """Member m starts at `start[m]`, with `weights[:, m]` and `prior[m]`.
+
+    It stops after `max_iter` E-steps, or when two cycles in a row each gain less than `tol` nats.
+    """
+    members = len(start)
+    run = Run(start, np.empty(weights.shape), np.full(members, -np.inf), np.zeros(members, bool), [])
+    step = max(1, _CELLS_AT_ONCE // (component.size + (0 if component.compiled else component.cells)))
+    for batch in np.array_split(np.arange(members), -(-members // step)):
+        _advance(component, run, batch, weights, prior.astype(component.dtype), max_iter, tol)
+    return run
+
+
+def _advance(
+    component: Component,
+    run: Run,
+    active: np.ndarray,
+    weights: FloatArray,
+    prior: FloatArray,
+    max_iter: int,
+    tol: float,
+) -> None:
+    traces: dict[int, list[tuple[int, float, float]]] = {member: [] for member in active}
+    parameters, weights, prior = run.parameters[active], weights[:, active], prior[active]
+    reach = np.full(len(active), 4.0)
+    was_slow = np.zeros(len(active), bool)
+    steps = 0
+    while True:
+        once, rows, objective = em_step(component, parameters, weights, prior)
+        steps += 1
+        for member, fit, total in zip(active, np.einsum("rm,rm->m", rows, weights), objective, strict=True):
+            traces[member].append((steps, fit, total))
+        slow = objective - run.objective[active] < tol
+        run.objective[active], run.converged[active] = objective, slow & was_slow
+        done = run.converged[active] | (steps >= max_iter)
+        was_slow = slow
+        if done.any():
+            run.parameters[active[done]], run.row_log_likelihood[:, active[done]] = parameters[done], rows[:, done]
+            if done.all():
+                break
+            active, parameters, once, prior, reach, was_slow = (
+                values[~done] for values in (active, parameters, once, prior, reach, was_slow)
+            )
+            weights = weights[:, ~done]
+        if steps + 3 > max_iter:
+            parameters = once
+            continue
+        twice, _, plain = em_step(component, once, weights, prior)
+        leap, length = _extrapolate(parameters, once, twice, reach)
+        parameters, _, bold = em_step(component, component.normalise(leap), weights, prior)
+        steps += 2
+        worse = ~(bold >= plain)
+        parameters[worse] = twice[worse]
+        reach = np.where(worse, np.maximum(length / 3, 1.5), np.where(length >= reach, 3 * reach, reach))
+    run.traces.extend(np.array(trace) for trace in traces.values())
+
+
+def _extrapolate(
+    start: FloatArray, once: FloatArray, twice: FloatArray, reach: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """SQUAREM's leap, taken on square roots so that it stays non-negative. Overwrites `start` and `once`."""
+    start, change, bend = np.sqrt(start, out=start), np.sqrt(once, out=once), np.sqrt(twice)
+    bend -= change
+    change -= start
+    bend -= change
+    length = np.clip(np.sqrt(np.vecdot(change, change) / (np.vecdot(bend, bend) + 1e-30)), 1, reach)
+    factor = length[:, None].astype(start.dtype)
+    change *= 2 * factor
+    bend *= factor**2
+    start += change
+    start += bend
+    return np.square(start, out=start), length

@@ -1,0 +1,150 @@
+"""EM4CI: identify, learn the whole network once, then answer any identifiable query from it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from compcate.em4ci.diagram import Diagram
+from compcate.em4ci.elimination import TooWideError
+from compcate.em4ci.identification import identify
+from compcate.em4ci.learning import Learner, Settings, k_by_held_out
+from compcate.em4ci.network import Network, check_inference_fits
+from compcate.em4ci.query import Query, Variables
+from compcate.em4ci.samples import Samples, as_samples
+from compcate.em4ci.support import support
+from compcate.errors import InputError
+from compcate.files import Source
+
+AUTOMATIC_K = (2, 4, 8, 16)
+_AUTOMATIC_WORK = 1_000_000  # the search stops before a k_hyp whose iteration costs more, in the units of `work`
+_BIC_MOST_K = 64
+_NORMAL_95 = 1.645
+
+
+@dataclass(eq=False)
+class EM4CI:
+    """Causal effects from a diagram and observational samples.
+
+    k: the states assumed for each latent. "auto" goes by held-out likelihood, and "bic" is the authors' rule.
+    prior: pseudo-counts for each observed cell. None chooses them for each c-component by held-out likelihood.
+    restarts: runs of EM from random starts; the good ones are averaged.
+    bootstrap: resamples behind the interval; 0 for no interval.
+    max_iter, tol: a run ends after this many E-steps, or once it gains fewer nats than this in a cycle.
+    """
+
+    diagram: Diagram
+    k: int | Literal["auto", "bic"] = "auto"
+    prior: float | None = None
+    restarts: int = Settings.restarts
+    bootstrap: int = 32
+    max_iter: int = Settings.max_iter
+    tol: float = Settings.tol
+    random_state: int | None = 0
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise InputError(f"EM4CI has no setting {name}.")
+            setattr(self, name, value)
+        return self
+
+    def fit(self, samples: Samples | pd.DataFrame | Source, progress: Callable[[str], None] | None = None) -> Self:
+        """Learn every table. Sets `k_`, `fit_`, `network_` and `search_`, the score of each k_hyp that was tried."""
+        report = progress or (lambda message: None)
+        self.samples_ = as_samples(samples, self.diagram)
+        seed = int(np.random.default_rng().integers(2**32)) if self.random_state is None else self.random_state
+        self.settings_ = Settings(self.prior, self.restarts, self.max_iter, self.tol, self.bootstrap, seed)
+        self.search_: dict[int, float] = {}
+        learner = self._choose(report)
+        report(f"Learning at k_hyp {learner.k} from {self.restarts} starts")
+        self.k_, self.fit_, self.network_ = learner.k, learner.fit, learner.fit.network
+        if self.bootstrap:
+            report(f"Learning again on {self.bootstrap} resamples")
+        self.replicates_ = learner.replicates
+        return self
+
+    def _choose(self, report: Callable[[str], None]) -> Learner:
+        if self.k not in ("auto", "bic") and not isinstance(self.k, int | np.integer):
+            raise InputError(f'k must be a whole number, "auto" or "bic", not {self.k!r}.')
+        if not isinstance(self.k, str) or not self.diagram.latents:
+            return Learner(self.diagram, self.samples_, 1 if isinstance(self.k, str) else int(self.k), self.settings_)
+        if self.k == "bic":
+            return self._by_bic(report)
+        learners = {}
+        for learner in self._learners(AUTOMATIC_K):
+            if learners and learner.work > _AUTOMATIC_WORK:
+                break
+            report(f"Cross-validating k_hyp {learner.k}")
+            learners[learner.k], self.search_[learner.k] = learner, learner.held_out
+            if k_by_held_out(self.search_) != learner.k:
+                break
+        return learners[k_by_held_out(self.search_)]
+
+    def _by_bic(self, report: Callable[[str], None]) -> Learner:
+        """k = 2, 4, 6, ... until the authors' BIC rises."""
+        learners = self._learners(tuple(range(2, _BIC_MOST_K + 1, 2)))
+        best = next(learners)
+        self.search_[best.k] = best.fit.latent_bic
+        for learner in learners:
+            report(f"Trying k_hyp {learner.k}")
+            self.search_[learner.k] = learner.fit.latent_bic
+            if learner.fit.latent_bic > best.fit.latent_bic:
+                break
+            best = learner
+        return best
+
+    def _learners(self, ks: tuple[int, ...]) -> Iterator[Learner]:
+        for k in ks:
+            try:
+                learner = Learner(self.diagram, self.samples_, k, self.settings_)
+            except TooWideError:
+                if k == ks[0]:
+                    raise
+                return
+            yield learner
+
+    def query(self, outcome: Variables, do: Variables = (), given: Variables = ()) -> pd.DataFrame:
+        """P(outcome | do(...), given), a row for each cell. A mapping such as `do={"X": "yes"}` picks states.
+
+        `lower` and `upper` are a 90% bootstrap interval, `spread` is the range between the good restarts, and `note`
+        says where the samples cannot support the cell.
+        """
+        return self.answer(Query.of(self.diagram, outcome, do, given))
+
+    def answer(self, query: Query) -> pd.DataFrame:
+        """As `query`, for a Query that is already made."""
+        if not hasattr(self, "network_"):
+            raise InputError("Call fit before asking a query.")
+        identify(self.diagram, query.outcome, query.do, query.given)
+        return _table(query, self.samples_, self.network_, self.replicates_, self.settings_.seed)
+
+
+def _table(query: Query, samples: Samples, network: Network, replicates: Network | None, seed: int) -> pd.DataFrame:
+    effects = network.effects(query)
+    probability = effects.mean(axis=0)
+    found = support(network, samples, query, np.random.default_rng(seed))
+    unseen, notes = (values.reshape(values.shape + (1,) * len(query.outcome)) for values in (found.unseen, found.notes))
+    lower = upper = np.full(probability.shape, np.nan)
+    if replicates is not None:
+        # The scatter is taken about the estimate, so it includes any shift of the resamples away from it.
+        margin = _NORMAL_95 * np.sqrt(((replicates.effects(query) - probability) ** 2).mean(axis=0))
+        # Resampling never moves a share of the answer that has no samples: it may lie on any outcome.
+        unknown = np.where(notes == "", 0, unseen)
+        lower = np.clip(probability - margin, 0, 1) * (1 - unknown)
+        upper = np.clip(probability + margin, 0, 1) * (1 - unknown) + unknown
+    columns = {"lower": lower, "upper": upper, "spread": np.ptp(effects, axis=0), "note": notes}
+    return query.table(samples.states, probability=probability, **columns)
+
+
+def relevant_part(diagram: Diagram, samples: Samples, query: Query, k: int) -> Diagram:
+    """What has to be learned for one query, after checking that the query fits in memory at this k_hyp."""
+    check_inference_fits(diagram, samples.states, query, k)
+    part = diagram.ancestral(query.variables)
+    # Whether a cell is empty may depend on any observed variable, so then they all stay.
+    return part if samples.incomplete.isdisjoint(part.observed) else diagram

@@ -1,0 +1,61 @@
+"""Diagrams and networks from files. The format is told by the text's first word, not by the file's name."""
+
+import os
+import re
+from collections.abc import Iterable
+
+from compcate.em4ci.bif import bif_text, parse_bif, parse_xdsl
+from compcate.em4ci.dagitty import parse_dagitty
+from compcate.em4ci.diagram import Diagram
+from compcate.em4ci.network import Network
+from compcate.errors import InputError, LimitError
+from compcate.files import Source, read_text, source_name, write_bytes
+
+MAX_FILE_BYTES = 50_000_000
+MAX_DAGITTY_CHARACTERS = 1_000_000
+_COMMENTS = re.compile(r"(?:\s+|(?://|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_NAMED_BLOCK = r'\s*+(?:"[^"\n]*+"|[\w.][\w. -]*+)?\s*+\{'
+
+
+def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Network:
+    text = text.removeprefix("\ufeff")
+    latent = [latent] if isinstance(latent, str) else latent
+    opening = _COMMENTS.sub("", text[:100_000], count=1)
+    try:
+        if opening.startswith("<"):
+            return parse_xdsl(text, latent)
+        if re.match(rf"(?:network|variable)\b{_NAMED_BLOCK}", opening):
+            return parse_bif(text, latent)
+        if re.match(rf"(?:strict\s+)?digraph\b{_NAMED_BLOCK}", opening, re.IGNORECASE):
+            from compcate.em4ci.dot import parse_dot  # building pydot's grammar takes a noticeable time
+
+            return parse_dot(text, latent)
+        if len(text) > MAX_DAGITTY_CHARACTERS:
+            raise LimitError(f"longer than the limit of {MAX_DAGITTY_CHARACTERS:,} characters.")
+        return parse_dagitty(text, latent)
+    except InputError as error:
+        raise type(error)(f"{name}{',' if str(error).startswith('line ') else ':'} {error}") from None
+
+
+def parse_diagram(text: str, latent: Iterable[str] = (), name: str = "diagram") -> Diagram:
+    """A diagram from DAGitty, DOT, BIF or XDSL text. `latent` names latents that the text does not mark."""
+    parsed = _parse(text, latent, name)
+    return parsed.diagram if isinstance(parsed, Network) else parsed
+
+
+def read_diagram(source: Source, latent: Iterable[str] = ()) -> Diagram:
+    """A diagram from a DAGitty, DOT, BIF or XDSL file. `latent` names latents that the file does not mark."""
+    return parse_diagram(read_text(source, MAX_FILE_BYTES), latent, source_name(source))
+
+
+def read_network(source: Source, latent: Iterable[str] = ()) -> Network:
+    """A full model, with its tables, from a BIF or XDSL file."""
+    parsed = _parse(read_text(source, MAX_FILE_BYTES), latent, source_name(source))
+    if not isinstance(parsed, Network):
+        raise InputError(f"{source_name(source)}: has a diagram but no tables. A network comes as BIF or XDSL.")
+    return parsed
+
+
+def write_bif(network: Network, path: str | os.PathLike[str]) -> None:
+    """Save the network's first member, which for a learned one is the best restart."""
+    write_bytes(path, bif_text(network).encode())

@@ -1,0 +1,160 @@
+"""One query on one set of samples: EM4CI's answer, how it moves with k_hyp, and the baselines beside it."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from compcate.arrays import FloatArray
+from compcate.em4ci import EM4CI, Diagram, Estimand, Query, Samples, Settings, identify
+from compcate.em4ci.baselines import naive, plug_in
+from compcate.em4ci.benchmarks import Deviation, benchmark, draw_samples, random_network
+from compcate.em4ci.estimator import relevant_part
+from compcate.em4ci.learning import Learner, k_by_held_out
+from compcate.errors import InputError
+
+DEFAULT_KS = (1, 2, 4, 8, 16)
+BASELINES = ("naive", "plug-in", "WERM")
+_UNKNOWN = Deviation(np.nan, np.nan)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """An identifiable query and its samples. The truth, where there is one, is used only to score answers."""
+
+    diagram: Diagram
+    estimand: Estimand
+    samples: Samples
+    truth: FloatArray | None = None
+
+    @classmethod
+    def of(cls, diagram: Diagram, query: Query, samples: Samples, truth: FloatArray | None = None) -> "Problem":
+        query.shape(samples.states)
+        estimand = identify(diagram, query.outcome, query.do, query.given)
+        return cls(diagram, replace(estimand, query=query), samples, truth)
+
+    @classmethod
+    def simulated(
+        cls, diagram: Diagram, query: Query, rows: int = 1000, d: int = 2, k: int = 2, seed: int = 0
+    ) -> "Problem":
+        """Samples from random tables, with d states for each observed variable and k for each latent."""
+        network = random_network(diagram, d, k, seed)
+        return cls.of(diagram, query, draw_samples(network, rows, seed), network.effects(query)[0])
+
+    @classmethod
+    def benchmark(cls, name: str, rows: int = 1000, d: int = 2, k: int = 2, seed: int = 0) -> "Problem":
+        return cls.simulated(*benchmark(name), rows, d, k, seed)
+
+    @property
+    def query(self) -> Query:
+        return self.estimand.query
+
+    def deviation(self, answer: FloatArray) -> Deviation:
+        return _UNKNOWN if self.truth is None else Deviation.of(answer, self.truth)
+
+    def learner(self, k: int, settings: Settings) -> Learner:
+        return Learner(relevant_part(self.diagram, self.samples, self.query, k), self.samples, k, settings)
+
+    def answer(self, k: int, settings: Settings) -> pd.DataFrame:
+        """The table that `EM4CI.query` gives at this k_hyp."""
+        part = relevant_part(self.diagram, self.samples, self.query, k)
+        model = EM4CI(
+            part,
+            k,
+            settings.prior,
+            settings.restarts,
+            settings.bootstrap,
+            settings.max_iter,
+            settings.tol,
+            settings.seed,
+        )
+        return model.fit(self.samples).answer(self.query)
+
+
+@dataclass(frozen=True)
+class KPoint:
+    """EM4CI at one k_hyp. Log-likelihoods are averages over the samples; what is not known is NaN."""
+
+    k_hyp: int
+    answer: FloatArray  # an axis for each of the query's variables
+    mad: float
+    mrd: float
+    log_likelihood: float
+    held_out: float
+    bic: float
+    seconds: float  # learning and inference, without cross-validation
+    converged: bool
+    traces: pd.DataFrame  # restart, iteration, log_likelihood, objective
+
+
+def k_point(problem: Problem, k: int, settings: Settings, held_out: bool = True) -> KPoint:
+    learner, rows = problem.learner(k, settings), problem.samples.size
+    fit = learner.fit
+    started = time.perf_counter()
+    answer = fit.network.effects(problem.query).mean(axis=0)
+    seconds = fit.seconds + time.perf_counter() - started
+    error = problem.deviation(answer)
+    traces = fit.traces.assign(log_likelihood=fit.traces.log_likelihood / rows, objective=fit.traces.objective / rows)
+    unseen = learner.held_out / rows if held_out else np.nan
+    return KPoint(
+        k, answer, error.mad, error.mrd, fit.log_likelihood / rows, unseen, fit.bic, seconds, fit.converged, traces
+    )
+
+
+def sweep_k(
+    problem: Problem, ks: Iterable[int] = DEFAULT_KS, settings: Settings | None = None, held_out: bool = True
+) -> Iterator[KPoint]:
+    """Points as they finish. A k_hyp that would not fit is refused before any is learned."""
+    ks, settings = sorted(set(ks)), settings or Settings()
+    for k in ks[:1] + ks[-1:]:
+        problem.learner(k, settings)
+    return (k_point(problem, k, settings, held_out) for k in ks)
+
+
+def chosen_k(points: Sequence[KPoint], rows: int) -> int | None:
+    """The default rule's choice among the points. k_hyp 1 means no confounding, so it is never preferred."""
+    scores = {point.k_hyp: point.held_out * rows for point in points if np.isfinite(point.held_out)}
+    scores = {k: score for k, score in scores.items() if k > 1} or scores
+    return k_by_held_out(scores) if scores else None
+
+
+def sweep_table(points: Sequence[KPoint], rows: int) -> pd.DataFrame:
+    columns = ("k_hyp", "mad", "mrd", "log_likelihood", "held_out", "bic", "seconds", "converged")
+    table = pd.DataFrame({column: [getattr(point, column) for point in points] for column in columns})
+    return table.assign(chosen=table.k_hyp == chosen_k(points, rows))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """Another method's answer, or why it has none."""
+
+    name: str
+    answer: FloatArray | None
+    mad: float
+    mrd: float
+    seconds: float
+    refusal: str = ""
+
+
+def baseline(problem: Problem, name: str, seed: int = 0) -> Baseline:
+    method: Callable[[], FloatArray]
+    if name == "WERM":
+        from compcate.em4ci.werm import werm  # LightGBM takes a second to import
+
+        method = partial(werm, problem.diagram, problem.estimand, problem.samples, seed)
+    elif name == "plug-in":
+        method = partial(plug_in, problem.estimand, problem.samples)
+    elif name == "naive":
+        method = partial(naive, problem.query, problem.samples)
+    else:
+        raise InputError(f"The baselines are {', '.join(BASELINES)}, not {name}.")
+    started = time.perf_counter()
+    try:
+        answer = method()
+    except InputError as refusal:
+        return Baseline(name, None, np.nan, np.nan, np.nan, str(refusal))
+    error = problem.deviation(answer)
+    return Baseline(name, answer, error.mad, error.mrd, time.perf_counter() - started)

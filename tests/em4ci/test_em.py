@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from compcate.em4ci import Network, Samples, component
+from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
+from compcate.em4ci.em import run_em
+from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram
+
+
+def samples_with_gaps(diagram, rng, rows, share):
+    network = dirichlet_network(diagram, rng)
+    frame = network.sample(rows, 0)
+    return Samples.from_frame(frame.mask(rng.random(frame.shape) < share), diagram, network.states)
+
+
+def brute_force(network, samples):
+    """Each row's posterior over the whole joint: expected counts of every table, and the log-likelihood."""
+    names = list(network.diagram.parents)
+    joint = margin(network, names)
+    expected, log_likelihood = np.zeros_like(joint), 0
+    for row, count in enumerate(samples.counts):
+        seen = [samples.codes[name][row] if name in samples.codes else -1 for name in names]
+        part = tuple(slice(None) if code < 0 else code for code in seen)
+        expected[part] += count * joint[part] / joint[part].sum()
+        log_likelihood += count * np.log(joint[part].sum())
+    families = {name: [names.index(v) for v in (*parents, name)] for name, parents in network.diagram.parents.items()}
+    return {name: np.einsum(expected, range(len(names)), axes) for name, axes in families.items()}, log_likelihood
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("gaps", [0, 0.2])
+def test_expected_counts_and_likelihood_equal_brute_force(monkeypatch, compiled, gaps):
+    monkeypatch.setattr(component, "_WORTH_COMPILING", 0 if compiled else 10**12)
+    monkeypatch.setattr(component, "_ROWS_AT_ONCE", 16)
+    rng = np.random.default_rng(2)
+    for diagram in [benchmark("diamond-9")[0], *(random_diagram(rng) for _ in range(15))]:
+        diagram, k = diagram.ancestral(diagram.observed), 2 + (len(diagram.observed) < 9)
+        samples = samples_with_gaps(diagram, rng, 40, gaps)
+        tables, counts, log_likelihood = {}, {}, 0
+        for part in component.components(diagram, samples, k):
+            parameters = part.random_start(18, rng)
+            found, rows = part.expected_counts(parameters, weights := part.weights(np.tile(samples.counts, (18, 1))))
+            tables |= part.dense(parameters[-1:])
+            unseen = part.dense(0 * found[-1:])
+            counts |= {name: table - unseen[name] for name, table in part.dense(found[-1:]).items()}
+            log_likelihood += rows[:, -1] @ weights[:, -1]
+        states = samples.states | dict.fromkeys(diagram.latents, "xyz"[:k])
+        expected, expected_likelihood = brute_force(Network(diagram, states, tables), samples)
+        assert log_likelihood == pytest.approx(expected_likelihood, rel=1e-5)
+        for name in diagram.parents:
+            np.testing.assert_allclose(counts[name][0], expected[name], atol=2e-4)
+
+
+def test_the_objective_never_falls():
+    rng = np.random.default_rng(3)
+    for trial in range(20):
+        diagram = random_diagram(rng)
+        diagram = diagram.ancestral(diagram.observed)
+        samples = samples_with_gaps(diagram, rng, 200, 0.1 * (trial % 2))
+        for part in component.components(diagram, samples, 3):
+            weights = part.weights(np.tile(samples.counts, (3, 1)))
+            run = run_em(part, part.random_start(3, rng), weights, np.array([0, 0.1, 2]), 60, 1e-4)
+            for trace in run.traces:
+                assert np.diff(trace[:, 2]).min() > -1e-6 * abs(trace[-1, 2])
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_long_chain_does_not_underflow(monkeypatch, compiled):
+    monkeypatch.setattr(component, "_LANE_CELLS", 10**9 * compiled)
+    diagram = benchmark("chain-401")[0]
+    samples = draw_samples(random_network(diagram, d=4), 50)
+    part = max(component.components(diagram, samples, 2), key=lambda part: part.size)
+    uniform = part.normalise(np.ones((1, part.size), part.dtype))
+    counts, rows = part.expected_counts(uniform, part.weights(samples.counts[None]))
+    np.testing.assert_allclose(rows, 201 * np.log(1 / 4), rtol=1e-5)
+    assert counts.sum() == pytest.approx(50 * 401, rel=1e-4)
