@@ -11,7 +11,7 @@ from compcate.errors import InputError, LimitError
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.unitary.features import FlatFeatures
 from compcate.models.unitary.forest import PropensityForest, tree_counter
-from compcate.models.unitary.support import Support
+from compcate.models.unitary.support import FlatSupport
 from compcate.units import NO_ARM, Composition, Flattening, Units
 
 MAX_FLAT_CELLS = 200_000_000
@@ -69,7 +69,7 @@ class UnitaryModel(Estimator):
         sample, seed = self._sample(units), int(np.random.default_rng(self.random_state).integers(2**30))
         grown = tree_counter(lambda done: progress(_OVERLAP_SHARE * done), _OVERLAP_TREES)
         propensity = PropensityForest(grown, seed, _OVERLAP_TREES).fit(sample.both, sample.arm)
-        self.support_ = Support.learn(sample.trees, propensity.trees_)
+        self.support_ = FlatSupport.learn(sample.trees, propensity.trees_)
         self.never_negative_ = bool(sample.outcome.min() >= 0)
         self._learn(sample, seed, lambda done: progress(_OVERLAP_SHARE + (1 - _OVERLAP_SHARE) * done))
 

@@ -71,8 +71,8 @@ class XLearnerModel(_EconMLModel):
 
     def _train(self, data: _Data, seed: int, grown: Grown) -> XLearner:
         learner = XLearner(
-            models=Forest(grown, seed, leaf=2),
-            cate_models=Forest(grown, seed + 1, leaf=5),
+            models=Forest(grown, seed),
+            cate_models=Forest(grown, seed + 1),
             propensity_model=PropensityForest(grown, seed + 2),
         )
         learner.fit(data.outcome, data.arm, X=data.x)
@@ -97,7 +97,7 @@ class _ResidualModel(_EconMLModel):
 
     def _first_stage(self, data: _Data, seed: int, grown: Grown) -> dict[str, object]:
         return {
-            "model_y": Forest(grown, seed, leaf=3),
+            "model_y": Forest(grown, seed),
             "model_t": PropensityForest(grown, seed + 1),
             "discrete_treatment": True,
             "cv": data.folds(seed),
@@ -114,7 +114,7 @@ class DoubleMLModel(_ResidualModel):
 
     def _train(self, data: _Data, seed: int, grown: Grown) -> NonParamDML:
         # Its targets are residuals divided by residuals, and need larger leaves than outcomes do.
-        final = Forest(grown, seed + 2, leaf=max(5, int(len(data.x) ** 0.5 / 4)))
+        final = Forest(grown, seed + 2, shapes=((3, 1.0), (10, 0.5), (40, 0.5)))
         learner = NonParamDML(model_final=final, **self._first_stage(data, seed, grown))
         learner.fit(data.outcome, data.arm, X=data.x, inference=None)
         self.outcomes_ = [model.trees_ for model in learner.models_y[0]]

@@ -14,6 +14,11 @@ from compcate.models.tree_arrays import TreeArrays
 TREES = 100
 _BATCH = 10
 
+Shape = tuple[int, float]
+"""The fewest rows in a leaf, and the share of the columns that a split may choose from."""
+
+SHAPES: tuple[Shape, ...] = ((1, 1.0), (5, 0.5), (20, 0.5))
+
 Grown = Callable[[int], None]
 """Told how many more trees have been grown."""
 
@@ -30,18 +35,35 @@ def tree_counter(progress: Progress, expected: int) -> Grown:
     return grown
 
 
-class Forest(RegressorMixin, BaseEstimator):
-    """scikit-learn's random forest, grown a few trees at a time."""
+def _held_out_error(forest: RandomForestRegressor, x: FloatArray, y: FloatArray, weight: FloatArray | None) -> float:
+    """The squared error that many such trees would have: that of these, out of bag, less their own scatter."""
+    each = TreeArrays.from_sklearn(forest).predict_each(x)
+    for tree, drawn in zip(each, forest.estimators_samples_, strict=True):
+        tree[drawn] = np.nan
+    count = (~np.isnan(each)).sum(axis=0)
+    rows = count > 1
+    if not rows.any():
+        return 0.0
+    errors = (np.nanmean(each[:, rows], axis=0) - y[rows]) ** 2 - np.nanvar(each[:, rows], axis=0, ddof=1) / count[rows]
+    return float(np.mean(errors if weight is None else errors * weight[rows]))
 
-    def __init__(self, grown: Grown, seed: int, leaf: int, features: float | str = 0.5, trees: int = TREES) -> None:
-        self.grown, self.seed, self.leaf, self.features, self.trees = grown, seed, leaf, features, trees
+
+class Forest(RegressorMixin, BaseEstimator):
+    """scikit-learn's random forest, grown a few trees at a time, in whichever of `shapes` starts out best."""
+
+    def __init__(self, grown: Grown, seed: int, shapes: tuple[Shape, ...] = SHAPES, trees: int = TREES) -> None:
+        self.grown, self.seed, self.shapes, self.trees = grown, seed, shapes, trees
 
     def fit(self, x: FloatArray, y: FloatArray, sample_weight: FloatArray | None = None) -> Self:
-        forest = RandomForestRegressor(
-            min_samples_leaf=self.leaf, max_features=self.features, random_state=self.seed, warm_start=True
-        )
-        for size in range(_BATCH, self.trees + 1, _BATCH):
-            forest.set_params(n_estimators=size).fit(x, np.ravel(y), sample_weight)
+        y, starts = np.ravel(y), []
+        for leaf, features in self.shapes:
+            self.grown(0)
+            start = RandomForestRegressor(_BATCH, min_samples_leaf=leaf, max_features=features, random_state=self.seed)
+            starts.append(start.fit(x, y, sample_weight))
+        forest = min(starts, key=lambda start: _held_out_error(start, x, y, sample_weight))
+        self.grown(_BATCH)
+        for size in range(2 * _BATCH, self.trees + 1, _BATCH):
+            forest.set_params(n_estimators=size, warm_start=True).fit(x, y, sample_weight)
             self.grown(_BATCH)
         self.trees_ = TreeArrays.from_sklearn(forest)
         return self
@@ -60,7 +82,7 @@ class PropensityForest(ClassifierMixin, BaseEstimator):
 
     def fit(self, x: FloatArray, arm: IntArray) -> Self:
         leaf = max(5, int(len(x) ** 0.5 / 2))
-        self.trees_ = Forest(self.grown, self.seed, leaf, 0.3, self.trees).fit(x, arm.astype(float)).trees_
+        self.trees_ = Forest(self.grown, self.seed, ((leaf, 0.3),), self.trees).fit(x, arm.astype(float)).trees_
         return self
 
     def predict_proba(self, x: FloatArray) -> FloatArray:

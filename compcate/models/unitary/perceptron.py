@@ -13,6 +13,7 @@ _MEMBERS = 5  # each stops early on its own fifth of the rows, so that together 
 _WIDTH = 64
 _BATCH = 128
 _STEPS = 1200
+_DECAY = 0.3
 _CHECK_EVERY = 20
 _PATIENCE = 15  # checks
 _HELD_OUT = 1000  # rows per member, at most
@@ -76,11 +77,11 @@ def _forward(weights: list[torch.Tensor], x: torch.Tensor) -> torch.Tensor:
 
 
 def _loss(output: torch.Tensor, y: torch.Tensor, log_link: bool) -> torch.Tensor:
-    """(members,) Squared error, or Tweedie's loss of power 1.5: both are least at the mean."""
+    """(members,) Squared error, or Poisson's loss with a little log error, lest small outcomes be ignored."""
     if not log_link:
         return (output - y).square().mean(dim=1)
-    half = output.clamp(-30, 30) / 2
-    return (y * torch.exp(-half) + torch.exp(half)).mean(dim=1)
+    poisson = output.clamp(max=30).exp() - y * output
+    return (poisson + 0.01 * (output - torch.log(y + 0.003)).square()).mean(dim=1)
 
 
 def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
@@ -90,6 +91,19 @@ def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
 
     layers = [*layer(columns, _WIDTH, 0.5), *layer(_WIDTH, _WIDTH, 1.0), *layer(_WIDTH, 1, 0.1)]
     return [weight.requires_grad_() for weight in (*layers, torch.zeros(_MEMBERS, columns, 1))]
+
+
+def _adam_step(
+    weights: list[torch.Tensor], moments: list[tuple[torch.Tensor, torch.Tensor]], rate: float, step: int
+) -> None:
+    """AdamW. The first use of torch.optim imports torch's compiler, which takes longer than a whole fit."""
+    size = rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+    for weight, (mean, square) in zip(weights, moments, strict=True):
+        gradient, weight.grad = weight.grad, None
+        assert gradient is not None
+        mean.lerp_(gradient, 0.1)
+        square.lerp_(gradient.square_(), 0.01)
+        weight.detach().mul_(1 - rate * _DECAY).addcdiv_(mean, square.add(1e-16).sqrt_(), value=-size)
 
 
 def _split(rows: int, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
@@ -116,13 +130,11 @@ class Perceptron:
         weights = _initial(x.shape[1], generator)
         best, least, waited = [weight.detach().clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
-        optimiser = torch.optim.AdamW(weights, rate, weight_decay=0.1, fused=True)
+        moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
         for step in range(1, _STEPS + 1):
-            optimiser.param_groups[0]["lr"] = rate * min(step / 30, 1 - (step - 1) / _STEPS)
             rows = training[:, torch.randint(training.shape[1], (min(_BATCH, len(y)),), generator=generator)]
-            optimiser.zero_grad()
             _loss(_forward(weights, inputs[rows]), targets[rows], scaling.log_link).sum().backward()
-            optimiser.step()
+            _adam_step(weights, moments, rate * min(step / 30, 1 - (step - 1) / _STEPS), step)
             if step % _CHECK_EVERY:
                 continue
             progress(step / _STEPS)

@@ -12,7 +12,7 @@ class RandomForestModel(UnitaryModel):
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         # Every split may look at every column, or the arm would often be passed over and effects would shrink.
-        forest = Forest(tree_counter(progress, TREES), seed, leaf=3, features=1.0)
+        forest = Forest(tree_counter(progress, TREES), seed, shapes=((1, 1.0), (5, 1.0), (20, 1.0)))
         self.trees_ = forest.fit(np.column_stack([sample.own, sample.arm]), sample.outcome).trees_
 
     def _estimate(self, flat: Flat) -> Estimate:

@@ -17,7 +17,7 @@ LEAST_OVERLAP = 0.05
 
 @stored
 @dataclass(frozen=True)
-class Support:
+class FlatSupport:
     """What the training units covered."""
 
     propensity: TreeArrays
@@ -26,7 +26,7 @@ class Support:
     deepest: int
 
     @classmethod
-    def learn(cls, measured: Units, propensity: TreeArrays) -> "Support":
+    def learn(cls, measured: Units, propensity: TreeArrays) -> "FlatSupport":
         """From the trees that have an outcome."""
         names = np.array(measured.classes, object)
         filled = measured.covariates.notna().groupby(measured.component).all()
