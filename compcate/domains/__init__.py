@@ -13,6 +13,8 @@ DOMAINS: dict[str, str] = {
     "sequential": "synthetic:SEQUENTIAL",
     "branching": "synthetic:BRANCHING",
     "parallel": "synthetic:PARALLEL",
+    "queries": "queries:QUERIES",
+    "matrices": "matrices:MATRICES",
 }
 DEFAULT_DOMAIN = next(iter(DOMAINS))
 

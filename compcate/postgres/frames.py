@@ -6,6 +6,7 @@ _BORDERS = "|│║"
 _RULE_CHARACTERS = "-+=| \t" + "".join(map(chr, range(0x2500, 0x2580)))
 _RECORD = re.compile(r"[-+\u2500-\u257f]+\[ RECORD \d+ \]")
 _EXPANDED = re.compile(r"[|│║]? ?(?:QUERY PLAN| {10}) ?[|│║]")
+_CUT_IN_RANGE = re.compile(r"=\d+\.\d+\.\n\.\d+\.\d")
 _QUOTED_JSON = re.compile(r'""(?:Plan|Query Text)""\s*:')
 
 
@@ -36,10 +37,11 @@ def _without_borders(line: str) -> str:
 
 def _join_marked_wraps(lines: list[str]) -> list[str]:
     """psql's wrapped format ends a cut line with a dot and starts its rest with another."""
-    for index in range(len(lines) - 1, 0, -1):
-        mark = lines[index][:1]
-        if mark in (".", "…") and lines[index - 1].endswith(mark):
-            lines[index - 1], lines[index] = lines[index - 1][:-1] + lines[index][1:], ""
+    cuts = [n for n in range(1, len(lines)) if lines[n].startswith((".", "…")) and lines[n - 1].endswith(lines[n][0])]
+    if all(_CUT_IN_RANGE.search(f"{lines[n - 1][-30:]}\n{lines[n][:30]}") for n in cuts):
+        return lines  # a terminal happened to wrap between the dots of 0.00..3.00
+    for n in reversed(cuts):
+        lines[n - 1], lines[n] = lines[n - 1][:-1] + lines[n][1:], ""
     return lines
 
 

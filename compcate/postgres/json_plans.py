@@ -13,7 +13,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def decode_json(text: str, start: int, place: str) -> tuple[Any, int]:
-    """The JSON value at `start`, and where it ends. Raises ValueError where there is none."""
+    """The JSON value at `start`, and where it ends."""
     # Each level of a plan is two levels of JSON. The limit is never lowered again, as threads share it.
     for limit in (0, 2 * MAX_DEPTH + 1000):
         if limit > sys.getrecursionlimit():
@@ -22,6 +22,8 @@ def decode_json(text: str, start: int, place: str) -> tuple[Any, int]:
             return _DECODER.raw_decode(text, start)
         except RecursionError:
             continue
+        except ValueError:
+            raise InputError(f"{place}: the JSON that starts here is cut short or damaged.") from None
     raise LimitError(f"{place}: the plan is deeper than the limit of {MAX_DEPTH:,} operators.")
 
 
@@ -53,11 +55,8 @@ def _recorded_plan(record: dict[str, Any], place: str) -> Plan:
             f"{RECORD_VERSION}. Upgrade compcate."
         )
     explained = record["plan"]
-    if isinstance(explained, str):
-        try:
-            explained, _ = decode_json(explained.strip(), 0, place)
-        except ValueError:
-            explained = None
+    if isinstance(explained, str) and explained.lstrip().startswith(("[", "{")):
+        explained, _ = decode_json(explained.lstrip(), 0, place)
     if isinstance(explained, list) and len(explained) == 1:
         explained = explained[0]
     if not isinstance(explained, dict) or "Plan" not in explained:

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from dataclasses import replace
 from itertools import accumulate
 
-from compcate.errors import InputError
+from compcate.errors import InputError, LimitError
 from compcate.files import Source, read_text, source_name
 from compcate.postgres.frames import unframed_lines
 from compcate.postgres.json_plans import decode_json, plans_in_value
@@ -14,6 +14,7 @@ from compcate.postgres.plan import Plan, number
 from compcate.postgres.text_plans import query_before, text_plans
 
 MAX_FILE_BYTES = 200_000_000
+MAX_FILE_OPERATORS = 1_000_000
 _JSON_START = re.compile(r'[\s,]*+(?=(?:\[\s*+){0,3}\{\s*+"[^"]{1,100}"\s*:)')
 _JSON_PLAN_KEY = re.compile(r'"(?:Plan|Node Type)"\s*:')
 
@@ -26,6 +27,8 @@ def read_plans(source: Source) -> list[Plan]:
     """
     name = source_name(source)
     text = read_text(source, MAX_FILE_BYTES).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if max(text.count(sign) for sign in ("Node Type", "(cost=", "(actual ")) > MAX_FILE_OPERATORS:
+        raise LimitError(f"{name}: has more than the limit of {MAX_FILE_OPERATORS:,} operators. Split the file.")
     logged = logged_plans(text, name)
     plans = [_logged_plan(entry, name) for entry in logged] if logged else _plans_in(unframed_lines(text), name, 1)
     if not plans:
@@ -71,10 +74,7 @@ def _plans_in(lines: list[str], name: str, first_line: int) -> list[Plan]:
         query = query_before(between)
         while opening:
             place = f"{name}, line {first_line + bisect_right(starts, opening.end()) - 1}"
-            try:
-                value, end = decode_json(joined, opening.end(), place)
-            except ValueError:
-                raise InputError(f"{place}: the JSON that starts here is cut short or damaged.") from None
+            value, end = decode_json(joined, opening.end(), place)
             plans += [replace(plan, text=plan.text or query) for plan in plans_in_value(value, place)]
             query, opening = "", _JSON_START.match(joined, end)
         line = unread = bisect_left(starts, end)

@@ -66,9 +66,8 @@ def add_detail(node: dict[str, Any], line: str) -> None:
         node[key] = value
     elif key in ("Sort Key", "Group Key", "Hash Key") and value != "()":
         node.setdefault("Sort Key" if key == "Sort Key" else "Group Key", []).extend(_list_items(value))
-    elif key in ("Workers Planned", "Planned Partitions", "Rows Removed by Filter"):
-        if count := re.match(_NUMBER, value):
-            node[key] = float(count[1])
+    elif key in ("Workers Planned", "Planned Partitions", "Rows Removed by Filter") and (n := re.match(_NUMBER, value)):
+        node[key] = float(n[1])
 
 
 def _heading_fields(heading: str) -> dict[str, Any]:

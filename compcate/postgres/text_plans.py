@@ -75,7 +75,7 @@ def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[
             if body:
                 yield before, body
                 before, body, operators = [], [], 0
-            if not _starts_plan(text, lines[index + 1] if index + 1 < len(lines) else ""):
+            if not _starts_plan(line, lines[index + 1] if index + 1 < len(lines) else ""):
                 before.append(line)
                 continue
             kind = "node"
@@ -92,15 +92,20 @@ def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[
         yield before, body
 
 
-def _starts_plan(text: str, following: str) -> bool:
+def _starts_plan(line: str, following: str) -> bool:
+    text = line.strip()
     if text.startswith(("Query Text:", "#", "--")):
         return False
     if start := METRICS.search(text):
         return text.removeprefix("->").lstrip()[:1].isupper() and text.count("'", 0, start.start()) % 2 == 0
     if not text[0].isupper():
         return False
-    is_wrapped = bool(METRICS.search(text + following)) and is_heading((text + following).partition("(")[0])
-    return is_heading(text) or (is_wrapped and not is_heading(following.partition("(")[0]))
+    joined, following = line + following, following.strip()
+    if METRICS.search(joined) and not following.startswith("->"):  # a root line that was wrapped
+        return is_heading(joined.partition("(")[0]) and not is_heading(following.partition("(")[0])
+    # COSTS OFF prints bare names. So does SQL with Update or Limit alone on a line, but then more SQL follows.
+    marks = (_DETAIL, _SUBPLAN, _AFTER_PLAN)
+    return (following[:2] in ("", "->") or any(mark.match(following) for mark in marks)) and is_heading(text)
 
 
 def _kind_in_plan(text: str, last: _Line, after_gap: bool) -> str:
@@ -118,7 +123,7 @@ def _kind_in_plan(text: str, last: _Line, after_gap: bool) -> str:
     is_unfinished = last.open_brackets > 0 or (last.kind == "node" and not last.has_metrics)
     if METRICS.search(text):
         return "rest" if text.startswith("(") or (last.kind == "node" and is_unfinished) else "outside"
-    if last.kind == "summary" and _TOTAL.match(last.text):
+    if last.kind == "summary" and _TOTAL.match(last.pieces[0].strip()):
         return "outside"
     return "outside" if after_gap and not is_unfinished else "rest"
 

@@ -1,0 +1,45 @@
+"""Query execution: our benchmark's plans, as `compcate collect` recorded them on a real PostgreSQL server."""
+
+import json
+
+from compcate.domains.base import Sample
+from compcate.domains.recorded import RecordedDomain
+from compcate.files import DATA_FOLDER, read_bytes
+from compcate.units import read_units
+
+FOLDER = DATA_FOLDER / "queries"
+
+
+def _load() -> Sample:
+    units = read_units(FOLDER / "units.parquet")
+    return Sample(units, units)
+
+
+def _load_sql() -> dict[str, str]:
+    records = map(json.loads, read_bytes(FOLDER / "control.jsonl.gz").splitlines())
+    return {record["query_id"]: record["query"] for record in records}
+
+
+def _description() -> str:
+    about = json.loads(read_bytes(FOLDER / "recording.json"))
+    design = about["design"]
+    return (
+        f"A recording of {about['queries']:,} SQL queries on a generated question-and-answer site. Each is a plan, a "
+        "tree of operators whose times add up. More memory and more indexes often change the plan itself. "
+        f"Medians of {design['repeats']} runs on PostgreSQL {design['postgresql'].split()[0]} ({design['hardware']})."
+    )
+
+
+QUERIES = RecordedDomain(
+    label="Query execution",
+    description=_description(),
+    composition="additive",
+    outcome="execution time",
+    outcome_unit="ms",
+    arms=("64 kB of work_mem, primary keys only", "50 MB of work_mem, secondary indexes"),
+    better="less",
+    truth="measurement",
+    bias_covariate="rows_out",
+    load=_load,
+    load_texts=_load_sql,
+)

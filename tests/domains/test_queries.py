@@ -1,0 +1,46 @@
+"""The shipped recording is what our generator and our commands make."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from compcate.domains import get_domain
+from compcate.domains.queries import FOLDER
+from compcate.files import Upload, read_bytes
+from compcate.postgres import plan_table, read_plans
+from compcate.postgres.benchmark import generate_queries
+
+
+@pytest.fixture(scope="module")
+def lines():
+    return [read_bytes(FOLDER / f"{arm}.jsonl.gz").splitlines() for arm in ("control", "treated")]
+
+
+def test_every_generated_query_is_in_the_recording():
+    domain = get_domain("queries")
+    assert domain.available >= 1500
+    assert [domain.text(unit_id) for unit_id in domain.sample.runs.ids] == generate_queries(domain.available)
+
+
+def test_the_queries_vary_in_structure():
+    units = get_domain("queries").sample.runs
+    assert {"Hash Join", "Merge Join", "Nested Loop", "Aggregate", "Sort", "WindowAgg", "CTE Scan"} < set(units.classes)
+    control = units.under(0)
+    assert pd.Series(control.component).groupby(control.tree).agg(tuple).nunique() > 500
+
+
+def test_a_units_outcome_is_the_median_of_its_runs_or_a_lower_bound(lines):
+    units = get_domain("queries").sample.runs
+    for arm, outcomes in enumerate(units.outcomes("additive").to_numpy().T):
+        medians = np.array([np.median([ms or np.inf for ms in json.loads(line)["runs_ms"]]) for line in lines[arm]])
+        np.testing.assert_allclose(np.nan_to_num(outcomes, nan=np.inf), medians, atol=1e-4)
+        np.testing.assert_array_equal(np.isinf(medians), units.at_least[units.tree_of[:, arm]] > 0)
+
+
+def test_the_shipped_table_is_what_the_plans_give_today(lines):
+    made = plan_table(*(read_plans(Upload("plans", b"\n".join(arm[::8]))) for arm in lines)).frame
+    shipped = pd.read_parquet(FOLDER / "units.parquet")
+    shipped = shipped[shipped.unit_id.isin(made.unit_id)].reset_index(drop=True)
+    pd.testing.assert_frame_equal(shipped[made.columns], made)
