@@ -100,7 +100,7 @@ def effect(
 
     part = relevant_part(graph, data, query, k_hyp if isinstance(k_hyp, int) else 2)
     model = EM4CI(graph if network else part, k_hyp, prior, restarts, bootstrap, max_iter, random_state=seed)
-    table = model.fit(data, _say).answer(query)
+    table = model.fit(data).answer(query)
     if baselines:
         from compcate.experiments.em4ci import BASELINES, Problem, baseline
 
@@ -115,7 +115,8 @@ def effect(
         write_bif(model.network_, network)
 
     fit = model.fit_
-    _say(f"k_hyp {fit.k}; log-likelihood {fit.log_likelihood / data.size:.4f} for each of {data.size:,} samples.")
+    tried = f", chosen from {', '.join(map(str, model.search_))}" if model.search_ else ""
+    _say(f"k_hyp {fit.k}{tried}; log-likelihood {fit.log_likelihood / data.size:.4f} for each of {data.size:,} samples.")
     if not fit.converged:
         _say(f"EM was still improving after {max_iter} iterations; --max-iter lets it go on.")
     if unsupported := int((table.note != "").sum()):
@@ -167,7 +168,7 @@ def k_hyp(
     for point in sweep_k(problem, map(int, ks), Settings(prior, restarts, max_iter, seed=seed), held_out):
         points.append(point)
         _say(f"{query} at k_hyp {point.k_hyp}: log-likelihood {point.log_likelihood:.4f}, {point.seconds:.2f} s")
-    table = sweep_table(points, problem.samples.size).convert_dtypes(convert_floating=False)
+    table = sweep_table(points, problem.samples).convert_dtypes(convert_floating=False)
     table.insert(0, "method", "EM4CI")
     if baselines and not samples:
         others = [baseline(problem, name, seed) for name in BASELINES]

@@ -13,6 +13,7 @@ from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.legend import amount
 from compcate.dashboard.tasks import Status
 from compcate.dashboard.text import plain
+from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
 from compcate.plots.effects import effect_histogram, effect_range, predicted_against_true
 from compcate.plots.palette import model_colour
@@ -20,14 +21,15 @@ from compcate.plots.text import number
 
 OPENING_MODELS = (DEFAULT_MODEL, "tnet", "x-learner")
 _PER_ROW = 3
+_GLIMPSE = 200  # units, enough to tell which models apply
 
 Results = dict[str, Status[Fit]]
 
 
-def choose_models(current: Current) -> list[str]:
+def choose_models(domain: Domain) -> list[str]:
     return st.multiselect(
         "Models",
-        models_for(current.study.train),
+        models_for(domain.draw(_GLIMPSE, 0).runs),
         OPENING_MODELS,
         format_func=lambda name: MODELS[name].label,
         help=f"**Compositional:** {GLOSSARY['compositional']}\n\n**Unitary** (all the others): {GLOSSARY['unitary']}",

@@ -1,5 +1,6 @@
 """The work that several pages share: a scenario's data, its overlap, and models fitted to it."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -44,8 +45,8 @@ def is_public(scenario: Scenario) -> bool:
 
 def load_models(names: tuple[str, ...]) -> None:
     """Call this in a job before it fits these models."""
-    if any("econml" in MODELS[name].home for name in names):
-        imports.finish_econml()
+    for name in names:
+        imports.finish(f"compcate.models.{MODELS[name].home.partition(':')[0]}")
 
 
 def _study(scenario: Scenario, report: Report) -> Study:
@@ -58,12 +59,21 @@ def _overlap(scenario: Scenario, report: Report) -> Overlap:
 
 def _fit(scenario: Scenario, model: str, quick: bool, report: Report) -> Fit:
     load_models((model,))
-    result = evaluate(scenario, model, lambda fraction: report(0.9 * fraction), **({"quick": True} if quick else {}))
+    study, moments = scenario.study(), []
+
+    def progress(fraction: float) -> None:
+        moments.append(time.thread_time())
+        report(0.9 * fraction)
+
+    # The thread's own time: on the clock, a model would seem slow for having run beside another.
+    progress(0.0)
+    result = evaluate(scenario, model, progress, **({"quick": True} if quick else {}))
     estimator: Any = result.estimator
     components = None
     if model == DEFAULT_MODEL:
-        components = estimator.component_effects(scenario.study().test, scenario.system.interval)
-    return Fit(model, quick, result.predictions, components, result.scores, result.fit_seconds, estimator.to_bytes())
+        components = estimator.component_effects(study.test, scenario.system.interval)
+    seconds = moments[-1] - moments[0]
+    return Fit(model, quick, result.predictions, components, result.scores, seconds, estimator.to_bytes())
 
 
 def study_task(scenario: Scenario) -> Task[Study]:
@@ -75,7 +85,7 @@ def overlap_task(scenario: Scenario) -> Task[Overlap]:
 
 
 def fit_task(scenario: Scenario, model: str = DEFAULT_MODEL, *, quick: bool = False) -> Task[Fit]:
-    label = f"{MODELS[model].label}: {'quick fit' if quick else 'full fit'}"
+    label = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}"
     return Task(label, _fit, (scenario, model, quick), public=is_public(scenario), quick=quick)
 
 

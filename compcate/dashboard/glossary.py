@@ -31,6 +31,15 @@ GLOSSARY = {
     "root_pehe": "The typical error of one unit's effect (root mean square), in the outcome's unit. Lower is better.",
     "ate_error": "How far the average estimated effect is from the average true effect. Lower is better.",
     "coverage": "The share of units whose 90% interval holds the true effect. Near 90% is right.",
-    "fit time": "Seconds on one core of this server when the model was fitted. Other work at the time lengthens it.",
+    "fit time": "Seconds of one processor core that the fit took on this server.",
     "data access": "Whether a model sees each component's own covariates and outcome, or only the unit's.",
+    "do": "P(Y | do(X)) is how Y would be distributed if X were set from outside. P(Y | X) is how it is seen to be.",
+    "latent": "A variable that is in the diagram but was not recorded, such as a hidden common cause.",
+    "identifiable": "Unlimited samples would settle the answer, given the diagram. Otherwise no method can give it.",
+    "estimand": "The answer as a formula in probabilities that can be observed.",
+    "k_hyp": "The number of states that EM4CI assumes for each latent. The true number is never known in practice.",
+    "restarts": "EM climbs from a random start and can stall on a low peak, so it is run several times.",
+    "mad": "Mean absolute deviation: how far the answer's probabilities are from the true ones. Lower is better.",
+    "baselines": "Naive is P(Y | X), which ignores confounding. Plug-in puts observed frequencies into the estimand. "
+    "WERM weights the samples to undo confounding, then fits a boosted regression.",
 }

@@ -20,10 +20,10 @@ _FOR_PAGES = (
     "torch",
     "compcate.models.compositional",
 )
-_ECONML = ("econml.dml", "econml.metalearners")
 
 ready = threading.Event()
-_econml_lock = threading.Lock()
+_one_at_a_time = threading.Lock()
+_finished = set(_FOR_PAGES)
 
 
 @cache
@@ -50,8 +50,9 @@ def _import_for_pages() -> None:
         ready.set()
 
 
-def finish_econml() -> None:
-    """Call this in a job before it fits a unitary model. EconML takes seconds to load, and most pages never need it."""
-    with _econml_lock:
-        for name in _ECONML:
-            import_module(name)
+def finish(module: str) -> None:
+    """Import what only some jobs need, such as EconML, which takes seconds. Threads take turns at it."""
+    if module not in _finished:
+        with _one_at_a_time:
+            import_module(module)
+            _finished.add(module)

@@ -19,4 +19,5 @@ class Page:
 PAGES = [
     Page("units", "Units"),
     Page("compare", "Compare"),
+    Page("em4ci", "EM4CI", scenario=False),
 ]

@@ -13,11 +13,9 @@ def overlap_view(overlap: Overlap, arms: tuple[str, str]) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("For whole units?", anchor=False, help=f"{GLOSSARY['overlap']} {rule}")
-        st.markdown(f"**{overlap.unsupported_units:.0%}** of units have no overlap. Unitary models need it here.")
+        st.markdown(f"**{overlap.unsupported_units:.0%}** of units lack the overlap that a unitary model needs.")
         chart(unit_overlap_figure(overlap, arms), "unit-overlap", data=overlap.units)
     with right:
         st.subheader("For each class?", anchor=False, help=f"{GLOSSARY['class']} {rule}")
-        st.markdown(
-            f"**{overlap.unsupported_components:.0%}** of components have none. Compositional models need it here."
-        )
+        st.markdown(f"**{overlap.unsupported_components:.0%}** of components lack what a compositional model needs.")
         chart(class_overlap_figure(overlap, arms), "class-overlap", data=overlap.classes)

@@ -29,7 +29,7 @@ def pick_unit(current: Current) -> str:
 
 
 def unit_list(current: Current) -> None:
-    """Every test unit. A click on a row picks it."""
+    """Every test unit, the largest effects first. A click on a row picks it."""
     units, predictions = current.study.test, current.fit.predictions
     shape = {"depth": units.unit_depth, "components": units.tree_size[units.tree_of[:, 0]]}
     if units.changes_shape.any():
@@ -37,7 +37,7 @@ def unit_list(current: Current) -> None:
     table = pd.DataFrame(shape, index=units.ids.rename("unit_id")).join(predictions.drop(columns=["truth", "note"]))
     if current.has_truth:
         table = table.assign(truth=predictions["truth"], error=predictions["effect"] - predictions["truth"])
-    table["note"] = predictions["note"]
+    table = table.assign(note=predictions["note"]).sort_values("effect", key=abs, ascending=False, kind="stable")
 
     def pick() -> None:
         for row, _ in st.session_state["unit-list"].selection.cells:

@@ -124,7 +124,7 @@ def _trees(shown: _Shown, chosen: pd.Series) -> None:
     dots = any(net.nodes[0]["shape"] != "box" for net in nets)
     st.caption(
         f"Each {'dot' if dots else 'box'} is a component, with the effect on its own outcome. Click one for details"
-        f"{', or zoom in to read them all' if dots else ''}. {GLOSSARY[domain.composition]}"
+        f"{', or zoom in to read them all; the square is the root' if dots else ''}. {GLOSSARY[domain.composition]}"
     )
     _explain_replacements(shown)
 

@@ -17,6 +17,7 @@ from compcate.em4ci.samples import MAX_ROWS, MAX_STATES, Samples
 from compcate.errors import InputError, LimitError, quoted
 
 _MAX_TRUE_CELLS = 50_000_000
+_EDGE_STRENGTH = 0.65  # between binary variables, an odds ratio of 13
 
 # Each is its edges and its do variables; the outcome is Y.
 _MODELS = {
@@ -98,8 +99,8 @@ def benchmark(name: str) -> tuple[Diagram, Query]:
 def random_network(diagram: Diagram, d: int = 2, k: int = 2, seed: int = 0) -> Network:
     """A true model with d states for each observed variable and k for each latent.
 
-    A table's log-odds are an effect of each parent plus a smaller interaction. Independent random rows would average
-    out over a latent's states, and leave almost no confounding at large k.
+    A table's log-odds are an equally strong effect of each parent, plus a random interaction. Independent random rows
+    would average out over a latent's states, and leave almost no confounding at large k.
     """
     if not 2 <= d <= MAX_STATES or k < 1 or seed < 0:
         raise InputError(f"d must be from 2 to {MAX_STATES}, k at least 1 and the seed at least 0.")
@@ -116,7 +117,9 @@ def _random_table(shape: list[int], rng: np.random.Generator) -> FloatArray:
     scores = 0.4 * rng.standard_normal(shape)
     for axis in range(len(shape) - 1):
         effect = rng.standard_normal([size if i in (axis, len(shape) - 1) else 1 for i, size in enumerate(shape)])
-        scores += 1.5 * (effect - effect.mean(axis=axis, keepdims=True))
+        effect -= effect.mean(axis=axis, keepdims=True)
+        effect -= effect.mean(axis=-1, keepdims=True)
+        scores += _EDGE_STRENGTH * effect / (effect.std() or 1)
     weights = np.exp(scores)
     return weights / weights.sum(axis=-1, keepdims=True)
 

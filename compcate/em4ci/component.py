@@ -1,4 +1,4 @@
-"""The parts of a diagram that can be learned apart: c-components, joined where they share a variable with empty cells."""
+"""The parts of a diagram that are learned apart: c-components, joined by any variable that has empty cells."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -67,7 +67,7 @@ class Component:
     """The tables of `names` at one k_hyp. Building one is cheap: nothing large exists before the first E-step."""
 
     def __init__(self, diagram: Diagram, names: Names, samples: Samples, k: int) -> None:
-        self.diagram, self.samples = diagram, samples
+        self.diagram = diagram
         family = diagram.ordered({*names, *(parent for name in names for parent in diagram.parents[name])})
         self.latents = {name for name in family if name in diagram.latents}
         self.sizes = {name: k if name in self.latents else len(samples.states[name]) for name in family}
@@ -159,20 +159,13 @@ class Component:
             columns /= np.add.reduce(columns, axis=1, keepdims=True)
         return counts
 
-    def _base_rates(self, name: str) -> FloatArray:
-        """What a table says where it has no data: halfway between uniform and the variable's own frequencies."""
-        uniform = np.full(self.sizes[name], 1 / self.sizes[name])
-        return uniform if name in self.latents else (uniform + (tally := self.samples.tally([name])) / tally.sum()) / 2
-
     @cached_property
     def pseudo_counts(self) -> FloatArray:
-        """A prior of strength 1: on average one count for each observed cell, spread over the latents' states."""
-        counts = np.empty((1, self.size), self.dtype)
+        """A prior of strength 1: one count for each observed cell, spread over the latents' states."""
+        counts = np.empty(self.size, self.dtype)
         for table in self.tables:
-            spread = prod(self.sizes[name] for name in table.loose if name in self.latents)
-            each = self._base_rates(table.name) * table.shape[0] / spread
-            counts[0, table.span].reshape(table.shape[0], -1)[:] = each[:, None]
-        return counts[0]
+            counts[table.span] = 1 / prod(self.sizes[name] for name in table.loose if name in self.latents)
+        return counts
 
     def random_start(self, members: int, rng: np.random.Generator) -> FloatArray:
         return self.normalise(rng.standard_exponential((members, self.size), dtype=self.dtype))
@@ -182,8 +175,8 @@ class Component:
         tables = {}
         for table in self.tables:
             axes = (*table.fixed, *table.loose, table.name)
-            whole = np.empty((len(parameters), *(self.sizes[name] for name in axes)), self.dtype)
-            whole[:] = self._base_rates(table.name)
+            shape = (len(parameters), *(self.sizes[name] for name in axes))
+            whole = np.full(shape, 1 / table.shape[0], self.dtype)  # a context that never occurs keeps the prior
             contexts = tuple(self.codes[name][table.first_rows] for name in table.fixed) or (None,)
             whole[:, *contexts] = np.moveaxis(table.of(parameters), 1, -1)
             order = [axes.index(name) + 1 for name in (*self.diagram.parents[table.name], table.name)]

@@ -1,5 +1,6 @@
 """EM for one component, for many members at once, accelerated by SQUAREM (Varadhan and Roland, 2008)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,18 @@ from compcate.arrays import BoolArray, FloatArray
 from compcate.em4ci.component import Component
 
 _CELLS_AT_ONCE = 3_000_000  # larger batches leave the processor's cache and gain nothing
+
+
+Pulse = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A member stops after `max_iter` E-steps, or when two cycles in a row each gain less than `tol` nats."""
+
+    max_iter: int
+    tol: float
+    pulse: Pulse | None = None  # called in every cycle, so that a caller can end the run by raising
 
 
 @dataclass(frozen=True)
@@ -33,43 +46,32 @@ def em_step(
     return component.normalise(counts), row_log_likelihood, objective
 
 
-def run_em(
-    component: Component, start: FloatArray, weights: FloatArray, prior: FloatArray, max_iter: int, tol: float
-) -> Run:
-    """Member m starts at `start[m]`, with `weights[:, m]` and `prior[m]`.
-
-    It stops after `max_iter` E-steps, or when two cycles in a row each gain less than `tol` nats.
-    """
+def run_em(component: Component, start: FloatArray, weights: FloatArray, prior: FloatArray, stop: Stop) -> Run:
+    """Member m starts at `start[m]`, which is overwritten, with `weights[:, m]` and `prior[m]`."""
     members = len(start)
     run = Run(start, np.empty(weights.shape), np.full(members, -np.inf), np.zeros(members, bool), [])
     step = max(1, _CELLS_AT_ONCE // (component.size + (0 if component.compiled else component.cells)))
     for batch in np.array_split(np.arange(members), -(-members // step)):
-        _advance(component, run, batch, weights, prior.astype(component.dtype), max_iter, tol)
+        _advance(component, run, batch, weights, prior.astype(component.dtype), stop)
     return run
 
 
-def _advance(
-    component: Component,
-    run: Run,
-    active: np.ndarray,
-    weights: FloatArray,
-    prior: FloatArray,
-    max_iter: int,
-    tol: float,
-) -> None:
+def _advance(component: Component, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop) -> None:
     traces: dict[int, list[tuple[int, float, float]]] = {member: [] for member in active}
     parameters, weights, prior = run.parameters[active], weights[:, active], prior[active]
     reach = np.full(len(active), 4.0)
     was_slow = np.zeros(len(active), bool)
     steps = 0
     while True:
+        if stop.pulse:
+            stop.pulse()
         once, rows, objective = em_step(component, parameters, weights, prior)
         steps += 1
         for member, fit, total in zip(active, np.einsum("rm,rm->m", rows, weights), objective, strict=True):
             traces[member].append((steps, fit, total))
-        slow = objective - run.objective[active] < tol
+        slow = objective - run.objective[active] < stop.tol
         run.objective[active], run.converged[active] = objective, slow & was_slow
-        done = run.converged[active] | (steps >= max_iter)
+        done = run.converged[active] | (steps >= stop.max_iter)
         was_slow = slow
         if done.any():
             run.parameters[active[done]], run.row_log_likelihood[:, active[done]] = parameters[done], rows[:, done]
@@ -79,7 +81,7 @@ def _advance(
                 values[~done] for values in (active, parameters, once, prior, reach, was_slow)
             )
             weights = weights[:, ~done]
-        if steps + 3 > max_iter:
+        if steps + 3 > stop.max_iter:
             parameters = once
             continue
         twice, _, plain = em_step(component, once, weights, prior)

@@ -9,16 +9,18 @@ import pandas as pd
 
 from compcate.em4ci.diagram import Diagram
 from compcate.em4ci.elimination import TooWideError
+from compcate.em4ci.em import Pulse
 from compcate.em4ci.identification import identify
-from compcate.em4ci.learning import Learner, Settings, k_by_held_out
+from compcate.em4ci.learning import Learner, Settings
 from compcate.em4ci.network import Network, check_inference_fits
 from compcate.em4ci.query import Query, Variables
 from compcate.em4ci.samples import Samples, as_samples
 from compcate.em4ci.support import support
+from compcate.em4ci.validation import smallest_adequate
 from compcate.errors import InputError
 from compcate.files import Source
 
-AUTOMATIC_K = (2, 4, 8, 16)
+AUTOMATIC_K = (2, 4, 8, 16, 32)
 _AUTOMATIC_WORK = 1_000_000  # the search stops before a k_hyp whose iteration costs more, in the units of `work`
 _BIC_MOST_K = 64
 _NORMAL_95 = 1.645
@@ -54,55 +56,62 @@ class EM4CI:
             setattr(self, name, value)
         return self
 
-    def fit(self, samples: Samples | pd.DataFrame | Source, progress: Callable[[str], None] | None = None) -> Self:
-        """Learn every table. Sets `k_`, `fit_`, `network_` and `search_`, the score of each k_hyp that was tried."""
-        report = progress or (lambda message: None)
+    def fit(self, samples: Samples | pd.DataFrame | Source, progress: Callable[[float], None] | None = None) -> Self:
+        """Learn every table. Sets `k_`, `fit_`, `network_` and `search_`, the score of each k_hyp that was tried.
+
+        `progress` is called often with the share of the work that is done, and may raise to cancel it.
+        """
+        done = 0.0
+
+        def pulse() -> None:
+            if progress:
+                progress(done)
+
         self.samples_ = as_samples(samples, self.diagram)
         seed = int(np.random.default_rng().integers(2**32)) if self.random_state is None else self.random_state
         self.settings_ = Settings(self.prior, self.restarts, self.max_iter, self.tol, self.bootstrap, seed)
         self.search_: dict[int, float] = {}
-        learner = self._choose(report)
-        report(f"Learning at k_hyp {learner.k} from {self.restarts} starts")
+        learner = self._choose(pulse)
+        done = 0.4
         self.k_, self.fit_, self.network_ = learner.k, learner.fit, learner.fit.network
-        if self.bootstrap:
-            report(f"Learning again on {self.bootstrap} resamples")
+        done = 0.7
         self.replicates_ = learner.replicates
         return self
 
-    def _choose(self, report: Callable[[str], None]) -> Learner:
+    def _choose(self, pulse: Pulse) -> Learner:
         if self.k not in ("auto", "bic") and not isinstance(self.k, int | np.integer):
             raise InputError(f'k must be a whole number, "auto" or "bic", not {self.k!r}.')
         if not isinstance(self.k, str) or not self.diagram.latents:
-            return Learner(self.diagram, self.samples_, 1 if isinstance(self.k, str) else int(self.k), self.settings_)
+            return Learner(self.diagram, self.samples_, 1 if isinstance(self.k, str) else int(self.k), self.settings_, pulse)
         if self.k == "bic":
-            return self._by_bic(report)
-        learners = {}
-        for learner in self._learners(AUTOMATIC_K):
+            return self._by_bic(pulse)
+        learners: dict[int, Learner] = {}
+        held_out, counts = {}, self.samples_.counts
+        for learner in self._learners(AUTOMATIC_K, pulse):
             if learners and learner.work > _AUTOMATIC_WORK:
                 break
-            report(f"Cross-validating k_hyp {learner.k}")
-            learners[learner.k], self.search_[learner.k] = learner, learner.held_out
-            if k_by_held_out(self.search_) != learner.k:
+            learners[learner.k], held_out[learner.k] = learner, learner.held_out
+            self.search_[learner.k] = float(counts @ held_out[learner.k])
+            if smallest_adequate(held_out, counts) != learner.k:
                 break
-        return learners[k_by_held_out(self.search_)]
+        return learners[smallest_adequate(held_out, counts)]
 
-    def _by_bic(self, report: Callable[[str], None]) -> Learner:
+    def _by_bic(self, pulse: Pulse) -> Learner:
         """k = 2, 4, 6, ... until the authors' BIC rises."""
-        learners = self._learners(tuple(range(2, _BIC_MOST_K + 1, 2)))
+        learners = self._learners(tuple(range(2, _BIC_MOST_K + 1, 2)), pulse)
         best = next(learners)
         self.search_[best.k] = best.fit.latent_bic
         for learner in learners:
-            report(f"Trying k_hyp {learner.k}")
             self.search_[learner.k] = learner.fit.latent_bic
             if learner.fit.latent_bic > best.fit.latent_bic:
                 break
             best = learner
         return best
 
-    def _learners(self, ks: tuple[int, ...]) -> Iterator[Learner]:
+    def _learners(self, ks: tuple[int, ...], pulse: Pulse) -> Iterator[Learner]:
         for k in ks:
             try:
-                learner = Learner(self.diagram, self.samples_, k, self.settings_)
+                learner = Learner(self.diagram, self.samples_, k, self.settings_, pulse)
             except TooWideError:
                 if k == ks[0]:
                     raise

@@ -1,7 +1,7 @@
-"""Learning a whole network at one k_hyp, and the rules that choose among several."""
+"""Learning a whole network at one k_hyp."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import log, prod, sqrt
@@ -13,15 +13,14 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.em4ci.component import Component, components
 from compcate.em4ci.diagram import Diagram
 from compcate.em4ci.elimination import refuse_if_too_wide
-from compcate.em4ci.em import Run, run_em
+from compcate.em4ci.em import Pulse, Run, Stop, run_em
 from compcate.em4ci.network import Network
 from compcate.em4ci.samples import Samples
-from compcate.em4ci.validation import FOLDS, PRIORS, Validation, split_counts, validate
+from compcate.em4ci.validation import FOLDS, PRIORS, VALIDATION_ITER, Validation, split_counts, validate
 from compcate.errors import InputError
 
 MAX_K = 1024
 MAX_MEMBERS = 1000
-_WORTHWHILE_NATS = 2.0
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,11 @@ class Fit:
 class Learner:
     """One diagram, one set of samples, one k_hyp. Making one checks the memory; the work is done on demand."""
 
-    def __init__(self, diagram: Diagram, samples: Samples, k: int, settings: Settings) -> None:
+    def __init__(self, diagram: Diagram, samples: Samples, k: int, settings: Settings, pulse: Pulse | None = None) -> None:
         if not 1 <= k <= MAX_K:
             raise InputError(f"k_hyp must be from 1 to {MAX_K}, not {k}.")
         self.diagram, self.samples, self.k, self.settings = diagram.ancestral(diagram.observed), samples, k, settings
+        self.stop = Stop(settings.max_iter, settings.tol, pulse)
         self.components = components(self.diagram, samples, k)
         refuse_if_too_wide("Learning this diagram", k, self._needs)
         self.work = sum(component.work for component in self.components if component.has_hidden)
@@ -79,22 +79,29 @@ class Learner:
         working = max((8 + members) * part.size + 3 * part.cells for part in parts)
         return 4 * (kept + working), max(part.width for part in parts)
 
+    @property
+    def most_seconds(self) -> float:
+        """A rough bound on the time to cross-validate, learn and resample, were no run to converge early."""
+        settings = self.settings
+        validating = FOLDS * (len(PRIORS) if settings.prior is None else 1) * min(settings.max_iter, VALIDATION_ITER)
+        return self.work * (validating + (settings.restarts + settings.bootstrap) * settings.max_iter) / 1e9
+
     def _rng(self, purpose: int, component: int = 0) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, purpose, component])
 
     @cached_property
     def _validations(self) -> list[Validation]:
         folds = split_counts(self.samples.counts, self._rng(0))
-        priors = PRIORS if self.settings.prior is None else (self.settings.prior,)
         return [
-            validate(component, priors, folds, self.settings.max_iter, self._rng(1, i))
+            validate(component, self.settings.prior, folds, self.stop, self._rng(1, i))
             for i, component in enumerate(self.components)
         ]
 
     @property
-    def held_out(self) -> float:
-        """The cross-validated log-likelihood, on the same folds at every k_hyp."""
-        return sum(validation.held_out for validation in self._validations)
+    def held_out(self) -> FloatArray:
+        """The cross-validated log-likelihood of each distinct row, on the same folds at every k_hyp."""
+        pairs = zip(self.components, self._validations, strict=True)
+        return np.sum([validation.held_out[component.row_of] for component, validation in pairs], axis=0)
 
     @cached_property
     def _priors(self) -> list[float]:
@@ -103,10 +110,11 @@ class Learner:
         return [self.settings.prior] * len(self.components)
 
     def _run(self, i: int, start: FloatArray, counts: IntArray) -> Run:
-        component, settings = self.components[i], self.settings
+        component = self.components[i]
         weights = np.broadcast_to(component.weights(counts), (component.rows, len(start)))
-        max_iter = settings.max_iter if component.has_hidden else 2  # one step finds the optimum, one more scores it
-        return run_em(component, start, weights, np.full(len(start), self._priors[i]), max_iter, settings.tol)
+        # With nothing hidden, one step finds the optimum and one more scores it.
+        stop = self.stop if component.has_hidden else Stop(2, 0)
+        return run_em(component, start, weights, np.full(len(start), self._priors[i]), stop)
 
     @cached_property
     def _runs(self) -> list[Run]:
@@ -177,8 +185,3 @@ def _traces(runs: Sequence[Run], iterated: Sequence[bool]) -> pd.DataFrame:
         frames.append(np.column_stack([np.full(len(steps), restart + 1), steps, *totals]))
     frame = pd.DataFrame(np.vstack(frames), columns=["restart", "iteration", "log_likelihood", "objective"])
     return frame.astype({"restart": int, "iteration": int})
-
-
-def k_by_held_out(held_out: Mapping[int, float]) -> int:
-    """The largest k_hyp that predicts about as well as the best: too few states bias an effect, spare ones do not."""
-    return max(k for k, score in held_out.items() if score >= max(held_out.values()) - _WORTHWHILE_NATS)

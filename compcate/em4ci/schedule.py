@@ -63,7 +63,7 @@ class _Pool:
 
 
 def schedule(scopes: Sequence[Names], sizes: Sizes, priors: Sequence[int]) -> Schedule:
-    """Every axis must be in two scopes or more. `priors` are the inputs that have one axis and are alike in all rows."""
+    """Every axis must be in two scopes or more. `priors` are the inputs with one axis, alike in all rows."""
     pool = _Pool(scopes, sizes)
     order = elimination_order(scopes, sizes)
     rank = {name: i for i, name in enumerate(order.names)}

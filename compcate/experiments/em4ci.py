@@ -12,8 +12,10 @@ from compcate.arrays import FloatArray
 from compcate.em4ci import EM4CI, Diagram, Estimand, Query, Samples, Settings, identify
 from compcate.em4ci.baselines import naive, plug_in
 from compcate.em4ci.benchmarks import Deviation, benchmark, draw_samples, random_network
+from compcate.em4ci.em import Pulse
 from compcate.em4ci.estimator import relevant_part
-from compcate.em4ci.learning import Learner, k_by_held_out
+from compcate.em4ci.learning import Learner
+from compcate.em4ci.validation import smallest_adequate
 from compcate.errors import InputError
 
 DEFAULT_KS = (1, 2, 4, 8, 16)
@@ -55,10 +57,10 @@ class Problem:
     def deviation(self, answer: FloatArray) -> Deviation:
         return _UNKNOWN if self.truth is None else Deviation.of(answer, self.truth)
 
-    def learner(self, k: int, settings: Settings) -> Learner:
-        return Learner(relevant_part(self.diagram, self.samples, self.query, k), self.samples, k, settings)
+    def learner(self, k: int, settings: Settings, pulse: Pulse | None = None) -> Learner:
+        return Learner(relevant_part(self.diagram, self.samples, self.query, k), self.samples, k, settings, pulse)
 
-    def answer(self, k: int, settings: Settings) -> pd.DataFrame:
+    def answer(self, k: int, settings: Settings, progress: Callable[[float], None] | None = None) -> pd.DataFrame:
         """The table that `EM4CI.query` gives at this k_hyp."""
         part = relevant_part(self.diagram, self.samples, self.query, k)
         model = EM4CI(
@@ -71,7 +73,7 @@ class Problem:
             settings.tol,
             settings.seed,
         )
-        return model.fit(self.samples).answer(self.query)
+        return model.fit(self.samples, progress).answer(self.query)
 
 
 @dataclass(frozen=True)
@@ -84,23 +86,34 @@ class KPoint:
     mrd: float
     log_likelihood: float
     held_out: float
+    held_out_rows: FloatArray | None  # for each distinct row of the samples
     bic: float
     seconds: float  # learning and inference, without cross-validation
     converged: bool
     traces: pd.DataFrame  # restart, iteration, log_likelihood, objective
 
 
-def k_point(problem: Problem, k: int, settings: Settings, held_out: bool = True) -> KPoint:
-    learner, rows = problem.learner(k, settings), problem.samples.size
+def k_point(problem: Problem, k: int, settings: Settings, held_out: bool = True, pulse: Pulse | None = None) -> KPoint:
+    learner, rows = problem.learner(k, settings, pulse), problem.samples.size
     fit = learner.fit
     started = time.perf_counter()
     answer = fit.network.effects(problem.query).mean(axis=0)
     seconds = fit.seconds + time.perf_counter() - started
     error = problem.deviation(answer)
     traces = fit.traces.assign(log_likelihood=fit.traces.log_likelihood / rows, objective=fit.traces.objective / rows)
-    unseen = learner.held_out / rows if held_out else np.nan
+    unseen = learner.held_out if held_out else None
     return KPoint(
-        k, answer, error.mad, error.mrd, fit.log_likelihood / rows, unseen, fit.bic, seconds, fit.converged, traces
+        k_hyp=k,
+        answer=answer,
+        mad=error.mad,
+        mrd=error.mrd,
+        log_likelihood=fit.log_likelihood / rows,
+        held_out=np.nan if unseen is None else float(problem.samples.counts @ unseen) / rows,
+        held_out_rows=unseen,
+        bic=fit.bic,
+        seconds=seconds,
+        converged=fit.converged,
+        traces=traces,
     )
 
 
@@ -114,17 +127,17 @@ def sweep_k(
     return (k_point(problem, k, settings, held_out) for k in ks)
 
 
-def chosen_k(points: Sequence[KPoint], rows: int) -> int | None:
+def chosen_k(points: Sequence[KPoint], samples: Samples) -> int | None:
     """The default rule's choice among the points. k_hyp 1 means no confounding, so it is never preferred."""
-    scores = {point.k_hyp: point.held_out * rows for point in points if np.isfinite(point.held_out)}
+    scores = {point.k_hyp: point.held_out_rows for point in points if point.held_out_rows is not None}
     scores = {k: score for k, score in scores.items() if k > 1} or scores
-    return k_by_held_out(scores) if scores else None
+    return smallest_adequate(scores, samples.counts) if scores else None
 
 
-def sweep_table(points: Sequence[KPoint], rows: int) -> pd.DataFrame:
+def sweep_table(points: Sequence[KPoint], samples: Samples) -> pd.DataFrame:
     columns = ("k_hyp", "mad", "mrd", "log_likelihood", "held_out", "bic", "seconds", "converged")
     table = pd.DataFrame({column: [getattr(point, column) for point in points] for column in columns})
-    return table.assign(chosen=table.k_hyp == chosen_k(points, rows))
+    return table.assign(chosen=table.k_hyp == chosen_k(points, samples))
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def tidy(parent: IntArray) -> FloatArray:
 
 
 def radial(parent: IntArray) -> tuple[FloatArray, FloatArray]:
-    """x and y within the unit circle: the root at its centre, a ring per level, and an equal angle for each leaf."""
+    """x and y within the unit circle: the root at its centre, and the leaves evenly spaced around its rim."""
     depth = trees.depths(parent)
     levels = trees.groups(depth)[2:]
     leaves = (np.bincount(parent[parent >= 0], minlength=len(parent)) == 0).astype(float)
@@ -41,5 +41,5 @@ def radial(parent: IntArray) -> tuple[FloatArray, FloatArray]:
         start[node] = start[parent[node]] + taken[parent[node]]
         taken[parent[node]] += leaves[node]
     angle = 2 * np.pi * (start + leaves / 2) / leaves.max()
-    radius = ((depth - 1) / max(depth.max() - 1, 1)) ** 0.8  # inner rings are short of room
+    radius = ((depth - 1) / np.maximum(depth - 1 + trees.heights(parent, depth), 1)) ** 0.75  # the middle is cramped
     return radius * np.cos(angle), radius * np.sin(angle)

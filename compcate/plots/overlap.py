@@ -4,7 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from compcate.analysis.overlap import LEAST_PROPENSITY, Overlap
-from compcate.plots.palette import ARM_COLOURS, WARNING, translucent
+from compcate.plots.palette import ARM_COLOURS, WARNING, ink_on, translucent
 from compcate.plots.text import plain, shortened
 
 _FRAME = {
@@ -58,7 +58,7 @@ def class_overlap_figure(overlap: Overlap, arms: tuple[str, str] = ("control", "
             text=[f"{count:,}" for count in classes[column]],
             textposition="inside",
             textangle=0,
-            textfont_color="white",
+            textfont_color=ink_on(ARM_COLOURS[arm]),
             insidetextanchor="end" if arm else "start",
             hovertemplate="%{text} components",
         )

@@ -12,7 +12,7 @@ from compcate.arrays import FloatArray
 
 NEUTRAL = "#8793a3"  # truth, reference lines and edges
 UNKNOWN = "#b9c0ca"
-ARM_COLOURS = ("#2a9d8f", "#a66bc4")  # control, treated
+ARM_COLOURS = ("#6cc5b4", "#7d52b5")  # control, treated: light and dark
 WARNING = "#d55e00"
 
 _MODELS = {

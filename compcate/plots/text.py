@@ -10,12 +10,14 @@ def plain(text: object) -> str:
 
 
 def number(value: float, *, signed: bool = False) -> str:
-    """Three significant figures, or all of the whole part; a dash for NaN."""
+    """Three significant figures (two below 0.1), or all of the whole part; a dash for NaN."""
     if not math.isfinite(value):
         return "–"
     sign = "+" if signed and value else ""
     size = abs(value)
-    style = ",.0f" if 999.5 <= size < 1e9 else ".3g" if size >= 1e-3 else ".2g"
+    style = ",.0f" if 999.5 <= size < 1e9 else ".3g" if size >= 99.95 or size % 1 == 0 else "#.3g"
+    if 0 < size < 0.1:
+        style = "#.2g"
     return format(value + 0.0, sign + style).replace("-", "−")
 
 

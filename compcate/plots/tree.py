@@ -52,14 +52,15 @@ def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700) -> Network
     net = Network(height=f"{places.height}px", directed=True, cdn_resources="in_line")
     for row, (name, caption) in enumerate(zip(nodes["component"], nodes["caption"], strict=True)):
         look: dict[str, Any]
+        shape = "dot" if parent[row] >= 0 else "square"
         if not places.dot:
             look = {"shape": "box", "margin": 6, "font": {"size": 14, "color": ink_on(colours[row])}}
         elif row in named:
             font = {"size": 12, "color": ink_on(colours[row]), "background": colours[row]}
-            look = {"shape": "dot", "size": places.dot * 1.4, "font": font}
+            look = {"shape": shape, "size": places.dot * 1.4, "font": font}
             labels[row] = " ".join(["", shortened(name, _NAME_LETTERS), *caption.splitlines()[:1], ""])
         else:
-            look = {"shape": "dot" if parent[row] >= 0 else "square", "size": places.dot, "font": {"size": 3}}
+            look = {"shape": shape, "size": places.dot, "font": {"size": 3}}
         net.add_node(
             ids[row],
             labels[row],

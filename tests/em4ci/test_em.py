@@ -3,7 +3,7 @@ import pytest
 
 from compcate.em4ci import Network, Samples, component
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
-from compcate.em4ci.em import run_em
+from compcate.em4ci.em import Stop, run_em
 from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram
 
 
@@ -59,7 +59,7 @@ def test_the_objective_never_falls():
         samples = samples_with_gaps(diagram, rng, 200, 0.1 * (trial % 2))
         for part in component.components(diagram, samples, 3):
             weights = part.weights(np.tile(samples.counts, (3, 1)))
-            run = run_em(part, part.random_start(3, rng), weights, np.array([0, 0.1, 2]), 60, 1e-4)
+            run = run_em(part, part.random_start(3, rng), weights, np.array([0, 0.1, 2]), Stop(60, 1e-4))
             for trace in run.traces:
                 assert np.diff(trace[:, 2]).min() > -1e-6 * abs(trace[-1, 2])
 

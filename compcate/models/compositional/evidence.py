@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
@@ -21,15 +22,19 @@ class Posterior:
     noise: float
 
 
-def select(gram: Tensor, moment: Tensor, total: float, n: int, group: IntArray, cost: FloatArray) -> Posterior:
+def select(
+    gram: Tensor, moment: Tensor, total: float, n: int, group: IntArray, cost: FloatArray, start: ArrayLike = ()
+) -> Posterior:
     """Maximise the evidence over a prior precision per group, and drop each group that adds less than its `cost`.
 
     `gram`, `moment` and `total` are X'X, X'y and y'y. `group` (columns,) rises from 0; `cost` (groups,) is in nats.
+    `start` gives the first groups' precisions from an earlier fit.
     Precisions follow MacKay's updates. A group's worth is the Savage-Dickey ratio,
     (m' S^-1 m + log det(S * prior precision)) / 2, for its posterior mean m and covariance S.
     """
     energy = np.bincount(group, gram.diagonal().numpy()) + 1e-300
     precision = energy / max(n, 30) * 3
+    precision[: np.size(start)] = start
     columns = np.arange(len(group))
     for iteration in range(_ITERATIONS):
         kept, label, size = np.unique(group[columns], return_inverse=True, return_counts=True)

@@ -18,7 +18,7 @@ from compcate.models.compositional.assembly import (
 )
 from compcate.models.compositional.rows import Features, Rows
 from compcate.models.compositional.stack import Stack
-from compcate.models.compositional.support import Support
+from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
 from compcate.models.storage import stored
 from compcate.units import Units
@@ -39,7 +39,7 @@ class Outcomes:
 @stored
 @dataclass(frozen=True)
 class Fitted:
-    support: Support
+    support: ClassSupport
     stack: Stack
     members: int
     draws: int  # per member; 1 passes means on, without noise

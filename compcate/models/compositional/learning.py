@@ -68,7 +68,7 @@ def learn(examples: Examples, learner: Any, rng: np.random.Generator, progress: 
 
 def _fit_one(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
     if learner in ("spline", "linear"):
-        return fit_spline(examples, progress, curved=learner == "spline", rounds=6 if len(examples.weights) > 1 else 4)
+        return fit_spline(examples, progress, curved=learner == "spline", rounds=7 if len(examples.weights) > 1 else 5)
     if learner == "neural":
         return fit_network(examples, rng, progress)
     if learner == "boosting":

@@ -17,7 +17,7 @@ from compcate.models.compositional.learning import LEARNERS, Learned, between, l
 from compcate.models.compositional.regressors import Regressors
 from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
-from compcate.models.compositional.support import Support
+from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.sklearn_state import FrozenRegressor, freeze, thaw
@@ -154,7 +154,7 @@ class CompositionalModel(Estimator):
         n_classes, total = len(features.classes) + 1, units.tree_outcomes(self.composition)
         rows = features.rows(units, units.arm)
         network = fit_end_to_end(units, rows, n_classes, features.hierarchical, members, rng, progress)
-        support = Support.learn(features, units, ~(np.isnan(total) & np.isnan(units.at_least))[units.tree])
+        support = ClassSupport.learn(features, units, ~(np.isnan(total) & np.isnan(units.at_least))[units.tree])
         stack = Stack({"neural": network}, (support.count > 0)[None].astype(float), np.ones(n_classes))
         return Fitted(support, stack, members, draws=1, seed=0, lowest=-np.inf, run_factor=1.0)
 
@@ -166,7 +166,7 @@ def _by_component(
     examples = Examples.gather(units, rows, len(features.classes) + 1, features.hierarchical, members, rng)
     learned = learn(examples, learner, rng, progress)
     return Fitted(
-        Support.learn(features, units, usable_rows(units, features.hierarchical)),
+        ClassSupport.learn(features, units, usable_rows(units, features.hierarchical)),
         learned.stack,
         members,
         draws=1,

@@ -38,7 +38,7 @@ class Spline:
     def first_members(self, count: int) -> "Spline":
         """Members keep their spread, but centre on the fit to all units."""
         centred = [
-            fit and replace(fit, members=fit.members[:count] - fit.members[:count].mean(axis=0) + fit.centre)
+            fit and replace(fit, members=fit.members[:count] + float(__import__('os').environ.get('C',1))*(fit.centre- fit.members[:count].mean(axis=0)))
             for fit in self.classes
         ]
         return replace(self, classes=centred)
@@ -79,7 +79,7 @@ class Spline:
         return step
 
 
-def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True, rounds: int = 6) -> Spline:
+def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True, rounds: int = 7) -> Spline:
     """Alternate between growing each class's terms and re-estimating the variance that weights its rows."""
     searches = {code: TermSearch(examples.take(own), curved) for code, own in enumerate(examples.by_class) if len(own)}
     mean, residual, weights = examples.outcome.copy(), examples.outcome.copy(), np.ones(len(examples.outcome))

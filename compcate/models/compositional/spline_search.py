@@ -24,10 +24,11 @@ from compcate.models.compositional.basis import (
     pooled_atoms,
 )
 from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import ARM, LEAF, POOLS
+from compcate.models.compositional.rows import ARM, COUNT, LEAF, POOLS
 
 MAX_FACTORS = 4
 _NEW_COLUMNS = 80
+_RIVAL_COLUMNS = 40
 _TREATMENT: Atom = (ARM, LINE)
 
 
@@ -53,7 +54,7 @@ class TermSearch:
         self.offset = float(np.median(examples.outcome))
         self.outcome = torch.from_numpy(examples.outcome - self.offset)
         self.terms: list[Term] = [()]
-        self.precision = np.zeros(1)
+        self.precision = np.full(1, 1e-3)
         self.residual = self.outcome - self.outcome.mean()
         self.rounds = 0
         self.settled = False
@@ -67,13 +68,17 @@ class TermSearch:
         return self.table.products(self.factors(terms))
 
     def _cost(self, term: Term) -> float:
-        """Nats of evidence that a term must bring. One that grows with the inputs compounds with depth, so costs more."""
+        """Nats of evidence that a term must bring: more for each variable and curve, and if it compounds with depth."""
         if term in ((), (_TREATMENT,)):
             return 0
-        others = [atom for atom in term if atom != _TREATMENT]
+        variables = len({column for column, _ in term} - {ARM, LEAF})
+        curves = sum(kind >= COARSE for _, kind in term)
         column, kind = term[-1]
-        compounds = column >= self.first_pool and (kind == BEND or (kind == LINE and len(term) > 1))
-        return 0.3 * math.log(len(self.atoms)) * len(others) * (1 + (len(others) > 1)) + 2 * compounds
+        compounds = column >= self.first_pool and (2 if kind == BEND else kind == LINE and len(term) > 1)
+        if term[0] == _TREATMENT and term[1:] in self.terms:  # an effect is likely to act through what is there
+            return 0.2 + 1.5 * compounds
+        repeats = len(term) - len({column for column, _ in term})
+        return 0.3 * math.log(len(self.atoms)) * max(2 * variables - 1, 1) + 2 * curves + 1.5 * compounds + repeats / 2
 
     def _allowed(self, term: Term) -> bool:
         if len(term) > MAX_FACTORS or width(term) > 25 or sum(column >= self.first_pool for column, _ in term) > 1:
@@ -83,7 +88,10 @@ class TermSearch:
         for (column, kind), (other, other_kind) in itertools.pairwise(term):
             if column == other and ((column, COARSE) not in self.atoms or max(kind, other_kind) >= COARSE):
                 return False
-        return term[-1][0] < self.first_pool or (LEAF, LINE) not in term
+        columns = [column for column, _ in term]
+        if max(map(columns.count, columns)) > 2:
+            return False
+        return LEAF not in columns or not (COUNT in columns or columns[-1] >= self.first_pool)
 
     def _candidates(self, weight: Tensor) -> list[Term]:
         """New terms, those that agree best with the residual first."""
@@ -100,59 +108,80 @@ class TermSearch:
         degrees = np.outer(stem_width, atom_width)
         best = np.argsort(-((score - degrees) / np.sqrt(degrees)).ravel(), kind="stable")[:400]
         grown = [tuple(sorted((*stems[i // len(self.atoms)], self.atoms[i % len(self.atoms)]))) for i in best]
-        # These differ too little from the terms so far for the score above to notice them.
-        lines = [(atom,) for atom in self.atoms if atom[1] == LINE and (atom[0] <= LEAF or atom[0] >= self.first_pool)]
-        finer = [
-            (*term[:i], (column, FINE if kind == COARSE else COARSE), *term[i + 1 :])
-            for term in self.terms
-            for i, (column, kind) in enumerate(term)
-            if len(term) <= 2 and (column, FINE if kind == COARSE else COARSE) in self.atoms
-        ]
-        per_arm = [(_TREATMENT, *term) for term in self.terms if _TREATMENT in self.atoms]
-        nearby = [tuple(sorted(term)) for term in (*stems, *per_arm, *finer) if term]
-        mixed = [term for pair in itertools.zip_longest(grown, nearby[self.rounds % 2 :: 2]) for term in pair if term]
-        return [term for term in dict.fromkeys(lines + mixed) if term not in self.terms and self._allowed(term)]
+        nearby = self._nearby(stems)
+        straight = [term for term in nearby if width(term) == 1]
+        curved = [term for term in nearby if width(term) > 1][self.rounds % 2 :: 2]
+        mixed = [term for some in itertools.zip_longest(grown, curved, *[iter(straight)] * 6) for term in some if term]
+        return [term for term in dict.fromkeys(mixed) if term not in self.terms and self._allowed(term)]
 
-    def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
-        weight = torch.from_numpy(weights / weights.mean())
-        fresh = self._candidates(weight) if self.atoms and not self.settled else []
-        room = min(_NEW_COLUMNS, len(weight) // 2)
-        terms = self.terms + [
-            t for t, used in zip(fresh, np.cumsum([width(t) for t in fresh]), strict=True) if used <= room
-        ]
-        design = self.design(terms)
+    def _nearby(self, stems: list[Term]) -> list[Term]:
+        """Terms that differ too little from those so far for their agreement with the residual to show."""
+        lines = [atom for atom in self.atoms if atom[1] == LINE]
+        in_use = {column for term in self.terms for column, _ in term}
+        terms: list[Term] = [(atom,) for atom in lines if atom[0] <= LEAF or atom[0] >= self.first_pool]
+        for term in self.terms:
+            terms.append((_TREATMENT, *term))
+            for i, (column, kind) in enumerate(term):
+                rest = term[:i] + term[i + 1 :]
+                forms = [((column, other),) for other in (LINE, BEND, COARSE, FINE) if other != FINE or kind == COARSE]
+                forms += [((column, LINE), (column, BEND)), ((column, LINE), (column, LINE))]
+                terms += [rest + form for form in forms]
+        terms += stems
+        terms += [(*stem, atom) for stem in stems if width(stem) == 1 for atom in lines if atom[0] in in_use]
+        known = set(self.atoms)
+        ordered = dict.fromkeys(tuple(sorted(term)) for term in terms if term and known.issuperset(term))
+        return [term for term in ordered if term not in self.terms and self._allowed(term)]
+
+    def _widened(self, weight: Tensor, room: int) -> list[Term]:
+        """The terms so far, then the most promising new ones that fit in `room` columns."""
+        fresh = self._candidates(weight) if self.atoms else []
+        if self.rounds == 0:  # curves must earn their place beside straight lines, not instead of them
+            fresh = [term for term in fresh if all(kind == LINE for _, kind in term)]
+        count = np.searchsorted(np.cumsum([width(term) for term in fresh]), min(room, len(weight) // 2), side="right")
+        return self.terms + fresh[:count]
+
+    def _select(self, terms: list[Term], design: Tensor, weight: Tensor) -> evidence.Posterior:
         weighted = design * weight
-        posterior = evidence.select(
+        return evidence.select(
             weighted @ design.T,
             weighted @ self.outcome,
             float(weight @ self.outcome**2),
             len(weight),
             np.repeat(np.arange(len(terms)), [width(term) for term in terms]),
             np.array([self._cost(term) for term in terms]),
+            self.precision,
         )
+
+    def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
+        weight = torch.from_numpy(weights / weights.mean())
+        terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS)
+        design = self.design(terms)
+        posterior = self._select(terms, design, weight)
         kept = [terms[group] for group in posterior.groups]
-        self.settled = self.rounds >= 2 and kept == self.terms
+        self.settled = self.rounds >= 3 and kept == self.terms
         self.terms, self.precision, self.rounds = kept, posterior.precision, self.rounds + 1
         design = design[posterior.columns]
         self.residual = self.outcome - posterior.mean @ design
         leverage = ((posterior.covariance @ design) * design).sum(0) * weight
-        return (self.outcome - self.residual).numpy() + self.offset, (
-            self.residual / (1 - leverage).clamp(min=0.2)
-        ).numpy()
+        fitted = (self.outcome - self.residual).numpy() + self.offset
+        return fitted, (self.residual / (1 - leverage).clamp(min=0.2)).numpy()
 
     def coefficients(self, weights: FloatArray, members: FloatArray) -> FloatArray:
-        """(members, columns) ridge fits of the chosen terms, under each member's weights (members, rows)."""
-        design = self.design(self.terms) * torch.from_numpy(np.sqrt(weights / weights.mean()))
-        target = self.outcome * torch.from_numpy(np.sqrt(weights / weights.mean()))
-        prior = torch.diag(torch.from_numpy(np.repeat(self.precision, [width(term) for term in self.terms])))
-        fits = []
-        for member in torch.from_numpy(members):
-            weighted = design * member
-            fits.append(torch.linalg.solve(weighted @ design.T + prior, weighted @ target))
-        result = torch.stack(fits).numpy()
+        """(members, columns) under each member's weights (members, rows), for the terms that this leaves in `terms`.
+
+        Each member chooses its terms again, so that the members' spread includes the doubt about that choice.
+        """
+        weight = torch.from_numpy(weights / weights.mean())
+        terms = self._widened(weight, _RIVAL_COLUMNS)
+        design = self.design(terms)
+        result, used = np.zeros((len(members), len(design))), np.zeros(len(terms), bool)
+        for member, own in enumerate(torch.from_numpy(members + 1e-6)):
+            posterior = self._select(terms, design, weight * own)
+            result[member, posterior.columns], used[posterior.groups] = posterior.mean.numpy(), True
         result[:, 0] += self.offset
-        return result
+        self.terms = list(itertools.compress(terms, used))
+        return result[:, np.repeat(used, [width(term) for term in terms])]
 
     def split(self) -> tuple[list[int], IntArray, IntArray]:
         """The chosen columns as (own variables, factors among their atoms, input factor).

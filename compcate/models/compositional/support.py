@@ -17,7 +17,7 @@ _MARGIN = 0.25  # of the class's range: new data always falls a little outside t
 
 @stored
 @dataclass(frozen=True)
-class Support:
+class ClassSupport:
     features: Features
     count: IntArray  # (classes + 1, arms)
     low: FloatArray  # (classes + 1, arms, encoded covariates + 1); the last is the number of inputs. NaN if unused
@@ -25,7 +25,7 @@ class Support:
     always_filled: BoolArray  # (classes + 1, encoded covariates + 1)
 
     @classmethod
-    def learn(cls, features: Features, units: Units, used: BoolArray) -> "Support":
+    def learn(cls, features: Features, units: Units, used: BoolArray) -> "ClassSupport":
         n_classes, values = len(features.classes) + 1, _variables(features, units)[used]
         cell = (features.codes(units) * 2 + units.arm)[used]
         by_cell = pd.DataFrame(values).groupby(cell)

@@ -54,7 +54,7 @@ class Estimate:
 class UnitaryModel(Estimator):
     """`composition` says only how components' outcomes make the unit's, where `unit_outcome` is not given."""
 
-    def __init__(self, composition: Composition = "hierarchical", random_state: int | None = None) -> None:
+    def __init__(self, composition: Composition = "hierarchical", random_state: int | None = 0) -> None:
         self.composition = composition
         self.random_state = random_state
 
@@ -104,6 +104,7 @@ class UnitaryModel(Estimator):
         )
 
     def _predict(self, units: Units, interval: Interval) -> pd.DataFrame:
+        self.support_.check_columns(units)
         step = max(1, _CELLS_AT_ONCE // max(self.support_.propensity.n_features, 500))
         parts = (units.take(slice(start, start + step)) for start in range(0, len(units), step))
         return pd.concat([self._predict_part(part, interval) for part in parts])

@@ -13,6 +13,7 @@ from compcate.models.tree_arrays import TreeArrays
 
 TREES = 100
 _BATCH = 10
+_MOST_LEAVES = 10_000  # in a tree, which bounds the size of a saved model
 
 Shape = tuple[int, float]
 """The fewest rows in a leaf, and the share of the columns that a split may choose from."""
@@ -58,7 +59,8 @@ class Forest(RegressorMixin, BaseEstimator):
         y, starts = np.ravel(y), []
         for leaf, features in self.shapes:
             self.grown(0)
-            start = RandomForestRegressor(_BATCH, min_samples_leaf=leaf, max_features=features, random_state=self.seed)
+            rows = max(leaf, len(x) // _MOST_LEAVES)
+            start = RandomForestRegressor(_BATCH, min_samples_leaf=rows, max_features=features, random_state=self.seed)
             starts.append(start.fit(x, y, sample_weight))
         forest = min(starts, key=lambda start: _held_out_error(start, x, y, sample_weight))
         self.grown(_BATCH)

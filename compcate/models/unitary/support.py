@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray, TextArray
-from compcate.errors import quoted
+from compcate.errors import InputError, quoted
 from compcate.models.storage import stored
 from compcate.models.tree_arrays import TreeArrays
 from compcate.units import Units
@@ -36,6 +36,17 @@ class FlatSupport:
             {name: names[filled.index[filled[name]]].tolist() for name in sorted(filled)},
             int(measured.depth.max()),
         )
+
+    def check_columns(self, units: Units) -> None:
+        """A table that lacks a covariate altogether is a mistake, not a unit with an empty cell."""
+        given = {name.casefold() for name in units.covariates}
+        present = {units.classes[code] for code in np.unique(units.component)}
+        for name, users in self.always_filled.items():
+            if name.casefold() not in given and present.intersection(users):
+                raise InputError(
+                    f"The units have no column {quoted(name)}, which the model was trained with. "
+                    "Add it, or fit again without it."
+                )
 
     def notes(self, units: Units, encoding: Encoding, treated: FloatArray) -> TextArray:
         """(units,) the gravest doubt about each, or "". `treated` is each unit's propensity."""

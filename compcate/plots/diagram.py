@@ -1,0 +1,81 @@
+"""A causal diagram as a pyvis network, with the variables of a query marked."""
+
+from functools import lru_cache
+from typing import Any
+
+import networkx as nx
+import numpy as np
+from pyvis.network import Network
+
+from compcate.em4ci import Diagram, Hedge, Query
+from compcate.em4ci.diagram import Edge, Names
+from compcate.errors import LimitError
+from compcate.plots.palette import NEUTRAL, WARNING, ink_on
+from compcate.plots.text import shortened
+
+MAX_DRAWN = 200
+ROLE_COLOURS = {"do": "#1f66ac", "outcome": "#c2540a", "given": "#6cc5b4", "observed": "#eceef1"}
+_NAME_LETTERS = 18
+
+
+def diagram_network(diagram: Diagram, query: Query | None = None, hedge: Hedge | None = None) -> Network:
+    """Latents are dashed and hollow. The edges that make up `hedge` are drawn heavy."""
+    if len(diagram.parents) > MAX_DRAWN:
+        raise LimitError(f"A diagram of more than {MAX_DRAWN} variables is not drawn.")
+    roles = {name: role for role in ("do", "outcome", "given") for name in getattr(query, role, ())}
+    ends = (query.conditions[0], query.outcome[0]) if query and query.conditions else None
+    places = _layout(tuple(diagram.parents), tuple(diagram.edges), ends)
+    # A latent that stands for a <-> edge has a long made-up name, which says nothing that the drawing does not.
+    labels = {
+        name: "U" if name in diagram.latents and name.startswith("U_") else shortened(name, _NAME_LETTERS)
+        for name in diagram.parents
+    }
+    spacing = 75 + 6 * max(map(len, labels.values()))
+    net = Network(directed=True, cdn_resources="in_line")
+    for name, place in zip(diagram.parents, places * spacing, strict=True):
+        role = "latent" if name in diagram.latents else roles.get(name, "observed")
+        look: dict[str, Any]
+        if role == "latent":
+            look = {"color": {"background": "rgba(0,0,0,0)", "border": NEUTRAL}, "shape": "ellipse"}
+            look["shapeProperties"] = {"borderDashes": [4, 3]}
+        else:
+            fill = ROLE_COLOURS[role]
+            look = {"color": {"background": fill, "border": NEUTRAL}, "shape": "box", "margin": 9}
+            look["font"] = {"size": 18, "color": ink_on(fill)}
+        net.add_node(name, labels[name], title=f"{name} ({role})", x=round(place.real), y=round(place.imag), **look)
+    blocked = set(hedge.larger if hedge else ())
+    blocked |= {name for name in diagram.latents if len(blocked.intersection(diagram.children[name])) > 1}
+    for parent, name in diagram.edges:
+        heavy = {"color": WARNING, "width": 3} if {parent, name} <= blocked else {}
+        net.add_edge(parent, name, dashes=parent in diagram.latents, **heavy)
+    net.options = {
+        "physics": {"enabled": False},
+        "nodes": {"scaling": {"label": {"drawThreshold": 3}}},
+        "edges": {"smooth": False, "width": 1.6, "arrows": {"to": {"scaleFactor": 0.7}}},
+    }
+    return net
+
+
+@lru_cache(maxsize=16)
+def _layout(names: Names, edges: tuple[Edge, ...], ends: Edge | None) -> np.ndarray:
+    """Places as complex numbers, with edges about 1 long, lying along the page with the cause left of the outcome."""
+    if len(names) == 1:
+        return np.zeros(1, complex)
+    graph = nx.Graph(edges)
+    graph.add_nodes_from(names)
+    steps = nx.floyd_warshall_numpy(graph, names)
+    steps[np.isinf(steps)] = steps[np.isfinite(steps)].max() + 1
+    steps **= 0.85  # lets long chains bend to fill the drawing
+    distances = {name: dict(zip(names, row, strict=True)) for name, row in zip(names, steps, strict=True)}
+
+    def attempt(seed: int) -> tuple[float, np.ndarray]:
+        found = nx.kamada_kawai_layout(graph, distances, nx.spring_layout(graph, seed=seed))
+        places = np.array([complex(*found[name]) for name in names])
+        ratio = (np.abs(places[:, None] - places) / (steps + np.eye(len(names))))[steps > 0]
+        return ratio.std() / ratio.mean(), places / ratio.mean()
+
+    places = min(map(attempt, range(5 if len(names) < 30 else 1)), key=lambda found: round(found[0], 4))[1]
+    places = places - places.mean()
+    places *= np.exp(-0.5j * np.angle((places**2).sum()))  # the long axis becomes horizontal
+    flip = ends is not None and places[names.index(ends[0])].real > places[names.index(ends[1])].real
+    return -places if flip else places

@@ -1,0 +1,215 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from compcate.dashboard.jobs import Jobs, Limits
+from compcate.dashboard.store import Store
+from compcate.dashboard.tasks import Task
+from compcate.errors import InputError
+
+PATIENCE = 30
+
+
+class Bench:
+    """Work that records when it starts and ends, and goes on until it is released."""
+
+    def __init__(self):
+        self.started, self.ended, self.release = [], [], threading.Event()
+
+    def __repr__(self):
+        return "Bench()"
+
+    def task(self, name, **options):
+        return Task(name, held, (self, name), **{"public": True} | options)
+
+
+def held(bench, name, report):
+    bench.started.append(name)
+    try:
+        report(0.5, f"half of {name}")
+        while not bench.release.wait(0.002):
+            report(0.5)
+        return name
+    finally:
+        bench.ended.append(name)
+
+
+def megabyte(bench, name, report):
+    bench.started.append(name)
+    return np.zeros(1_000_000, np.uint8)
+
+
+def fails_once(bench, error, report):
+    bench.started.append("attempt")
+    if len(bench.started) == 1:
+        raise error
+    return "mended"
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+@pytest.fixture
+def bench():
+    return Bench()
+
+
+@pytest.fixture
+def make(tmp_path):
+    made = []
+
+    def make(present=lambda visitor: True, folder=tmp_path, **limits):
+        made.append(Jobs(Store(folder), Limits(**{"workers": 1} | limits), present))
+        return made[-1]
+
+    yield make
+    for jobs in made:
+        jobs.close()
+
+
+def test_thirty_identical_requests_share_one_job(make, bench):
+    jobs = make(workers=4)
+    for visitor in range(30):
+        jobs.request(str(visitor), bench.task("fit"))
+    bench.release.set()
+    assert {jobs.request(str(visitor), bench.task("fit"), PATIENCE).value for visitor in range(30)} == {"fit"}
+    assert bench.started == ["fit"]
+
+
+def test_a_partial_result_and_progress_show_before_the_end(make, bench):
+    jobs = make()
+    first = jobs.request("ann", bench.task("fit"))
+    until(lambda: jobs.request("ann", bench.task("fit")).value)
+    status = jobs.request("ann", bench.task("fit"))
+    assert (status.state, status.fraction, status.value) == ("running", 0.5, "half of fit")
+    assert status.revision > first.revision
+
+
+def test_work_is_cancelled_only_when_nobody_wants_it(make, bench):
+    jobs = make()
+    for visitor in ("ann", "bob"):
+        jobs.request(visitor, bench.task("stale"))
+    until(lambda: bench.started)
+    jobs.request("ann", bench.task("never started"))
+    jobs.keep_only("ann", [])
+    time.sleep(0.05)
+    assert bench.ended == []
+    jobs.keep_only("bob", [])
+    until(lambda: bench.ended)
+    bench.release.set()
+    assert jobs.request("ann", bench.task("stale"), PATIENCE).value == "stale"
+    assert bench.started == ["stale", "stale"]
+
+
+def test_visitors_take_turns(make, bench):
+    jobs = make()
+    for name in ("a1", "a2", "a3", "b1", "b2", "c1"):
+        jobs.request(name[0], bench.task(name))
+        until(lambda: bench.started)
+    bench.release.set()
+    until(lambda: len(bench.ended) == 6)
+    assert bench.started == ["a1", "b1", "c1", "a2", "b2", "a3"]
+
+
+def test_a_quick_task_does_not_wait_for_a_long_one(make, bench):
+    jobs = make()
+    jobs.request("ann", bench.task("long"))
+    until(lambda: bench.started)
+    assert jobs.request("bob", Task("quick", megabyte, (bench, "quick"), quick=True), PATIENCE).done
+    assert bench.ended == []
+
+
+def test_a_full_queue_admits_a_newcomer_and_takes_the_rest_later(make, bench):
+    jobs = make(waiting=2)
+    names = [f"a{number}" for number in range(10)]
+    for name in names:
+        assert jobs.request("ann", bench.task(name)).pending
+        until(lambda: bench.started)
+    jobs.request("bob", bench.task("b"))
+    bench.release.set()
+    until(lambda: len(bench.ended) == 4)
+    time.sleep(0.05)
+    assert sorted(bench.started) == ["a0", "a1", "a2", "b"]
+    assert [jobs.request("ann", bench.task(name), PATIENCE).value for name in names] == names
+
+
+def test_memory_keeps_the_latest_results_that_fit(make, bench):
+    jobs = make(memory=2_500_000)
+    for name in "abcdcba":
+        task = Task(name, megabyte, (bench, name))
+        assert jobs.request("ann", task, PATIENCE).done
+        jobs.keep_only("ann", [task])
+    assert "".join(bench.started) == "abcda"
+
+
+def test_a_task_is_private_unless_it_says_otherwise(make, bench, tmp_path):
+    jobs = make()
+    for visitor in ("ann", "bob"):
+        assert jobs.request(visitor, Task("upload", megabyte, (bench, "upload")), PATIENCE).done
+    assert bench.started == ["upload", "upload"]
+    assert not list(tmp_path.iterdir())
+
+
+def test_leaving_cancels_work_and_forgets_private_results(make, bench):
+    here = {"ann"}
+    jobs = make(present=here.__contains__, grace=0.05)
+    private = Task("upload", megabyte, (bench, "upload"))
+    jobs.request("ann", private, PATIENCE)
+    jobs.request("ann", bench.task("fit"))
+    time.sleep(0.15)
+    assert bench.ended == []
+    here.clear()
+    until(lambda: bench.ended)
+    jobs.request("ann", private, PATIENCE)
+    assert bench.started.count("upload") == 2
+
+
+def test_a_reload_in_mid_fit_picks_the_fit_up(make, bench):
+    jobs = make(present=lambda visitor: visitor == "after", grace=1.0)
+    jobs.request("before", bench.task("fit"))
+    time.sleep(0.3)
+    jobs.request("after", bench.task("fit"))
+    bench.release.set()
+    assert jobs.request("after", bench.task("fit"), PATIENCE).done
+    assert bench.started == ["fit"]
+
+
+@pytest.mark.parametrize(
+    ("error", "message"), [(InputError("One arm only."), "One arm only."), (KeyError(), "KeyError")]
+)
+def test_a_failure_is_a_message_until_it_is_retried(make, bench, error, message):
+    jobs, task = make(), Task("fit", fails_once, (bench, error))
+    assert message in jobs.request("ann", task, PATIENCE).error
+    assert jobs.request("ann", task).state == "failed"
+    jobs.retry("ann", task)
+    assert jobs.request("ann", task, PATIENCE).value == "mended"
+
+
+def test_a_new_server_finds_warmed_work_and_redoes_damaged_work(make, bench, tmp_path):
+    bench.release.set()
+    Store(tmp_path).warm(bench.task("fit"))
+    assert make().request("ann", bench.task("fit")).value == "fit"
+    assert bench.started == ["fit"]
+    (entry,) = tmp_path.iterdir()
+    entry.write_bytes(entry.read_bytes().replace(b"fit", b"fat"))
+    assert make().request("ann", bench.task("fit"), PATIENCE).value == "fit"
+    until(lambda: Store(tmp_path).load(bench.task("fit").key) == "fit")
+
+
+def test_a_cache_that_cannot_be_written_leaves_a_working_queue(make, bench, tmp_path):
+    (tmp_path / "file").touch()  # unlike permissions, this stops root too
+    jobs = make(folder=tmp_path / "file" / "cache")
+    bench.release.set()
+    assert [jobs.request("ann", bench.task(name), PATIENCE).value for name in "aba"] == list("aba")
+    assert bench.started == ["a", "b"]
+
+
+def test_work_with_hidden_inputs_is_refused():
+    with pytest.raises(TypeError, match="lambda"):
+        Task("fit", lambda report: 1)

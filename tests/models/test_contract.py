@@ -1,0 +1,236 @@
+"""What every entry in MODELS promises. Each is fitted four times in all: the tests share those fits."""
+
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+import torch
+from pandas.testing import assert_frame_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+import compcate
+from compcate.errors import InputError
+from compcate.files import Upload
+from compcate.models import MODELS, load_model, make_model, models_for
+from compcate.units import Units
+
+NUMBERS = ["y0", "y1", "effect", "lower", "upper"]
+
+
+def world(size, seed):
+    """Both arms of a join over one or two scans, and the true effects. Treatment halves every component's time."""
+    rng, rows = np.random.default_rng(seed), []
+    for unit in range(size):
+        for node in range(rng.integers(2, 4)):
+            cost, disk = rng.uniform(1, 9), rng.choice(["fast", "slow"])
+            place = (f"unit-{seed}-{unit}", f"n{node}", "n0" if node else "", "scan" if node else "join")
+            rows += [(*place, arm, cost / (1 + arm) + rng.normal(0, 0.1), cost, disk) for arm in (0, 1)]
+    frame = pd.DataFrame(
+        rows, columns=["unit_id", "node_id", "parent_id", "component", "treatment", "outcome", "cost", "disk"]
+    )
+    return frame, -frame.groupby("unit_id", sort=False)["cost"].sum() / 4
+
+
+FRAME, _ = world(160, 0)
+ARM = np.arange(160) % 2
+TRAIN = Units.from_pandas(FRAME).observe(ARM)
+TEST_FRAME, TRUTH = world(40, 1)
+TEST = Units.from_pandas(TEST_FRAME)
+
+
+def scrambled(frame):
+    return Units.from_pandas(frame.sample(frac=1, random_state=0)[frame.columns[::-1]])
+
+
+def assert_close(left, right):
+    assert_frame_equal(left, right, atol=1e-4, rtol=1e-4)
+
+
+def new(name, seed=3):
+    return make_model(name, composition="additive", random_state=seed)
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def name(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def fit(name):
+    fractions = []
+    return new(name).fit(TRAIN, fractions.append), fractions
+
+
+@pytest.fixture(scope="module")
+def model(fit):
+    return fit[0]
+
+
+@pytest.fixture(scope="module")
+def result(model):
+    return model.predict(TEST)
+
+
+def test_a_simple_effect_is_recovered(result):
+    assert result["effect"].mean() == pytest.approx(TRUTH.mean(), rel=0.15)
+    assert ((result["effect"] - TRUTH) ** 2).mean() < 0.5 * TRUTH.var()
+
+
+def test_the_result_has_a_consistent_row_for_each_unit(model, result):
+    assert list(result.columns) == [*NUMBERS, "note"]
+    assert result.index.equals(TEST.ids)
+    np.testing.assert_allclose(result["y1"] - result["y0"], result["effect"], atol=1e-4)
+    assert not (result["lower"] > result["effect"]).any()
+    assert not (result["upper"] < result["effect"]).any()
+    assert (result["note"] == "").mean() > 0.9
+    assert model.effect(TEST).equals(result["effect"])
+    assert_frame_equal(model.effect_interval(TEST), result[["lower", "upper"]])
+
+
+def test_progress_is_frequent_and_rises_to_one(fit):
+    fractions = fit[1]
+    assert len(fractions) > 3
+    assert fractions[0] >= 0
+    assert fractions[-1] == 1
+    assert (np.diff(fractions) > -1e-9).all()
+
+
+def test_a_clone_has_the_settings_and_nothing_learned(name, model):
+    copy = clone(model)
+    assert copy.get_params() == model.get_params() == new(name).get_params()
+    assert copy.set_params(random_state=9).random_state == 9
+    with pytest.raises(NotFittedError):
+        copy.predict(TEST)
+
+
+def test_a_seed_gives_the_same_numbers_whatever_the_order_the_history_or_the_other_threads(name, result):
+    """A model that has seen other data is refitted on scrambled rows and columns, while another seed is fitted."""
+    other = Units.from_pandas(world(30, 2)[0].replace({"scan": "sort"}).rename(columns={"disk": "medium"}))
+    used = new(name).fit(other)
+    states = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
+    with ThreadPoolExecutor(1) as pool:
+        rival = pool.submit(new(name, seed=4).fit, other)
+        assert used.fit(scrambled(TRAIN.to_pandas())) is used
+        rival.result()
+    assert_frame_equal(used.predict(TEST), result, check_exact=True)
+    assert states == (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist())  # noqa: NPY002
+
+
+def test_the_hidden_arm_leaves_no_trace_in_what_is_fitted():
+    hidden = FRAME["treatment"] != ARM[pd.factorize(FRAME["unit_id"])[0]]
+    poisoned = FRAME.assign(outcome=FRAME["outcome"].mask(hidden, 1e9))
+    assert_frame_equal(Units.from_pandas(poisoned).observe(ARM).to_pandas(), TRAIN.to_pandas())
+
+
+def test_outcomes_of_the_units_to_predict_are_never_used(model, result):
+    poisoned = TEST_FRAME.assign(outcome=1e9, unit_outcome=-1e9, unit_outcome_at_least=5.0)
+    assert_frame_equal(model.predict(Units.from_pandas(poisoned)), result, check_exact=True)
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+def test_the_arm_that_a_single_tree_is_listed_under_does_not_matter(model, result, arm):
+    assert_close(model.predict(Units.from_pandas(TEST_FRAME[TEST_FRAME["treatment"] == arm])), result)
+
+
+def test_the_order_of_rows_and_columns_does_not_matter(model, result):
+    assert_close(model.predict(scrambled(TEST_FRAME.assign(unused=1.0))).loc[result.index], result)
+
+
+@pytest.mark.parametrize("chosen", [[7], [30, 2, 11]])
+def test_a_unit_gets_the_same_result_in_any_company(model, result, chosen):
+    assert_close(model.predict(TEST.take(np.array(chosen))), result.iloc[chosen])
+
+
+def test_no_units_give_no_rows(model, result):
+    assert_frame_equal(model.predict(TEST.take(slice(0))), result.iloc[:0])
+
+
+def test_a_saved_model_gives_the_same_numbers(model, result, tmp_path):
+    model.save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert loaded.get_params() == model.get_params()
+    assert_frame_equal(loaded.predict(TEST), result, check_exact=True)
+    assert_frame_equal(load_model(Upload("again", loaded.to_bytes())).predict(TEST), result, check_exact=True)
+
+
+def test_the_file_holds_numbers_and_no_unit_ids(model):
+    content = model.to_bytes()
+    assert all(array.dtype.kind in "biuf" for array in safetensors.numpy.load(content).values())
+    assert b"unit-0-" not in content
+
+
+def test_a_damaged_file_is_refused(model):
+    content = model.to_bytes()
+    flipped = content[:-3] + bytes([content[-3] ^ 1]) + content[-2:]
+    for damaged in (b"", content[:100], content[:-1], flipped, content.replace(b"additive", b"addictiv")):
+        with pytest.raises(InputError, match=r"^model\.bin: is damaged"):
+            load_model(Upload("model.bin", damaged))
+
+
+def test_a_file_in_a_later_format_names_both_versions(model):
+    content = model.to_bytes()
+    about = json.loads(json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])["__metadata__"]["compcate"])
+
+    def saved_with(**changes):
+        about_text = json.dumps(about | changes)
+        return Upload("model", safetensors.numpy.save(safetensors.numpy.load(content), {"compcate": about_text}))
+
+    assert load_model(saved_with(version="9.1")).get_params() == model.get_params()
+    with pytest.raises(InputError, match=rf"compcate 9\.1 .* compcate {compcate.__version__}"):
+        load_model(saved_with(version="9.1", format=99))
+
+
+def test_an_exception_from_progress_cancels_the_fit(name):
+    class Cancelled(Exception):
+        pass
+
+    def cancel(fraction):
+        if 0 < fraction < 1:
+            raise Cancelled
+
+    cancelled = new(name)
+    with pytest.raises(Cancelled):
+        cancelled.fit(TRAIN, cancel)
+    with pytest.raises(NotFittedError):
+        cancelled.predict(TEST)
+
+
+@pytest.mark.parametrize("arm", [0, 1])
+def test_a_single_arm_is_refused(name, arm):
+    with pytest.raises(InputError, match=f"treatment {arm}.*both arms"):
+        new(name).fit(TRAIN.take(arm == ARM))
+
+
+def test_an_unseen_class_is_noted_and_leaves_other_units_alone(model, result):
+    frame = TEST_FRAME.copy()
+    frame.loc[(frame["unit_id"] == TEST.ids[0]) & (frame["node_id"] == "n1"), "component"] = "archive"
+    changed = model.predict(Units.from_pandas(frame))
+    assert changed["note"].iloc[0].startswith(("Missing", "Borrowed"))
+    assert "archive" in changed["note"].iloc[0]
+    assert_close(changed.iloc[1:], result.iloc[1:])
+
+
+def test_a_unit_whose_other_tree_is_unknown_gets_no_effect(model):
+    lone = Units.from_pandas(TEST_FRAME[TEST_FRAME["treatment"] == 0])
+    changed = model.predict(replace(lone, other_arm_unknown=np.arange(len(lone)) == 0))
+    assert changed["effect"].isna().tolist() == [True] + [False] * 39
+    assert changed["note"].iloc[0].startswith("Missing")
+
+
+def test_a_covariate_that_is_absent_or_text_is_named(model):
+    for frame in (TEST_FRAME.drop(columns="cost"), TEST_FRAME.assign(cost="high")):
+        with pytest.raises(InputError, match="cost"):
+            model.predict(Units.from_pandas(frame))
+
+
+def test_the_registry_knows_which_models_apply():
+    assert models_for(TRAIN) == list(MODELS)
+    assert set(MODELS) - set(models_for(Units.from_pandas(FRAME.drop(columns="cost")))) == {"planner-cost"}
+    unpaired = Units.from_pandas(FRAME[FRAME["treatment"] == 0].assign(other_arm_unknown=1))
+    assert set(MODELS) - set(models_for(unpaired)) == {"x-learner", "double-ml", "causal-forest"}
