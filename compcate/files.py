@@ -5,6 +5,7 @@ import io
 import os
 import uuid
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -97,3 +98,31 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
 def cache_folder() -> Path:
     """Where finished work is kept: COMPCATE_CACHE, or the user's cache folder. It may not exist or be writable."""
     return Path(os.environ.get("COMPCATE_CACHE") or platformdirs.user_cache_path("compcate"))
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Before any work: refuse an output that would replace an input or another output, or that has nowhere to go."""
+    taken = {path: "is one of the inputs" for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.isdir(path):  # noqa: PTH112
+            raise InputError(f"{path}: is a folder. Name a file for the output.")
+        if _is_stream(path):
+            continue
+        for other, role in taken.items():
+            if _same_file(path, other):
+                raise InputError(f"{path}: {role}. Choose another name for the output.")
+        if not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
+            raise InputError(f"{path}: cannot be written: its folder is missing or read-only.")
+        taken[path] = "is named for two outputs"
+
+
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout."""
+    return os.path.exists(path) and not path.is_file()  # noqa: PTH110
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)

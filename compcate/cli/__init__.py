@@ -7,6 +7,7 @@ import typer
 from compcate.cli.dashboard import dashboard
 from compcate.cli.collect import collect
 from compcate.cli.em4ci import effect, k_hyp, poster
+from compcate.cli.estimate import fit, predict
 from compcate.cli.plans import plans
 from compcate.cli.simulate import simulate
 from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
@@ -25,6 +26,8 @@ def compcate() -> None:
 
 
 app.command()(dashboard)
+app.command()(fit)
+app.command()(predict)
 app.command()(plans)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
 app.command()(simulate)

@@ -1,0 +1,40 @@
+"""The options that say how to read a units table, as several commands take them."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from compcate.errors import InputError, quoted
+
+UnitsFile = Annotated[
+    Path, typer.Argument(metavar="UNITS", help="A units table: CSV, TSV, Parquet or xlsx.", show_default=False)
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `compcate fit`.", show_default=False)]
+CompositionName = Annotated[
+    Literal["hierarchical", "additive"],
+    typer.Option(help="A unit's outcome is its root's (hierarchical), or the sum of its components' (additive)."),
+]
+Control = Annotated[
+    str | None, typer.Option(metavar="LABEL", help="The control arm's label, where the arms are not 0 and 1.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=YOURS", help="A column with another name, as in unit_id=query. Repeatable."),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Leave out a column, such as one measured after treatment. Repeatable."),
+]
+
+
+def reading(control: str | None, columns: list[str] | None, ignore: list[str] | None) -> dict[str, Any]:
+    """The three options as keyword arguments of `read_units`."""
+    mapping: dict[str, str] = {}
+    for pair in columns or ():
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        if not ours or not theirs:
+            raise InputError(f"--column is {quoted(pair)}. Write it as OURS=YOURS, as in unit_id=query.")
+        if mapping.setdefault(ours, theirs) != theirs:
+            raise InputError(f"--column gives {quoted(ours)} twice.")
+    return {"control": control, "columns": mapping, "ignore": ignore or []}
