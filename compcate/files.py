@@ -2,12 +2,15 @@
 
 import gzip
 import io
+import math
 import os
 import uuid
 import zlib
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import charset_normalizer
 import platformdirs
@@ -15,6 +18,9 @@ import platformdirs
 from compcate.errors import InputError, LimitError
 
 MAX_BYTES = 500_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_AHEAD = 2**25  # the bytes of a stream that can be looked at before it is read
+_LONGEST_WORD = 10_000  # bytes without one that is ASCII
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries app.py, pages/ and data/ inside the package; a checkout has them beside it.
@@ -27,7 +33,7 @@ class Upload:
     """A file that is in memory, with the name to use for it in messages."""
 
     name: str
-    content: bytes
+    content: bytes = field(repr=False)
 
 
 Source = str | os.PathLike[str] | Upload
@@ -37,55 +43,90 @@ def source_name(source: Source) -> str:
     return source.name if isinstance(source, Upload) else os.fspath(source)
 
 
-def read_bytes(source: Source, limit: int = MAX_BYTES) -> bytes:
-    """The file's content, unpacked if it is gzipped. The limit holds for the unpacked size too."""
+class _Limited(io.RawIOBase):
+    """A stream whose faults are our errors, and that ends in one if it is too long."""
+
+    def __init__(self, stream: io.BufferedIOBase, name: str, limit: int) -> None:
+        self._stream, self._name, self._limit, self._read = stream, name, limit, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self._stream.readinto(buffer)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            raise InputError(f"{self._name}: the gzip file is damaged or cut short.") from None
+        except OSError as error:
+            raise InputError(f"{self._name}: cannot be read: {error.strerror}.") from None
+        self._read += count
+        if self._read > self._limit:
+            raise LimitError(f"{self._name}: larger than the limit of {self._limit / 1e6:,g} MB.")
+        return count
+
+
+@contextmanager
+def open_bytes(source: Source, limit: int = MAX_BYTES) -> Iterator[io.BufferedReader]:
+    """The file as a stream, unpacked if it is gzipped. The limit holds for the unpacked size too."""
     name = source_name(source)
     try:
-        if isinstance(source, Upload):
-            content = source.content
-        else:
-            with Path(source).open("rb") as file:
-                content = file.read(limit + 1)
+        file = io.BytesIO(source.content) if isinstance(source, Upload) else Path(source).open("rb")  # noqa: SIM115
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}.") from None
-    if content.startswith(b"\x1f\x8b") and len(content) <= limit:
-        try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(limit + 1)
-        except (OSError, EOFError, zlib.error):
-            raise InputError(f"{name}: the gzip file is damaged or cut short.") from None
-    if len(content) > limit:
-        raise LimitError(f"{name}: larger than the limit of {limit / 1e6:g} MB.")
-    return content
+    with file:
+        stream = io.BufferedReader(_Limited(file, name, limit), _AHEAD)
+        if stream.peek().startswith(b"\x1f\x8b"):
+            stream = io.BufferedReader(_Limited(gzip.GzipFile(fileobj=stream), name, limit), _AHEAD)
+        yield stream
 
 
-def decode(content: bytes, name: str) -> str:
-    """Text in the encodings that editors and spreadsheets save."""
-    match = charset_normalizer.from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
-    ).best()
-    if match is None:
+def read_bytes(source: Source, limit: int = MAX_BYTES) -> bytes:
+    """All that `open_bytes` gives."""
+    with open_bytes(source, limit) as stream:
+        return b"".join(iter(stream.read1, b""))
+
+
+def _encoding(content: bytes, name: str) -> str:
+    """The first of `_ENCODINGS` that fits. By how natural the text looks, short UTF-8 often passes for Windows'."""
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    if not matches:
         raise InputError(f"{name}: is not text in a known encoding. Save it as UTF-8.")
-    return str(match)
+    return min((match.encoding for match in matches), key=_ENCODINGS.index).replace("utf_8", "utf_8_sig")
+
+
+def as_text(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
+    """An unread stream as text, in the encoding of its opening and with its line ends as they are."""
+    opening = stream.peek()
+    if len(opening) == _AHEAD:  # it must not end inside a character: in UTF-16, nor on an odd byte
+        opening = opening[
+            : next((end for end in range(_AHEAD, _AHEAD - _LONGEST_WORD, -2) if opening[end - 1] < 128), None)
+        ]
+    return io.TextIOWrapper(stream, _encoding(opening, name), newline="")
 
 
 def read_text(source: Source, limit: int = MAX_BYTES) -> str:
-    return decode(read_bytes(source, limit), source_name(source))
+    content = read_bytes(source, limit)
+    return content.decode(_encoding(content, source_name(source)), errors="replace")
 
 
-def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace the file in one step, so that a crash leaves the old content or the new, never a part."""
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """A file that takes the path's place once it is whole: a crash leaves the old content or the new, never a part."""
     given = Path(path)
     try:
-        if given.exists() and not given.is_file():  # a pipe or a device, such as /dev/stdout
-            given.write_bytes(content)
+        if _is_stream(given):
+            with given.open("wb") as stream:
+                yield stream
             return
-        target = given.resolve()
+        target = Path(os.path.realpath(given))
         partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             with partial.open("xb") as file:
                 if target.exists():
                     partial.chmod(target.stat().st_mode)
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(target)
@@ -93,6 +134,12 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{given}: cannot be written: {error.strerror}.") from None
+
+
+def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
+    """Replace the file in one step."""
+    with replacing(path) as file:
+        file.write(content)
 
 
 def cache_folder() -> Path:

@@ -9,14 +9,13 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError
+from compcate.models.unit_overlap import LEAST_PROPENSITY, UnitOverlap, unit_features, with_overlap_notes
 from compcate.units import Flattening, Units
 from compcate.units.covariates import Encoding
 
-LEAST_PROPENSITY = 0.05
-"""A case lacks overlap where either arm's chance is below this."""
-
 _FOLDS = 4
 _MOST_ROWS = 20_000  # to learn from; all are scored
+_MOST_CELLS = 50_000_000
 _BOOSTING = {
     "objective": "binary",
     "learning_rate": 0.25,
@@ -72,14 +71,39 @@ def measure_overlap(
     return Overlap(pd.DataFrame(by_unit, index=units.ids[unit]), classes)
 
 
+def learn_overlap(train: Units, *, seed: int = 0) -> UnitOverlap:
+    """The chance of treatment as a model for new units, which an estimator's `overlap_` can keep."""
+    flattening, trees = Flattening.learn(train.under(0), by_depth=False), _measured_trees(train)
+    most = min(_MOST_ROWS, _MOST_CELLS // len(flattening.names))
+    if len(trees) > most:
+        trees = np.sort(np.random.default_rng(seed).permutation(trees)[:most])
+    (distinct, unit), arm = np.unique(train.tree_unit[trees], return_inverse=True), train.tree_arm[trees]
+    _, boosters = _cross_fit(unit_features(train.take(distinct), flattening)[unit], arm, unit, seed, lambda done: None)
+    texts = [np.frombuffer(booster.model_to_string().encode(), np.uint8) for booster in boosters]
+    return UnitOverlap(flattening, texts, float(arm.mean()))
+
+
 def propensity_of(new: Units, train: Units, *, seed: int = 0) -> pd.Series:
     """By unit id, the chance that each `new` unit would have been treated, had it been among the `train` units."""
-    trees = _measured_trees(train)
-    unit = train.tree_unit[trees]
-    _, predict = _cross_fit(
-        _unit_features(train, train)[unit], train.tree_arm[trees], unit, seed, lambda fraction: None
-    )
-    return pd.Series(predict(_unit_features(new, train)), index=new.ids, name="propensity")
+    return learn_overlap(train, seed=seed).propensity(new)
+
+
+def chance_of(event: BoolArray, units: Units, *, seed: int = 0) -> FloatArray:
+    """(units,) the cross-fitted chance of an event, such as being measured under an arm, from before treatment."""
+    unit = np.arange(len(units))
+    return _cross_fit(_unit_features(units, units), event.astype(np.int64), unit, seed, lambda fraction: None)[0]
+
+
+def flag_unsupported(
+    predictions: pd.DataFrame, units: Units, *, seed: int = 0, overlap: Overlap | None = None
+) -> pd.DataFrame:
+    """A model's predictions for the `units` that it learned from, with a `note` on each that lacks overlap."""
+    measured = (overlap or measure_overlap(units, seed=seed)).units
+    propensity = measured["propensity"][~measured.index.duplicated()]
+    others = ~units.ids.isin(propensity.index)
+    if others.any():
+        propensity = pd.concat([propensity, propensity_of(units.take(others), units, seed=seed)])
+    return predictions.assign(note=with_overlap_notes(predictions["note"], propensity.reindex(predictions.index)))
 
 
 def _measured_trees(units: Units) -> IntArray:
@@ -89,11 +113,7 @@ def _measured_trees(units: Units) -> IntArray:
 
 
 def _unit_features(units: Units, train: Units) -> FloatArray:
-    """(units, columns) the flat vector, depth, size and covariate totals, all of the tree before treatment."""
-    before, flattening = units.under(0), Flattening.learn(train.under(0), by_depth=False)
-    values = np.nan_to_num(flattening.encoding.apply(before))
-    totals = [np.bincount(before.tree, column, len(before)) for column in values.T]
-    return np.column_stack([flattening.trees(before), before.unit_depth, before.tree_size, *totals])
+    return unit_features(units, Flattening.learn(train.under(0), by_depth=False))
 
 
 def _class_overlap(runs: Units, seed: int, progress: Callable[[float], None]) -> pd.DataFrame:
@@ -111,12 +131,12 @@ def _class_overlap(runs: Units, seed: int, progress: Callable[[float], None]) ->
 
 def _cross_fit(
     features: FloatArray, arm: IntArray, unit: IntArray, seed: int, progress: Callable[[float], None]
-) -> tuple[FloatArray, Callable[[FloatArray], FloatArray]]:
-    """Each row's chance of treatment, from boosted trees that never saw its unit, and a function for new rows."""
+) -> tuple[FloatArray, list[lightgbm.Booster]]:
+    """Each row's chance of treatment, from boosted trees that never saw its unit, and those trees, if any."""
     rng = np.random.default_rng(seed)
     codes, distinct = pd.factorize(unit)
     if len(distinct) < 3 * _FOLDS or arm.min() == arm.max():
-        return np.full(len(arm), arm.mean()), lambda new: np.full(len(new), arm.mean())
+        return np.full(len(arm), arm.mean()), []
     fold = (rng.permutation(len(distinct)) % _FOLDS)[codes]
     used = rng.permutation(len(arm))[:_MOST_ROWS]
     settings = _BOOSTING | {"min_data_in_leaf": int(np.clip(len(used) // 20, 5, 40))}
@@ -133,4 +153,4 @@ def _cross_fit(
     propensity = np.empty(len(arm))
     for held in range(_FOLDS):
         propensity[fold == held] = boosters[held].predict(features[fold == held], num_threads=1)
-    return propensity, lambda new: np.mean([booster.predict(new, num_threads=1) for booster in boosters], axis=0)
+    return propensity, boosters

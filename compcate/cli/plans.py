@@ -28,15 +28,13 @@ def plans(
 
     Reads EXPLAIN's JSON or text, JSON lines with a query_id, and auto_explain logs. Times are in milliseconds.
     """
+    from compcate.files import check_outputs
     from compcate.postgres import plan_table, read_plans
     from compcate.tables import write_table
 
     if not control and not treated:
         raise InputError("Give a file of plans with --control, --treated or both.")
-    inputs = [path.resolve() for path in (control, treated) if path]
-    for path in (out, unpaired):
-        if path and path.resolve() in inputs:
-            raise InputError(f"{path}: holds the plans to be read. Choose another name for the output.")
+    check_outputs([out, unpaired], inputs=[control, treated])
     table = plan_table(*(read_plans(path) if path else [] for path in (control, treated)), same_plans=same_plans)
     write_table(table.frame, out)
     if unpaired:

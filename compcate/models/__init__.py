@@ -104,11 +104,12 @@ def load_model(source: Source) -> "Estimator":
     name, content = source_name(source), read_bytes(source)
     kind = storage.read_header(content, name)["kind"]
     entry = next((entry for entry in MODELS.values() if entry.home.endswith(f":{kind}")), None)
-    if entry is None:
+    # An estimator that is built on these, such as FrontDoorModel, goes by its public name.
+    estimator: Any = entry.estimator if entry else getattr(import_module("compcate"), kind, None)
+    if not hasattr(estimator, "from_state"):
         raise storage.damaged(name)
-    estimator = entry.estimator
     state = storage.unpack(content, name)
     try:
         return estimator.from_state(state)
-    except (KeyError, TypeError, AttributeError):
+    except (LookupError, TypeError, AttributeError):
         raise storage.damaged(name) from None

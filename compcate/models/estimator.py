@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from compcate.errors import InputError, quoted
 from compcate.files import write_bytes
 from compcate.models import storage
+from compcate.models.unit_overlap import UnitOverlap, with_overlap_notes
 from compcate.units import COMPOSITIONS, Composition, Units
+from compcate.units.units import NUMBERED_ARMS
 
 Progress = Callable[[float], None]
 """Called often with the fraction done. An exception that it raises cancels the fit."""
@@ -33,6 +35,13 @@ class Estimator(BaseEstimator, ABC):
 
     composition: Composition
     random_state: int | None
+    arm_labels_: Sequence[str] = NUMBERED_ARMS
+    overlap_: UnitOverlap | None = None  # set it after `fit`, and `predict` also flags whole units without overlap
+
+    @property
+    def arm_labels(self) -> tuple[str, str]:
+        """Control and treated, as the training table named them."""
+        return self.arm_labels_[0], self.arm_labels_[1]
 
     @abstractmethod
     def _fit(self, units: Units, progress: Progress) -> None:
@@ -55,6 +64,7 @@ class Estimator(BaseEstimator, ABC):
                 "An effect needs outcomes under both arms."
             )
         self._fit(units.take(np.unique(units.tree_unit[units.measured])).sorted(), progress)
+        self.arm_labels_, self.overlap_ = units.arm_labels, None
         progress(1.0)
         return self
 
@@ -64,6 +74,12 @@ class Estimator(BaseEstimator, ABC):
         _require_units(units)
         if interval not in ("mean", "run"):
             raise InputError(f"interval is {quoted(interval)}; it must be mean or run.")
+        arm_matters = len(units.tree_unit) > len(units) or units.other_arm_unknown.any()
+        if arm_matters and units.arm_labels[0].casefold() == self.arm_labels[1].casefold():
+            raise InputError(
+                f"The model was trained with {quoted(self.arm_labels[0])} as control, "
+                f"and these units were read with {quoted(units.arm_labels[0])}."
+            )
         if not len(units):
             return pd.DataFrame(index=units.ids, columns=COLUMNS, dtype=float).astype({"note": "str"})
         result = self._predict(units.without_outcomes(), interval)[COLUMNS].set_axis(units.ids)
@@ -71,6 +87,8 @@ class Estimator(BaseEstimator, ABC):
             unknown = units.other_arm_unknown & (units.tree_arm[units.tree_of[:, 0]] != arm)
             result.loc[unknown, [f"y{arm}", "effect", "lower", "upper"]] = np.nan
             result.loc[unknown, "note"] = f"Missing: the unit's tree under treatment {arm} is not known."
+        if self.overlap_:
+            result["note"] = with_overlap_notes(result["note"], self.overlap_.propensity(units))
         return result
 
     def effect(self, units: Units) -> pd.Series:

@@ -52,7 +52,7 @@ def _rebuild(value: Any, arrays: dict[str, np.ndarray]) -> Any:
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return arrays[value["array"]].copy()
+        return arrays.pop(value["array"]).copy()
     if "items" in value:
         return {key: _rebuild(item, arrays) for key, item in value["items"]}
     return _RECORDS[value["record"]](**{name: _rebuild(item, arrays) for name, item in value["fields"].items()})

@@ -43,7 +43,7 @@ class Encoding:
         found = name if name in units.covariates else given.get(name.casefold())
         values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
         if name in self.levels:
-            return values.astype("str").str.removesuffix(".0") if pd.api.types.is_numeric_dtype(values) else values
+            return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values
         numbers = pd.to_numeric(values, errors="coerce")
         text = (numbers.isna() & values.notna()).to_numpy()
         if text.any():
@@ -53,6 +53,12 @@ class Encoding:
                 f"{quoted(values.iloc[row])}, but that covariate was a number in training."
             )
         return numbers
+
+    def _as_levels(self, values: pd.Series, name: str) -> pd.Series:
+        """A table that happens to hold only levels such as 01 was read as numbers."""
+        levels = pd.Series(self.levels[name], pd.to_numeric(self.levels[name], errors="coerce"), dtype="str")
+        levels = levels[levels.index.notna() & ~levels.index.duplicated()]
+        return values.map(levels).astype("str").fillna(values.astype("str").str.removesuffix(".0"))
 
     def apply(self, units: Units) -> FloatArray:
         """(rows, names). An empty number is NaN; an empty or unknown level has no indicator set."""

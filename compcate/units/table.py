@@ -13,6 +13,8 @@ from compcate.errors import InputError, LimitError, quoted
 from compcate.files import Source
 from compcate.tables import Table, read_table, write_table
 from compcate.units import trees
+from compcate.units.arms import read_arms, says_yes
+from compcate.units.covariates import MAX_LEVELS
 from compcate.units.units import NO_ARM, Units
 
 REQUIRED = ("unit_id", "node_id", "parent_id", "component")
@@ -21,8 +23,6 @@ MAX_DEPTH = 5_000
 MAX_CLASSES = 500
 MAX_COVARIATES = 500
 MAX_MAGNITUDE = 1e30
-
-_ARMS = {"0": 0, "1": 1, "0.0": 0, "1.0": 1, "0,0": 0, "1,0": 1, "false": 0, "true": 1}
 
 
 def read_units(
@@ -66,7 +66,7 @@ def units_from_pandas(frame: pd.DataFrame, control: str | None) -> Units:
 
 def units_from_table(table: Table, control: str | None = None) -> Units:
     """Validate the table, once, into `Units`."""
-    _check_columns(table)
+    check_columns(table)
     rows = _Rows(table, control)
     parent = rows.parents()
     order = np.argsort(rows.tree, kind="stable")
@@ -74,7 +74,9 @@ def units_from_table(table: Table, control: str | None = None) -> Units:
     component, classes = pd.factorize(table.text("component"), sort=True)
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"{table.name}: has {len(classes):,} classes of component; the limit is {MAX_CLASSES}.")
-    unknown = np.isin(rows.labels("other_arm_unknown"), ("1", "1.0", "true"))
+    unknown = np.zeros(len(order), bool)
+    if "other_arm_unknown" in table.data:
+        unknown = says_yes(table.text("other_arm_unknown")).to_numpy()
     return Units(
         ids=pd.Index(rows.ids, name="unit_id"),
         classes=tuple(classes),
@@ -89,6 +91,7 @@ def units_from_table(table: Table, control: str | None = None) -> Units:
         component=component[order],
         outcome=rows.numbers("outcome")[order],
         covariates=rows.covariates().iloc[order].reset_index(drop=True),
+        arm_labels=rows.arm_labels,
     )
 
 
@@ -109,11 +112,14 @@ def units_to_pandas(units: Units) -> pd.DataFrame:
     return pd.concat([pd.DataFrame(columns), units.covariates], axis=1)
 
 
-def _check_columns(table: Table) -> None:
+def check_columns(table: Table) -> None:
     absent = [name for name in REQUIRED if name not in table.data]
     if absent:
         found = ", ".join(quoted(name) for name in table.data.columns[:12])
-        raise InputError(f"{table.name}: has no column {' and no column '.join(absent)}. Its columns are: {found}.")
+        raise InputError(
+            f"{table.name}: has no column {' and no column '.join(absent)}. Its columns are: {found}. "
+            f"If it has another name, map it (--column {absent[0]}=NAME)."
+        )
     if not len(table.data):
         raise InputError(f"{table.name}: has no rows.")
     if len(table.data.columns.difference(RESERVED)) > MAX_COVARIATES:
@@ -129,7 +135,12 @@ class _Rows:
             self.refuse((table.text(name) == "").to_numpy(), lambda _, name=name: f"{name} is empty.")  # type: ignore[misc]
         self.node_id = table.text("node_id")
         self.unit, self.ids = pd.factorize(table.text("unit_id"))
-        self.arm = self._arms(control)
+        self.arm, self.arm_labels = read_arms(table, control)
+        given = self.arm != NO_ARM
+        self.refuse(
+            ~given & (np.bincount(self.unit, given) > 0)[self.unit],
+            lambda row: f"{self.node(row)} has no treatment, though other rows of that unit have one.",
+        )
         _, self.first, self.tree = np.unique(3 * self.unit + self.arm, return_index=True, return_inverse=True)
 
     def refuse(self, bad: BoolArray, cause: Callable[[int], str], error: type[InputError] = InputError) -> None:
@@ -141,43 +152,6 @@ class _Rows:
     def node(self, row: int) -> str:
         return f"node {quoted(self.node_id.iloc[row])} of unit {quoted(self.ids[self.unit[row]])}"
 
-    def line(self, row: int) -> str:
-        return f"{self.table.position} {self.table.data.index[row]}"
-
-    def labels(self, column: str) -> pd.Series:
-        if column not in self.table.data:
-            return pd.Series("", index=self.table.data.index, dtype="str")
-        return self.table.text(column).str.lower()
-
-    def _arms(self, control: str | None) -> IntArray:
-        labels = self.labels("treatment")
-        given = (labels != "" if control is not None else ~numerals.is_missing(labels)).to_numpy()
-        if control is None:
-            arm = labels.map(_ARMS).to_numpy(float)
-            self.refuse(
-                given & np.isnan(arm),
-                lambda row: (
-                    f"treatment is {quoted(self.table.text('treatment').iloc[row])}, not 0 or 1. "
-                    "If the arms have other labels, say which one is control (--control LABEL)."
-                ),
-            )
-        else:
-            arm = (labels != control.strip().lower()).to_numpy(float)
-            others = labels[given & (arm == 1)].unique()
-            if len(others) > 1:
-                self.refuse(
-                    (labels == others[1]).to_numpy(),
-                    lambda row: (
-                        f"treatment is {quoted(others[1])} here and {quoted(others[0])} before, and neither is "
-                        f"the control, {quoted(control)}. There must be two arms, one of them the control."
-                    ),
-                )
-        self.refuse(
-            ~given & (np.bincount(self.unit, given) > 0)[self.unit],
-            lambda row: f"{self.node(row)} has no treatment, though other rows of that unit have one.",
-        )
-        return np.where(given, arm, NO_ARM).astype(np.int64)
-
     def parents(self) -> IntArray:
         """Each row's parent row, once every tree is known to be one."""
         parent_id = self.table.text("parent_id")
@@ -186,7 +160,7 @@ class _Rows:
         self.refuse(
             key.duplicated(),
             lambda row: (
-                f"{self.node(row)} is repeated; it first stands on {self.line(int((key == key[row]).argmax()))}."
+                f"{self.node(row)} is repeated; it first stands on {self.table.line(int((key == key[row]).argmax()))}."
             ),
         )
         named = names.get_indexer(parent_id)
@@ -206,7 +180,7 @@ class _Rows:
             is_root & pd.Index(np.where(is_root, self.tree, -1)).duplicated(),
             lambda row: (
                 f"{self.node(row)} has no parent_id, so the unit has two roots; the other is on "
-                f"{self.line(int((is_root & (self.tree == self.tree[row])).argmax()))}."
+                f"{self.table.line(int((is_root & (self.tree == self.tree[row])).argmax()))}."
             ),
         )
         depth = trees.depths(parent)
@@ -256,6 +230,17 @@ class _Rows:
         )
         return shared
 
+    def _refuse_quantities(self, column: str) -> None:
+        """Many distinct values such as 12 ms are numbers that would be taken for categories."""
+        distinct = pd.Series(self.table.text(column).unique())
+        quantities = distinct[numerals.has_unit(distinct)]
+        if len(quantities) > max(MAX_LEVELS, len(distinct) // 2):
+            row = int((self.table.text(column) == quantities.iloc[0]).to_numpy().argmax())
+            raise InputError(
+                f"{self.table.place(row)}: {column} is {quoted(quantities.iloc[0])}, a number with a unit or a sign "
+                "attached, as is most of that column. Keep just the numbers, or leave the column out."
+            )
+
     def covariates(self) -> pd.DataFrame:
         columns = {}
         for name in self.table.data.columns.difference(RESERVED, sort=False):
@@ -263,6 +248,7 @@ class _Rows:
                 remedy = " Most of that column is numbers; if it holds categories, give each a name with a letter."
                 values = pd.Series(self.numbers(name, remedy))
             else:
+                self._refuse_quantities(name)
                 values = self.table.text(name).replace("", np.nan).reset_index(drop=True)
             columns[name] = self._whole_tree(name, values) if name.lower().startswith("unit_") else values
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.tree)))

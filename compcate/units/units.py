@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 Composition = Literal["hierarchical", "additive"]
 COMPOSITIONS: tuple[Composition, ...] = ("hierarchical", "additive")
 NO_ARM = -1
+NUMBERED_ARMS = ("0", "1")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,8 @@ class Units:
     component: IntArray  # (rows,) position in `classes`
     outcome: FloatArray  # (rows,) NaN where not measured
     covariates: pd.DataFrame  # (rows, columns) floats or text; NaN where empty
+
+    arm_labels: tuple[str, str] = NUMBERED_ARMS  # control and treated, as the table names them
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -168,6 +171,7 @@ class Units:
             component=self.component[rows],
             outcome=self.outcome[rows],
             covariates=self.covariates.iloc[rows].reset_index(drop=True),
+            arm_labels=self.arm_labels,
         )
 
     def take(self, which: IntArray | BoolArray | slice) -> "Units":

@@ -40,7 +40,7 @@ def test_plans_lists_unpaired_queries_and_keeps_its_input(tmp_path):
     result = compcate("plans", "--control", control, "--treated", treated, "--out", tmp_path / "units.csv")
     assert 'only in control: "b"' in result.stderr
     assert read_units(tmp_path / "units.csv").ids.tolist() == ["a", "b"]
-    with pytest.raises(InputError, match="holds the plans"):
+    with pytest.raises(InputError, match="is one of the inputs"):
         compcate("plans", "--control", control, "--out", control)
 
 

@@ -1,0 +1,123 @@
+"""A stranger's model file, opened and used in a process of its own.
+
+A model file holds no code, but its numbers steer compiled libraries. One that was made to crash, to hang or to fill
+the memory ends only that process. The request goes in as a pickle; the answer comes back as JSON and Parquet.
+"""
+
+import base64
+import contextlib
+import io
+import json
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from compcate.errors import CompcateError, InputError, LimitError
+from compcate.files import Upload
+from compcate.models import load_model
+from compcate.models.estimator import Interval
+from compcate.units import Composition, Units
+
+MAX_SECONDS = 180
+MAX_MEMORY = 4_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """What a model file says of itself, and of the units if it was given any."""
+
+    composition: Composition
+    arm_labels: tuple[str, str]
+    predictions: pd.DataFrame | None
+    components: pd.DataFrame | None  # None for a unitary model
+
+    @classmethod
+    def of(cls, model: Any, units: Units | None, interval: Interval = "mean") -> "Answers":
+        """Asked in this process."""
+        if units is None:
+            return cls(model.composition, model.arm_labels, None, None)
+        components = model.component_effects(units, interval) if hasattr(model, "component_effects") else None
+        return cls(model.composition, model.arm_labels, model.predict(units, interval), components)
+
+
+def predict_apart(
+    model: Upload,
+    units: Units | None,
+    interval: Interval = "mean",
+    pulse: Callable[[], None] = lambda: None,
+    seconds: float = MAX_SECONDS,
+) -> Answers:
+    """`pulse` is called a few times a second, and an exception from it ends the process."""
+    request, deadline = pickle.dumps((model, units, interval)), time.monotonic() + seconds
+    with (
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        ) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        try:
+            exchange = pool.submit(process.communicate, request)
+            while not wait([exchange], timeout=0.2).done:
+                pulse()
+                if time.monotonic() > deadline:
+                    raise LimitError(
+                        f"{model.name}: gave no answer within the limit of {seconds:g} seconds. "
+                        "For a large table, use `compcate predict`."
+                    )
+        finally:
+            process.kill()
+    try:
+        answer = json.loads(exchange.result()[0])
+    except ValueError:
+        raise InputError(
+            f"{model.name}: is damaged, or needs more than the limit of {MAX_MEMORY / 1e9:g} GB of memory."
+        ) from None
+    if "error" in answer:
+        raise InputError(answer["error"])
+    predictions, components = (
+        text and pd.read_parquet(io.BytesIO(base64.b64decode(text))) for text in answer["tables"]
+    )
+    return Answers(answer["composition"], tuple(answer["arm_labels"]), predictions, components)
+
+
+def _answer(file: Upload, units: Units | None, interval: Interval) -> dict[str, Any]:
+    answers = Answers.of(load_model(file), units, interval)
+    tables = (answers.predictions, answers.components)
+    return {
+        "composition": answers.composition,
+        "arm_labels": answers.arm_labels,
+        "tables": [None if table is None else base64.b64encode(table.to_parquet()).decode() for table in tables],
+    }
+
+
+def _serve() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        # The limit on time also ends a process whose server has gone.
+        for kind, most in (("DATA", MAX_MEMORY), ("CPU", MAX_SECONDS), ("CORE", 0)):
+            with contextlib.suppress(ValueError, OSError):  # a stricter limit is in force
+                resource.setrlimit(getattr(resource, f"RLIMIT_{kind}"), (most, most))
+    with os.fdopen(os.dup(1), "w") as reply:
+        os.dup2(2, 1)  # libraries print
+        try:
+            answer = _answer(*pickle.load(sys.stdin.buffer))
+        except CompcateError as error:
+            answer = {"error": str(error)}
+        json.dump(answer, reply)
+
+
+if __name__ == "__main__":
+    _serve()

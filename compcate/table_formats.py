@@ -1,0 +1,282 @@
+"""Delimited text, Parquet and xlsx as blocks of cells under their header, indexed by line number."""
+
+import csv
+import io
+import itertools
+import os
+import re
+import zipfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from compcate.errors import InputError, LimitError, quoted
+from compcate.files import MAX_BYTES, Source, Upload, as_text, open_bytes, source_name
+
+MAX_COLUMNS = 2_000
+MAX_LINE = 10_000_000
+FORMULA = r"'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, with any escapes
+_HEADER_WITHIN = 50
+_SEPARATORS = ",\t;| "
+_BLOCK_ROWS, _BLOCK_CELLS = 50_000, 1_000_000
+
+Record = tuple[int, Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Limits:
+    size: int  # bytes, unpacked
+    rows: int
+    cells: int
+
+    def check(self, rows: int, columns: int, name: str) -> None:
+        most = min(self.rows, self.cells // max(columns, 1))
+        if rows > most:
+            raise LimitError(f"{name}: has more than the limit of {most:,} rows for a table this wide.")
+
+
+def read_blocks(source: Source, expected: Collection[str], limits: Limits) -> Iterator[tuple[pd.DataFrame, str]]:
+    """Blocks of rows, at least one, each with the file's separator if it has one."""
+    name, separator, found = source_name(source), "", False
+    with open_bytes(source, limits.size) as stream:
+        magic = stream.peek()[:4]
+        if magic == b"\xd0\xcf\x11\xe0":
+            raise InputError(f"{name}: is an old or password-protected Excel file. Save it as xlsx or CSV.")
+        if magic == b"PAR1":
+            blocks = _parquet(_seekable(source, stream), name, expected, limits)
+        elif magic == b"PK\x03\x04":
+            blocks = _under_header(_sheet(_seekable(source, stream), name, expected, limits), expected, name, limits)
+        else:
+            lines = _lines(as_text(stream, name), name)
+            opening = _opening(lines)
+            separator = max(_SEPARATORS, key=lambda mark: _separator_fit(opening, mark, expected))
+            records = _records(itertools.chain(opening, lines), separator, name)
+            blocks = _under_header(records, expected, name, limits, separator)
+        for block in blocks:
+            if len(block):
+                found = True
+                yield block, separator
+    if not found:
+        raise InputError(f"{name}: has a header and no rows.")
+
+
+def typed_cells(frame: pd.DataFrame, expected: Collection[str], name: str, first_row: int = 1) -> pd.DataFrame:
+    """A frame whose columns have types: numbers stay numbers, and all else becomes text."""
+    names = _column_names([str(column) for column in frame.columns], expected, name)
+    columns = {}
+    for column, (_, values) in zip(names, frame.items(), strict=True):
+        numeric = pd.api.types.is_any_real_numeric_dtype(values)
+        if column:
+            columns[column] = (values if numeric else values.astype("str").fillna("").str.strip()).array
+    return pd.DataFrame(columns, index=pd.RangeIndex(first_row, first_row + len(frame)))
+
+
+def _seekable(source: Source, stream: io.BufferedReader) -> str | io.BytesIO:
+    """The file itself if it is what the stream holds, and otherwise the stream's content."""
+    if not isinstance(source, Upload) and os.path.isfile(source):  # noqa: PTH113
+        with open(source, "rb") as file:  # noqa: PTH123
+            if file.read(4) == stream.peek()[:4]:
+                return os.fspath(source)
+    content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise LimitError(f"{source_name(source)}: larger than the limit of {MAX_BYTES / 1e6:g} MB.")
+    return io.BytesIO(content)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def _unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and re.match(FORMULA, text) else text
+
+
+def _find_header(opening: Sequence[Record], expected: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """The header's position, and how well it fits: expected names found, then cells filled."""
+    wanted = {_key(name) for name in expected}
+    rows = [cells[: MAX_COLUMNS + 1] for _, cells in opening]
+    fits = [(len(wanted & set(map(_key, cells))), sum(bool(cell.strip()) for cell in cells)) for cells in rows]
+    if not fits:
+        return 0, (0, 0)
+    found, widest = max(fits)
+    # Without a known name, the header is the first line that is about as wide as the table.
+    best = next(i for i, fit in enumerate(fits) if fit[0] == found and (found or 3 * fit[1] >= 2 * widest))
+    return best, fits[best]
+
+
+def _column_names(header: Sequence[str], expected: Collection[str], place: str) -> list[str]:
+    """An index that pandas or R wrote gets no name, and so is left out."""
+    if any(cell.strip() for cell in header[MAX_COLUMNS:]):
+        raise LimitError(f"{place}: has more than the limit of {MAX_COLUMNS:,} columns.")
+    known = {_key(name): name for name in expected}
+    given = [re.sub(r"^(Unnamed: \d+|__index_level_\d+__)$", "", _unescaped(cell.strip())) for cell in header]
+    names = [name if name in expected else known.get(_key(name), name) for name in given[:MAX_COLUMNS]]
+    repeated = [name for i, name in enumerate(names) if name and name in names[:i]]
+    if repeated:
+        raise InputError(f"{place}: two columns are named {quoted(repeated[0])}.")
+    if not any(names):
+        raise InputError(f"{place}: no column has a name.")
+    return names
+
+
+def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+    try:
+        while line := text.readline(MAX_LINE):
+            if len(line) == MAX_LINE:
+                raise LimitError(f"{name}: has a line longer than the limit of {MAX_LINE:,} characters.")
+            if "\0" in line:
+                raise InputError(f"{name}: is not text in a known encoding. Save it as CSV in UTF-8, or as xlsx.")
+            yield line
+    except UnicodeError:
+        raise InputError(f"{name}: does not keep to the encoding that it starts in. Save it as UTF-8.") from None
+
+
+def _opening(lines: Iterator[str]) -> list[str]:
+    """The lines among which the header must be."""
+    opening, filled = [], 0
+    for line in itertools.islice(lines, 10_000):
+        opening.append(line)
+        filled += bool(line.strip(_SEPARATORS + "\r\n"))
+        if filled == _HEADER_WITHIN:
+            break
+    return opening
+
+
+def _separator_fit(opening: list[str], mark: str, expected: Collection[str]) -> tuple[int, bool, int]:
+    """Spaces separate only where no other mark finds as many of the expected names."""
+    split = [(0, [cell.strip(' "\r\n') for cell in line.split(mark, MAX_COLUMNS)]) for line in opening]
+    found, filled = _find_header(split, expected)[1]
+    return found, mark != " ", filled
+
+
+def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}, line {line}: cannot be read ({error}). Is a quote missing or astray?") from None
+
+
+def _under_header(
+    records: Iterable[Record], expected: Collection[str], name: str, limits: Limits, separator: str = ""
+) -> Iterator[pd.DataFrame]:
+    place = f"{name}, {'line' if separator else 'row'}"
+    filled = (record for record in records if any(map(str.strip, record[1])))
+    opening = list(itertools.islice(filled, _HEADER_WITHIN))
+    if not opening:
+        raise InputError(f"{name}: is empty.")
+    start = _find_header(opening, expected)[0]
+    header, names = opening[start][1], _column_names(opening[start][1], expected, f"{place} {opening[start][0]}")
+    width = max(i for i, column in enumerate(names) if column) + 1
+    body, total = itertools.chain(opening[start + 1 :], filled), 0
+    for first in body:
+        lines, cells = [], list[str]()
+        for line, row in itertools.chain([first], itertools.islice(body, _block_rows(width) - 1)):
+            if row != header:  # as it stands again where files were joined
+                lines.append(line)
+                cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
+        total += len(lines)
+        limits.check(total, width, name)
+        yield _block(lines, cells, names[:width])
+
+
+def _block_rows(columns: int) -> int:
+    return min(_BLOCK_ROWS, _BLOCK_CELLS // max(columns, 1))
+
+
+def _fitted(row: Sequence[str], width: int, place: str, separator: str) -> list[str]:
+    """Empty cells at the end of a row may be left off, or run on."""
+    if any(map(str.strip, row[width:])):
+        raise InputError(
+            f"{place}: has {len(row)} cells, but the header names {width}. "
+            + ("A value that holds the separator needs quotes." if separator else "Name the column, or delete it.")
+        )
+    if len(row) < width and (separator == " " or (separator and len(row) == 1)):
+        raise InputError(
+            f"{place}: has {len(row)} of the header's {width} cells, starting with {quoted(row[0])}. "
+            "Delete the line if it is not a row of the table, or else mark its empty cells with separators."
+        )
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def _block(lines: list[int], cells: list[str], names: list[str]) -> pd.DataFrame:
+    flat = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+    if pc.any(pc.starts_with(flat, "'")).as_py():
+        flat = pc.replace_substring_regex(flat, f"^'({FORMULA})", r"\1", max_replacements=1)
+    columns = {
+        name: pd.array(flat.take(np.arange(i, len(flat), len(names))), "str") for i, name in enumerate(names) if name
+    }
+    return pd.DataFrame(columns, index=np.array(lines, np.int64))
+
+
+def _parquet(file: str | io.BytesIO, name: str, expected: Collection[str], limits: Limits) -> Iterator[pd.DataFrame]:
+    too_large = LimitError(f"{name}: unpacks to more than the limit of {limits.size / 1e6:,g} MB.")
+    try:
+        about = pq.read_metadata(file)
+        limits.check(about.num_rows, about.num_columns, name)
+        if sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups)) > limits.size:
+            raise too_large
+        schema = about.schema.to_arrow_schema()
+        if nested := [column.name for column in schema if pa.types.is_nested(column.type)]:
+            raise InputError(f"{name}: column {quoted(nested[0])} holds lists or records. A cell holds one value.")
+        # Text stays in its dictionary until its size is known: one long value can stand for a million.
+        reader = pq.ParquetFile(file, metadata=about, read_dictionary=schema.names, buffer_size=2**20, pre_buffer=False)
+        first_row, size = 1, 0
+        for batch in reader.iter_batches(_block_rows(about.num_columns), use_threads=False):
+            batch.validate(full=True)
+            texts = [column for column in batch.columns if pa.types.is_dictionary(column.type)]
+            block = sum(pc.sum(pc.binary_length(c.dictionary).take(c.indices)).as_py() or 0 for c in texts)
+            if (size := size + block) > limits.size or block > MAX_BYTES:
+                raise too_large
+            plain = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns]
+            frame = pa.table(plain, batch.schema.names).to_pandas(types_mapper=_whole_numbers, use_threads=False)
+            yield typed_cells(frame, expected, name, first_row)
+            first_row += len(frame)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, OverflowError):
+        raise InputError(f"{name}: the Parquet file is damaged or cut short.") from None
+
+
+def _whole_numbers(kind: pa.DataType) -> Any:
+    """Ids keep every digit, even in a column with gaps."""
+    return (pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()) if pa.types.is_integer(kind) else None
+
+
+def _sheet(file: str | io.BytesIO, name: str, expected: Collection[str], limits: Limits) -> Iterator[Record]:
+    """The rows of the sheet whose header fits best."""
+    import openpyxl
+
+    def rows(sheet: Any) -> Iterator[Record]:
+        sheet.reset_dimensions()
+        cells = 0
+        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
+            cells += len(values)
+            limits.check(line, cells // line, name)
+            yield line, ["" if value is None else str(value) for value in values]
+
+    try:
+        with zipfile.ZipFile(file) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
+                raise LimitError(f"{name}: unpacks to more than the limit of {MAX_BYTES / 1e6:g} MB.")
+        with open(file, "rb") if isinstance(file, str) else file as content:  # noqa: PTH123
+            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False).worksheets
+            fits = [_find_header(list(itertools.islice(rows(s), _HEADER_WITHIN)), expected)[1] for s in sheets]
+            best = [sheet for sheet, fit in zip(sheets, fits, strict=True) if fit[0] == max(fits)[0]]
+            if max(fits)[0] and len(best) > 1:
+                titles = ", ".join(quoted(sheet.title) for sheet in best)
+                raise InputError(f"{name}: the sheets {titles} each hold such a table. Save the one to use on its own.")
+            yield from rows(sheets[fits.index(max(fits))])
+    except InputError:
+        raise
+    except Exception:  # openpyxl lets through whatever its zip and XML parsers raise
+        raise InputError(f"{name}: is damaged, or is not an xlsx workbook.") from None

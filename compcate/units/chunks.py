@@ -1,0 +1,105 @@
+"""A units table of any length, some thousands of units at a time.
+
+A unit's rows may stand anywhere in the file. So its blocks go to a temporary file, each sorted by unit, and a chunk
+is one slice of every block. Memory holds a chunk and the units' ids.
+"""
+
+import itertools
+import mmap
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from compcate.arrays import IntArray
+from compcate.errors import InputError, LimitError
+from compcate.files import Source
+from compcate.numerals import Census
+from compcate.tables import Table, table_blocks
+from compcate.units.arms import read_arms
+from compcate.units.table import RESERVED, check_columns, map_columns, units_from_table
+from compcate.units.units import Units
+
+MAX_UNITS = 10_000_000
+CHUNK_ROWS = 100_000
+_CHUNK_CELLS = 3_000_000
+_UNIT, _LINE = " unit", " line"  # no column's name starts with a space
+
+
+@dataclass(frozen=True)
+class Chunk:
+    units: Units
+    done: float  # the share of the file's rows that this chunk and those before it hold
+
+
+def read_units_in_chunks(
+    source: Source,
+    *,
+    control: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    ignore: Collection[str] = (),
+    rows: int = CHUNK_ROWS,
+) -> Iterator[Chunk]:
+    """The units that `read_units` gives, in its order, in chunks of about `rows` rows."""
+    columns = columns or {}
+    blocks = (map_columns(b, columns, ignore) for b in table_blocks(source, [*RESERVED, *columns.values(), *ignore]))
+    opening = list(itertools.islice(blocks, 2))
+    first = opening[0]
+    check_columns(first)
+    if len(opening) == 1 and len(first.data) <= rows:
+        yield Chunk(units_from_table(first, control), 1.0)
+        return
+    try:
+        with tempfile.TemporaryFile() as spool:
+            sizes, census = _spool(itertools.chain(opening, blocks), spool, control)
+            ends = np.cumsum(sizes)
+            chunk = (ends - sizes) // min(rows, _CHUNK_CELLS // len(first.data.columns))
+            for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1), len(sizes)]):
+                table = replace(first, data=_rows_of(spool, start, stop), whole=census)
+                yield Chunk(units_from_table(table, control), float(ends[stop - 1] / ends[-1]))
+    except OSError as error:
+        raise InputError(
+            f"{first.name}: cannot be sorted in the temporary folder: {error.strerror}. TMPDIR chooses another."
+        ) from None
+
+
+def _spool(blocks: Iterator[Table], spool: BinaryIO, control: str | None) -> tuple[IntArray, dict[str, Census]]:
+    """Write the blocks, and return each unit's number of rows and each text column's census."""
+    numbers: dict[str, int] = {}
+    census: dict[str, Census] = {}
+    sizes, writer, labelled = np.zeros(0, np.int64), None, None
+    for block in blocks:
+        codes, ids = pd.factorize(block.text("unit_id"))
+        number = np.array([numbers.setdefault(name, len(numbers)) for name in ids.tolist()])
+        if len(numbers) > MAX_UNITS:
+            raise LimitError(f"{block.name}: has more than the limit of {MAX_UNITS:,} units.")
+        if len(numbers) > len(sizes):
+            sizes = np.pad(sizes, (0, len(numbers)))
+        sizes[number] += np.bincount(codes)
+        census = {name: census.get(name, Census()) + own for name, own in block.census.items()}
+        if "treatment" in block.data:  # a third arm is an error even if no chunk has all three
+            labelled = pd.concat([labelled, block.data[["treatment"]]]).drop_duplicates()
+            read_arms(replace(block, data=labelled), control)
+        data = block.data.assign(**{_UNIT: number[codes], _LINE: block.data.index})
+        arrow = pa.Table.from_pandas(data.sort_values(_UNIT, kind="stable"), preserve_index=False).combine_chunks()
+        writer = writer or pa.ipc.new_file(spool, arrow.schema)
+        writer.write_table(arrow)
+    assert writer is not None
+    writer.close()
+    spool.flush()
+    return sizes[: len(numbers)], census
+
+
+def _rows_of(spool: BinaryIO, start: int, stop: int) -> pd.DataFrame:
+    """The rows of the units with these numbers, in the file's order. The pages that it maps go when it returns."""
+    reader = pa.ipc.open_file(pa.py_buffer(mmap.mmap(spool.fileno(), 0, access=mmap.ACCESS_READ)))
+    slices = []
+    for block in map(reader.get_batch, range(reader.num_record_batches)):
+        low, high = np.searchsorted(block[_UNIT].to_numpy(), [start, stop])
+        slices += [block.slice(low, high - low)] if low < high else []
+    rows = pa.Table.from_batches(slices).sort_by(_LINE).to_pandas(use_threads=False)
+    return rows.drop(columns=_UNIT).set_index(_LINE)

@@ -1,0 +1,53 @@
+"""What a table turned out to hold, for a person to look over before training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from compcate.units.covariates import MAX_LEVELS
+from compcate.units.units import Units
+
+_NAMED = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    runs: tuple[int, int]  # trees with outcomes, under each arm
+    classes: pd.DataFrame  # `class`, `components`, and how many have an outcome under `control` and `treated`
+    covariates: pd.DataFrame  # `covariate`, `kind`, `values`, `used by`
+
+    @classmethod
+    def of(cls, units: Units) -> "Summary":
+        names, measured = np.array(units.classes, object), ~np.isnan(units.outcome)
+        counts = {
+            column: np.bincount(units.component[rows], minlength=len(names))
+            for column, rows in {
+                "components": slice(None),
+                "control": measured & (units.arm == 0),
+                "treated": measured & (units.arm == 1),
+            }.items()
+        }
+        covariates = []
+        for name, values in units.covariates.dropna(axis=1, how="all").items():
+            users = names[np.unique(units.component[values.notna()])].tolist()
+            used_by = "every class" if len(users) == len(names) else _listed(users)
+            whole = name.lower().startswith("unit_")
+            covariates.append((name, *_values(values.dropna()), "the whole unit" if whole else used_by))
+        control, treated = np.bincount(units.tree_arm[units.measured], minlength=2).tolist()
+        return cls(
+            (control, treated),
+            pd.DataFrame({"class": names, **counts}),
+            pd.DataFrame(covariates, columns=["covariate", "kind", "values", "used by"]),
+        )
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+
+
+def _values(values: pd.Series) -> tuple[str, str]:
+    if pd.api.types.is_numeric_dtype(values):
+        return "number", f"{values.min():.6g} to {values.max():.6g}"
+    levels = values.value_counts().index.tolist()
+    return "category" + f" (the {MAX_LEVELS} commonest)" * (len(levels) > MAX_LEVELS), _listed(levels)
