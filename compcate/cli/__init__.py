@@ -5,12 +5,15 @@ import sys
 import typer
 
 from compcate.cli.dashboard import dashboard
+from compcate.cli.check import check
 from compcate.cli.collect import collect
 from compcate.cli.em4ci import effect, k_hyp, poster
 from compcate.cli.estimate import fit, predict
 from compcate.cli.plans import plans
 from compcate.cli.simulate import simulate
 from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
+from compcate.cli.warm import warm
+from compcate.cli.whatif import whatif
 from compcate.errors import CompcateError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -26,8 +29,11 @@ def compcate() -> None:
 
 
 app.command()(dashboard)
+app.command()(warm)
 app.command()(fit)
 app.command()(predict)
+app.command()(whatif)
+app.command()(check)
 app.command()(plans)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
 app.command()(simulate)

@@ -25,6 +25,10 @@ GLOSSARY = {
     "overlap": "Whether both arms hold similar cases. Where one arm has none, an estimate rests on extrapolation.",
     "propensity": "The chance of being treated, estimated from what is known before treatment.",
     "confounding": "Something influences both who is treated and the outcome, so the arms differ even with no effect.",
+    "held out": "Predicted by a model that was fitted without that unit, so that memorising earns nothing.",
+    "doubly robust": "Combines a model of the outcome with each unit's chance of treatment, and stays right on average "
+    "if either of the two is.",
+    "placebo": "A made-up treatment that changes nothing. Any effect that a model finds for it is the model's own error.",
     "r2": "The share of the variation in true effects that a model explains. 1 is perfect; 0 is no better than one "
     "average for all units; below 0 is worse than that.",
     "pehe": "Precision in estimating heterogeneous effects: the mean squared error of units' effects.",
@@ -33,10 +37,14 @@ GLOSSARY = {
     "coverage": "The share of units whose 90% interval holds the true effect. Near 90% is right.",
     "fit time": "Seconds of one processor core that the fit took on this server.",
     "data access": "Whether a model sees each component's own covariates and outcome, or only the unit's.",
+    "contribution": "A part's share of the unit's effect. In a hierarchy it is the Shapley value: what treating the part "
+    "adds at the root, averaged over all orders in which the parts could be treated.",
+    "counterfactual": "What one measured run would have been, had something been different and its luck the same.",
     "do": "P(Y | do(X)) is how Y would be distributed if X were set from outside. P(Y | X) is how it is seen to be.",
     "latent": "A variable that is in the diagram but was not recorded, such as a hidden common cause.",
     "identifiable": "Unlimited samples would settle the answer, given the diagram. Otherwise no method can give it.",
     "estimand": "The answer as a formula in probabilities that can be observed.",
+    "front door": "Measuring an effect in two steps, through a mediator that the hidden cause does not touch.",
     "k_hyp": "The number of states that EM4CI assumes for each latent. The true number is never known in practice.",
     "restarts": "EM climbs from a random start and can stall on a low peak, so it is run several times.",
     "mad": "Mean absolute deviation: how far the answer's probabilities are from the true ones. Lower is better.",

@@ -19,5 +19,6 @@ class Page:
 PAGES = [
     Page("units", "Units"),
     Page("compare", "Compare"),
+    Page("what_if", "What if"),
     Page("em4ci", "EM4CI", scenario=False),
 ]

@@ -1,7 +1,7 @@
 """What every domain states about itself, and how it yields units for training and for testing."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError
 from compcate.units import Composition, Units
+from compcate.units.edit_rules import EditRules
 
 Split = Literal["within", "depth", "classes"]
 """The test units: like the training units, the domain's deepest, or those that combine the most classes."""
@@ -47,9 +48,9 @@ class Domain(ABC):
     truth: Literal["expectation", "measurement", "unknown"]
     bias_covariate: str  # the column that biased sampling by covariates follows
     same_tree: bool = False  # treatment changes neither a unit's tree nor its covariates
+    rules: EditRules = field(default_factory=EditRules)  # for what-ifs
 
     can_simulate: ClassVar[bool] = False
-    implied_covariates: ClassVar[tuple[str, ...]] = ()  # those that `implied` sets, which are not to be edited
 
     @property
     def interval(self) -> Literal["mean", "run"]:
@@ -99,10 +100,6 @@ class Domain(ABC):
     def text(self, unit_id: str) -> str | None:
         """What a person would read to know the unit, such as a query's SQL."""
         return None
-
-    def implied(self, units: Units) -> Units:
-        """Edited units, with the covariates that follow from the others and from the tree brought up to date."""
-        return units
 
     def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
         """(rows,) each component's expected outcome when just the `treated` rows get treatment. See `can_simulate`."""

@@ -5,6 +5,7 @@ import json
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from compcate.files import DATA_FOLDER, read_bytes
+from compcate.postgres.edit_rules import PLAN_RULES
 from compcate.units import read_units
 
 FOLDER = DATA_FOLDER / "queries"
@@ -40,6 +41,7 @@ QUERIES = RecordedDomain(
     better="less",
     truth="measurement",
     bias_covariate="rows_out",
+    rules=PLAN_RULES,
     load=_load,
     load_texts=_load_sql,
 )

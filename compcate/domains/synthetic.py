@@ -16,9 +16,11 @@ from compcate.domains.base import TEST_SIZE, Domain, Sample, Split
 from compcate.domains.building import arm_per_row, build_units, class_positions, required_covariate, under_both_arms
 from compcate.errors import InputError
 from compcate.units import Composition, Units, trees
+from compcate.units.edit_rules import ANY, EditRules
 
 MIN_DEPTH, MAX_DEPTH = 2, 10
 _TALLEST_SIDE_BRANCH = 2
+_X_LIMITS = (-1000, 1000)
 
 Curve = Callable[[FloatArray], FloatArray]
 
@@ -118,7 +120,7 @@ class SyntheticDomain(Domain):
         return Sample(*under_both_arms(units, runs, truth))
 
     def _outcomes(self, units: Units, arm: IntArray, noise: FloatArray | float) -> FloatArray:
-        x = required_covariate(units, "x", within=(-1000, 1000))
+        x = required_covariate(units, "x", within=_X_LIMITS)
         outcome, gain = np.empty(len(x)), np.empty(len(x))
         by_class_and_arm = trees.groups(2 * class_positions(units, CLASSES) + arm, 2 * len(CLASSES))
         for key, rows in enumerate(by_class_and_arm):
@@ -170,6 +172,10 @@ def _domain(name: str, shape: Literal["chain", "tree"], composition: Composition
         truth="expectation",
         bias_covariate="x",
         same_tree=True,
+        rules=EditRules(
+            other_inputs=ANY if composition == "additive" else (0, 1 if shape == "chain" else 2),
+            limits={"x": _X_LIMITS},
+        ),
     )
 
 

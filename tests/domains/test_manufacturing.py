@@ -7,7 +7,7 @@ import pytest
 from compcate import Units
 from compcate.domains import DEFAULT_DOMAIN, get_domain
 from compcate.domains.manufacturing import MANUFACTURING
-from compcate.domains.manufacturing.orders import draw_orders, layouts
+from compcate.domains.manufacturing.orders import draw_orders, layouts, plan
 from compcate.domains.manufacturing.plant import PROCESSES, Process, Station, run_line
 from compcate.domains.manufacturing.simulation import lines, replicate
 from compcate.files import DATA_FOLDER
@@ -80,6 +80,6 @@ def test_simulating_a_unit_in_any_row_order_gives_its_recorded_truth():
 def test_an_edit_reaches_the_planned_covariates_and_the_plant():
     unit = MANUFACTURING.sample.runs.take([5]).under(0)
     edited = replace(unit, covariates=unit.covariates.assign(unit_demand=3.0, unit_hours=100.0, minutes=2.0))
-    planned = MANUFACTURING.implied(edited).covariates.iloc[0]
+    planned = plan(edited).covariates.iloc[0]
     assert (planned["order"], planned["unit_work_minutes"]) == (3, 2 * len(unit.tree))
     assert MANUFACTURING.simulate(edited, unit.depth == 2)[0] == pytest.approx(3, abs=0.1)

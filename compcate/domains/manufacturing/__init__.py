@@ -7,7 +7,7 @@ import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray
 from compcate.domains.building import arm_per_row
-from compcate.domains.manufacturing.orders import PLANNED, plan
+from compcate.domains.manufacturing.rules import LINE_RULES
 from compcate.domains.manufacturing.simulation import lines, replicate
 from compcate.domains.recorded import RecordedDomain
 from compcate.domains.recordings import read_recording
@@ -20,10 +20,6 @@ class ManufacturingDomain(RecordedDomain):
     replications: int = 32  # for `simulate`
 
     can_simulate: ClassVar[bool] = True
-    implied_covariates: ClassVar[tuple[str, ...]] = PLANNED
-
-    def implied(self, units: Units) -> Units:
-        return plan(units)
 
     def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
         """Treated stations are staffed by less skilled workers, three of whom take one skilled worker's place."""
@@ -42,5 +38,6 @@ MANUFACTURING = ManufacturingDomain(
     truth="expectation",
     bias_covariate="unit_demand",
     same_tree=True,
+    rules=LINE_RULES,
     load=lambda: read_recording(DATA_FOLDER / "manufacturing.parquet"),
 )

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
+from compcate.arrays import FloatArray, IntArray
 from compcate.domains.building import build_units, required_covariate
 from compcate.domains.manufacturing.plant import PROCESSES
 from compcate.units import Units
@@ -78,13 +79,21 @@ def plan(units: Units) -> Units:
         required_covariate(units, name, units.parent < 0, within=LIMITS[name])[units.root][units.tree]
         for name in ("unit_demand", "unit_hours")
     )
-    order = np.ceil(demand * SCRAP_ALLOWANCE ** np.minimum(units.depth - 1, 100) - 1e-9)
+    return replace(
+        units, covariates=units.covariates.assign(**planned(units.tree, units.depth, minutes, demand, hours))
+    )
+
+
+def planned(
+    tree: IntArray, depth: IntArray, minutes: FloatArray, demand: FloatArray, hours: FloatArray
+) -> dict[str, FloatArray]:
+    """Each has a row per station."""
+    order = np.ceil(demand * SCRAP_ALLOWANCE ** np.minimum(depth - 1, 100) - 1e-9)
     utilisation = order * minutes / (60 * hours)
-    planned = {
+    return {
         "order": order,
         "utilisation": utilisation.round(3),
-        "unit_stations": units.tree_size[units.tree].astype(float),
-        "unit_work_minutes": np.bincount(units.tree, minutes).round(1)[units.tree],
-        "unit_workers_needed": np.bincount(units.tree, utilisation).round(2)[units.tree],
+        "unit_stations": np.bincount(tree)[tree].astype(float),
+        "unit_work_minutes": np.bincount(tree, minutes).round(1)[tree],
+        "unit_workers_needed": np.bincount(tree, utilisation).round(2)[tree],
     }
-    return replace(units, covariates=units.covariates.assign(**planned))

@@ -23,6 +23,7 @@ OPERATIONS: dict[str, tuple[str, Callable[..., FloatArray]]] = {
     "eigh": ("Eigenvectors", lambda a: np.linalg.eigh(a).eigenvectors),
     "svd": ("SVD", lambda a: np.linalg.svd(a).U),
 }
+TAKE_TWO = ("MatMult", "Add", "Sub", "Mult", "solve")
 
 EXPRESSIONS = (
     "A @ B + C",

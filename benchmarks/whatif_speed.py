@@ -1,0 +1,105 @@
+"""How long a what-if takes: in the package on units of 100 nodes, and on the page from a key press to the answer.
+
+python -m benchmarks.whatif_speed [package] [page]
+"""
+
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.random_edits import random_edit
+from benchmarks.server import running_server
+from benchmarks.tab import Tab
+
+NODES, REPEATS = 100, 7
+DOMAINS = ("branching", "parallel", "sequential", "queries", "manufacturing")
+
+# Milliseconds from the next key press or click to the frame in which the answer's text is another.
+_STOPWATCH = """() => {
+    const text = () => document.querySelector('.st-key-whatif-answer').innerText;
+    const before = text();
+    window.answered = new Promise(resolve => {
+        const start = () => {
+            const started = performance.now();
+            const look = () => text() !== before ? resolve(performance.now() - started) : requestAnimationFrame(look);
+            look();
+        };
+        for (const event of ['keydown', 'click']) addEventListener(event, start, {once: true, capture: true});
+    });
+}"""
+
+
+def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
+    times = []
+    for _ in range(REPEATS):
+        started = clock()
+        work()
+        times.append(1000 * (clock() - started))
+    return float(np.median(times))
+
+
+def package(clock: Callable[[], float] = time.process_time) -> None:
+    from compcate import CompositionalModel, Units, attribute
+    from compcate.experiments import Scenario
+    from compcate.experiments.whatif import what_if_in
+
+    print("| Domain | Levels | An edit and its answer (target 50 ms) | Attribution (target 500 ms) |")
+    print("| --- " * 4 + "|")
+    for name in DOMAINS:
+        scenario, rng = Scenario(name), np.random.default_rng(0)
+        domain, test = scenario.system, scenario.study().test
+        model = CompositionalModel(domain.composition).fit(scenario.study().train)
+        grown = what_if_in(domain, model, test.take([int(test.tree_size[test.tree_of[:, 0]].argmax())]))
+        while len(grown.arms.control.nodes) < NODES:
+            larger = random_edit(grown, "add", rng)
+            grown = larger if larger and len(larger.arms.control.nodes) <= NODES else grown
+        unit = Units.from_pandas(grown.to_pandas())
+        start = what_if_in(domain, model, unit)
+        edited = random_edit(start, "covariate", rng)
+        answer = milliseconds(lambda start=start, edited=edited: start.edit(*edited.edits).answer(), clock)
+        shares = milliseconds(lambda edited=edited: attribute(edited), clock)
+        print(f"| {name} | {unit.unit_depth[0]} | {answer:.0f} ms | {shares:.0f} ms |", flush=True)
+
+
+def page() -> None:
+    from playwright.sync_api import sync_playwright
+
+    from compcate.domains import get_domain
+
+    print("| Domain | A new value, on the page (target 300 ms) | Undo |", "| --- " * 3 + "|", sep="\n")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        running_server(Path(folder)) as server,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        tab = Tab(browser.new_page(viewport={"width": 1440, "height": 900}))
+
+        def timed(gesture: Callable[[], None]) -> float:
+            tab.evaluate(_STOPWATCH)
+            gesture()
+            elapsed = tab.evaluate("() => Promise.race([answered, new Promise(r => setTimeout(r, 10000, NaN))])")
+            tab.settle()
+            return elapsed
+
+        for name in DOMAINS:
+            tab.goto(f"{server.address}/what-if?domain={get_domain(name).label}")
+            tab.settle()
+            field, undo = tab.locator(".st-key-whatif-value input"), tab.locator(".st-key-whatif-undo button")
+            usual, edits, undos = float(field.input_value()) or 1.0, [], []
+            for repeat in range(REPEATS):
+                field.fill(f"{usual * (0.2 + 0.07 * repeat):.3g}")
+                edits.append(timed(lambda field=field: field.press("Enter")))
+                undos.append(timed(undo.click))
+            print(f"| {name} | {np.nanmedian(edits):.0f} ms | {np.nanmedian(undos):.0f} ms |", flush=True)
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ("package", "page"):
+        {"package": package, "page": page}[part]()
+        print()

@@ -1,0 +1,66 @@
+"""One tree's outcome under many choices of arm for its nodes.
+
+A node's outcome depends on its own subtree alone, so choices that agree on a subtree share its evaluation.
+"""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.compositional.assembly import Level, propagate
+from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.threads import one_thread
+from compcate.units import Units
+from compcate.units.trees import groups
+
+_CELLS = 30_000_000  # choices x nodes at a time
+
+
+class Coalitions:
+    """`pair` holds the same tree twice, row for row: as each node is when it is left out, and when it is chosen."""
+
+    def __init__(self, fitted: Fitted, pair: Units, arm: IntArray) -> None:
+        size = int(pair.tree_size[0])
+        self.fitted, self.size, self.depth = fitted, size, pair.depth[:size]
+        self.root, self.heights = int(pair.root[0]), groups(pair.height[:size])
+        self.inputs = groups(np.where(pair.parent[:size] < 0, size, pair.parent[:size]), size + 1)
+        with one_thread():
+            self.step = fitted.stack.prepare(fitted.features.rows(pair, arm))
+        self.realise = fitted.realiser(pair.node_id)
+
+    def outcomes(self, chosen: BoolArray) -> FloatArray:
+        """(choices, nodes) -> the root's outcome (choices, members)."""
+        return np.concatenate([self._outcomes(part) for part in np.array_split(chosen, 1 + chosen.size // _CELLS)])
+
+    def _outcomes(self, chosen: BoolArray) -> FloatArray:
+        by_node = np.ascontiguousarray(chosen.T)
+        state: dict[int, IntArray] = {}  # by node, (choices,): which of all the distinct evaluations each one needs
+        levels, sources, total = [], [], 0
+        for nodes in self.heights:
+            start, inputs, slots = total, [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+            for node in nodes:
+                below = [state.pop(source) for source in self.inputs[node]]
+                code = by_node[node].astype(np.int64)
+                for each in below:
+                    code = pd.factorize(code * total + each)[0]
+                code = code if below else pd.factorize(code)[0]
+                example = np.empty(code.max() + 1, np.int64)
+                example[code] = np.arange(len(code))
+                inputs += [each[example] for each in below]
+                slots += [total - start + np.arange(len(example))] * len(below)
+                sources.append(node + self.size * by_node[node, example])
+                state[node], total = total + code, total + len(example)
+            links = (torch.from_numpy(np.concatenate(each)) for each in (inputs, slots))
+            levels.append(Level(np.arange(start, total), *links))
+        source, fitted = np.concatenate(sources), self.fitted
+        with one_thread():
+            mean, _ = propagate(
+                lambda which, pooled: self.step(source[which], pooled),
+                levels,
+                fitted.members,
+                fitted.draws,
+                lambda which, mean, variance: self.realise(source[which], mean, variance),
+                fitted.lowest,
+            )
+        return mean.numpy()[state[self.root]]
