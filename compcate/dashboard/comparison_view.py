@@ -1,6 +1,7 @@
 """Several models on the same test units: a table of scores, and a plot for each."""
 
 from dataclasses import asdict
+from functools import partial
 
 import pandas as pd
 import streamlit as st
@@ -11,6 +12,7 @@ from compcate.dashboard.current import Current
 from compcate.dashboard.fits import DEFAULT_MODEL, Fit
 from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.legend import amount
+from compcate.dashboard.memo import kept_with
 from compcate.dashboard.tasks import Status
 from compcate.dashboard.text import plain
 from compcate.domains.base import Domain
@@ -29,7 +31,7 @@ Results = dict[str, Status[Fit]]
 def choose_models(domain: Domain) -> list[str]:
     return st.multiselect(
         "Models",
-        models_for(domain.draw(_GLIMPSE, 0).runs),
+        kept_with(domain, "models", lambda: models_for(domain.draw(_GLIMPSE, 0).runs)),
         OPENING_MODELS,
         format_func=lambda name: MODELS[name].label,
         help=f"**Compositional:** {GLOSSARY['compositional']}\n\n**Unitary** (all the others): {GLOSSARY['unitary']}",
@@ -123,7 +125,8 @@ def effect_plots(current: Current, results: Results) -> None:
             if fit := status.value:
                 score = f"R² {fit.scores.r2:.3f} · " if current.has_truth else ""
                 st.caption(f"{score}{'quick fit' if fit.quick else 'fitted'} in {fit.fit_seconds:.1f} s")
-                chart(figure(fit.predictions, model, current.domain.outcome_unit, limits), model, data=fit.predictions)
+                draw = partial(figure, fit.predictions, model, current.domain.outcome_unit, limits)
+                chart(kept_with(fit, ("plot", limits), draw), model, data=fit.predictions)
             elif current.outdated:
                 st.skeleton(height=370)
             else:

@@ -7,29 +7,33 @@ import streamlit as st
 from compcate.dashboard.charts import download
 from compcate.dashboard.current import Current
 from compcate.dashboard.glossary import GLOSSARY
-from compcate.units import Units
+from compcate.dashboard.memo import kept_with
+from compcate.experiments import Study
 
 _EASY_SIZE = 7  # components
+_CLEAR_EFFECT = 0.8  # a quantile of the true effects' sizes
 
 
-def _example(units: Units) -> int:
-    """A unit to open on, chosen without regard to how well it is predicted: easy to read, and typical in its arms."""
+def _example(study: Study) -> int:
+    """A unit to open on, chosen without regard to how well it is predicted: easy to read, with an effect to show."""
+    units = study.test
+    faint = abs(study.truth.units["effect"].abs().rank(pct=True).fillna(0).to_numpy() - _CLEAR_EFFECT)
     sizes = units.tree_size[units.tree_of].max(axis=1)
     chain = units.unit_depth == sizes
     keeps_shape = ~units.changes_shape
-    return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape))
+    return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape + 5 * faint))
 
 
 def pick_unit(current: Current) -> str:
     """A select box whose choice is in the URL."""
-    units = current.study.test
+    study = current.study
+    example = kept_with(study, "example", lambda: _example(study))
     return st.selectbox(
-        "Unit", units.ids.tolist(), _example(units), help=GLOSSARY["unit"], key="unit", bind="query-params"
+        "Unit", study.test.ids.tolist(), example, help=GLOSSARY["unit"], key="unit", bind="query-params"
     )
 
 
-def unit_list(current: Current) -> None:
-    """Every test unit, the largest effects first. A click on a row picks it."""
+def _table(current: Current) -> pd.DataFrame:
     units, predictions = current.study.test, current.fit.predictions
     shape = {"depth": units.unit_depth, "components": units.tree_size[units.tree_of[:, 0]]}
     if units.changes_shape.any():
@@ -37,13 +41,18 @@ def unit_list(current: Current) -> None:
     table = pd.DataFrame(shape, index=units.ids.rename("unit_id")).join(predictions.drop(columns=["truth", "note"]))
     if current.has_truth:
         table = table.assign(truth=predictions["truth"], error=predictions["effect"] - predictions["truth"])
-    table = table.assign(note=predictions["note"]).sort_values("effect", key=abs, ascending=False, kind="stable")
+    return table.assign(note=predictions["note"]).sort_values("effect", key=abs, ascending=False, kind="stable")
+
+
+def unit_list(current: Current) -> None:
+    """Every test unit, the largest effects first. A click on a row picks it."""
+    table = kept_with(current.fit, "list", lambda: _table(current))
 
     def pick() -> None:
         for row, _ in st.session_state["unit-list"].selection.cells:
             st.session_state["unit"] = table.index[row]
 
-    typical = float(np.nan_to_num(predictions["effect"].abs().median())) or 1.0
+    typical = float(np.nan_to_num(table["effect"].abs().median())) or 1.0
     digits = f"%.{int(np.clip(2 - np.floor(np.log10(typical)), 0, 8))}f"
     numbers = {
         "y0": ("Control", "The predicted outcome without treatment."),

@@ -6,11 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import streamlit as st
+from pyvis.network import Network
 
 from compcate.dashboard.charts import download
 from compcate.dashboard.current import Current
 from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.legend import amount, effect_legend
+from compcate.dashboard.memo import kept_with
 from compcate.dashboard.network import network
 from compcate.dashboard.text import plain
 from compcate.plots.text import number
@@ -31,17 +33,14 @@ class _Shown:
         return bool(self.unit.changes_shape[0])
 
 
-def _gather(current: Current, unit_id: str) -> _Shown:
-    unit, estimates, truth = (
-        current.study.test.select([unit_id]),
-        current.fit.components,
-        current.study.truth.components,
-    )
+def _gather(current: Current, unit_id: str) -> tuple[Units, pd.DataFrame]:
+    unit = current.study.test.select([unit_id])
+    estimates, truth = current.fit.components, current.study.truth.components
     assert estimates is not None
     keys = ["unit_id", "node_id", "component"]
     true = truth[truth["unit_id"] == unit_id].rename(columns=lambda name: name if name in keys else f"true_{name}")
     parts = unit.paired_components().merge(estimates[estimates["unit_id"] == unit_id], on=keys, how="left")
-    return _Shown(current, unit, parts.merge(true, on=keys, how="left"))
+    return unit, parts.merge(true, on=keys, how="left")
 
 
 def interval(answer: pd.Series, current: Current) -> str:
@@ -53,16 +52,17 @@ def interval(answer: pd.Series, current: Current) -> str:
 
 
 def unit_view(current: Current, unit_id: str) -> None:
-    shown = _gather(current, unit_id)
+    shown = _Shown(current, *kept_with(current.fit, ("parts", unit_id), partial(_gather, current, unit_id)))
     _trees_and_component(shown)
     if text := current.domain.text(unit_id):
         with st.expander("This unit's text"):
             st.code(text, "sql", wrap_lines=True)
-    with st.expander(f"This unit's {len(shown.parts):,} components as a table"):
-        table = shown.parts.drop(columns=["row0", "row1"])
-        table = table if current.has_truth else table.drop(columns=["true_y0", "true_y1", "true_effect"])
-        st.dataframe(table.drop(columns="unit_id"), hide_index=True, placeholder="–")
-        download(table, "component-effects")
+    with st.expander("This unit's components as a table", key="components", on_change="rerun") as section:
+        if section.open:
+            table = shown.parts.drop(columns=["row0", "row1"])
+            table = table if current.has_truth else table.drop(columns=["true_y0", "true_y1", "true_effect"])
+            st.dataframe(table.drop(columns="unit_id"), hide_index=True, placeholder="–")
+            download(table, "component-effects")
 
 
 @st.fragment
@@ -103,12 +103,9 @@ def _trees(shown: _Shown, chosen: pd.Series) -> None:
             bind="query-params",
         )
     arms = (0, 1) if shown.two_trees else (0,)
-    tables = [_nodes(shown, arm, "true_effect" if colour == "True" else "effect") for arm in arms]
-    nets = [tree_network(table, limit, _WIDTH // len(arms)) for table in tables]
-    # Two trees that are too wide for labels side by side stand one above the other.
-    stacked = shown.two_trees and any(net.nodes[0]["shape"] != "box" for net in nets)
-    if stacked:
-        nets = [tree_network(table, limit, _WIDTH) for table in tables]
+    value = "true_effect" if colour == "True" else "effect"
+    lay_out = partial(_networks, shown, arms, value, limit)
+    nets, stacked = kept_with(shown.current.fit, ("trees", shown.unit.ids[0], value), lay_out)
     heights = [int(net.height.removesuffix("px")) for net in nets]
     for arm, place in zip(arms, [st.container() for _ in arms] if stacked else st.columns(len(arms)), strict=True):
         with place:
@@ -127,6 +124,15 @@ def _trees(shown: _Shown, chosen: pd.Series) -> None:
         f"{', or zoom in to read them all; the square is the root' if dots else ''}. {GLOSSARY[domain.composition]}"
     )
     _explain_replacements(shown)
+
+
+def _networks(shown: _Shown, arms: tuple[int, ...], value: str, limit: float) -> tuple[list[Network], bool]:
+    """The trees, and whether they stand one above the other, as two do that are too wide for labels side by side."""
+    tables = [_nodes(shown, arm, value) for arm in arms]
+    nets = [tree_network(table, limit, _WIDTH // len(arms)) for table in tables]
+    if shown.two_trees and any(net.nodes[0]["shape"] != "box" for net in nets):
+        return [tree_network(table, limit, _WIDTH) for table in tables], True
+    return nets, False
 
 
 def _nodes(shown: _Shown, arm: int, value: str) -> pd.DataFrame:

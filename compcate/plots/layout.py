@@ -1,6 +1,7 @@
 """Where the nodes of a tree stand."""
 
 import numpy as np
+import pandas as pd
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.units import trees
@@ -27,6 +28,16 @@ def tidy(parent: IntArray) -> FloatArray:
     for level in trees.groups(depth)[2:]:
         offset[level] += offset[parent[level]]
     return offset - offset.min()
+
+
+def folded(across: FloatArray, level: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The places of a very deep tree that winds down one column and up the next, so as to fill a square."""
+    across = pd.Series(across).groupby(level).rank().to_numpy() - 1
+    breadth, levels = across.max() + 1, level.max() + 1
+    rows = np.ceil(levels / max(round((levels / (breadth + 1)) ** 0.5), 1))
+    column, row = np.divmod(level, rows)
+    back = column % 2 == 1
+    return column * (breadth + 1) + np.where(back, breadth - 1 - across, across), np.where(back, rows - 1 - row, row)
 
 
 def radial(parent: IntArray) -> tuple[FloatArray, FloatArray]:

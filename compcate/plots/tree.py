@@ -20,6 +20,7 @@ _SMALLEST_READABLE = 0.62  # of a box's full size
 _LINE, _LETTER = 15.5, 7.0  # of a box's text, in pixels
 _NAME_LETTERS = 15
 _NAMED_DOTS = 5
+_LEAST_GAP = 12  # between dots, in pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +99,13 @@ def _place(parent: IntArray, labels: list[str], width: int) -> _Places:
     x, y = upright if 1.15 * scale(*upright) >= scale(*sideways) else sideways
     if scale(x, y) >= _SMALLEST_READABLE:
         return _Places(x, y, int(np.clip(scale(x, y) * (np.ptp(y) + box_height) + _MARGIN + 20, *HEIGHTS)))
+    is_tall = levels > breadth or room[1] / levels < _LEAST_GAP
+    if room[1] / levels < _LEAST_GAP:
+        across, level = layout.folded(across, level)
+        breadth, levels = across.max() + 1, level.max() + 1
     gap = min(room[0] / breadth, room[1] / levels)
-    if gap >= 12 or levels > breadth:
-        gap = max(gap, 12)
+    if gap >= _LEAST_GAP or is_tall:
+        gap = max(gap, _LEAST_GAP)
         x, y = across * np.clip(room[0] / breadth, gap, 90), level * np.clip(room[1] / levels, gap, 70)
         return _Places(x, y, int(np.clip(np.ptp(y) + 2 * _MARGIN, *HEIGHTS)), min(0.4 * gap, 11))
     x, y = layout.radial(parent)

@@ -44,18 +44,27 @@ def test_a_small_tree_is_labelled_boxes_with_arrows_to_the_root():
     assert [(edge["from"], edge["to"]) for edge in net.edges] == [("n1", "n0"), ("n2", "n0")]
 
 
-def test_three_hundred_nodes_fit_the_drawing_without_covering_each_other():
-    net = tree_network(nodes_of(random_parents(300)), 1.0, width=700)
+@pytest.mark.parametrize(
+    "parent", [random_parents(300), np.arange(300) - 1, (np.arange(300) - 1) // 2 * 2 + (np.arange(300) == 0)]
+)
+def test_three_hundred_nodes_fit_the_drawing_without_covering_each_other(parent):
+    net = tree_network(nodes_of(parent), 1.0, width=700)
     places = np.array([(node["x"], node["y"]) for node in net.nodes])
     assert (np.ptp(places, axis=0) < (700, int(net.height.removesuffix("px")))).all()
     gaps = np.linalg.norm(places[:, None] - places, axis=2)[np.triu_indices(300, 1)]
     assert gaps.min() > np.median([node["size"] for node in net.nodes])
 
 
-@pytest.mark.parametrize("size", [1, 1500])
-def test_a_chain_of_any_depth_has_its_root_on_top(size):
+@pytest.mark.parametrize("size", [1, 40])
+def test_a_chain_has_its_root_on_top(size):
     heights = [node["y"] for node in tree_network(nodes_of(np.arange(size) - 1), 0.0).nodes]
     assert heights == sorted(set(heights))
+
+
+def test_a_very_deep_chain_winds_with_each_node_beside_its_input():
+    across, level = layout.folded(np.zeros(1500), np.arange(1500.0))
+    assert len(set(zip(across, level, strict=True))) == 1500
+    assert np.hypot(np.diff(across), np.diff(level)).max() == 2
 
 
 def test_every_model_has_its_own_look():
