@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from compcate.experiments import Scenario
+from compcate.experiments import Scenario, evaluate
 from compcate.plots.text import number
 
 SMALL = "domain=Synthetic,+branching&size=100"
@@ -108,3 +108,12 @@ def test_a_sweep_draws_a_point_for_each_setting_and_seed(tab):
     points = downloaded(tab, "sweep-bias")
     assert points.groupby("bias")["r2"].count().to_dict() == dict.fromkeys(range(0, 11, 2), 2)
     expect(tab.locator(".st-key-chart-sweep-bias .scatterlayer .point")).to_have_count(6)
+
+
+def test_a_reload_in_mid_fit_ends_with_the_same_numbers(tab):
+    tab.goto(f"/?{SMALL}&seed=41&unit=t00003")
+    tab.locator(".st-key-progress-card").wait_for()
+    tab.reload()
+    tab.settle()
+    alone = evaluate(Scenario("branching", size=100, seed=41), "compositional").predictions
+    assert headline(tab)[0] == number(alone.loc["t00003", "effect"], signed=True)
