@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 # "module:NAME", below compcate.domains. The first is the default.
 DOMAINS: dict[str, str] = {
+    "manufacturing": "manufacturing:MANUFACTURING",
     "sequential": "synthetic:SEQUENTIAL",
     "branching": "synthetic:BRANCHING",
     "parallel": "synthetic:PARALLEL",
