@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.random_edits import random_edit
+from benchmarks.random_edits import KINDS, random_edit
 from benchmarks.server import running_server
 from benchmarks.tab import Tab
 
@@ -34,22 +34,20 @@ _STOPWATCH = """() => {
 }"""
 
 
-def milliseconds(work: Callable[[], object], clock: Callable[[], float]) -> float:
-    times = []
-    for _ in range(REPEATS):
-        started = clock()
-        work()
-        times.append(1000 * (clock() - started))
-    return float(np.median(times))
+def milliseconds(work: Callable[[], object]) -> float:
+    """Of processor time."""
+    started = time.process_time()
+    work()
+    return 1000 * (time.process_time() - started)
 
 
-def package(clock: Callable[[], float] = time.process_time) -> None:
+def package() -> None:
     from compcate import CompositionalModel, Units, attribute
     from compcate.experiments import Scenario
     from compcate.experiments.whatif import what_if_in
 
-    print("| Domain | Levels | An edit and its answer (target 50 ms) | Attribution (target 500 ms) |")
-    print("| --- " * 4 + "|")
+    print("| Domain | Levels | First answer | An edit, median (target 50 ms) | Slowest | Attribution (target 500 ms) |")
+    print("| --- " * 6 + "|")
     for name in DOMAINS:
         scenario, rng = Scenario(name), np.random.default_rng(0)
         domain, test = scenario.system, scenario.study().test
@@ -58,12 +56,15 @@ def package(clock: Callable[[], float] = time.process_time) -> None:
         while len(grown.arms.control.nodes) < NODES:
             larger = random_edit(grown, "add", rng)
             grown = larger if larger and len(larger.arms.control.nodes) <= NODES else grown
+        grown.answer()  # whatever a model sets up on first use
         unit = Units.from_pandas(grown.to_pandas())
         start = what_if_in(domain, model, unit)
-        edited = random_edit(start, "covariate", rng)
-        answer = milliseconds(lambda start=start, edited=edited: start.edit(*edited.edits).answer(), clock)
-        shares = milliseconds(lambda edited=edited: attribute(edited), clock)
-        print(f"| {name} | {unit.unit_depth[0]} | {answer:.0f} ms | {shares:.0f} ms |", flush=True)
+        first = milliseconds(start.answer)
+        edits = [random_edit(start, kind, rng).edits for kind in list(KINDS)[:-1] for _ in range(REPEATS)]
+        answers = [milliseconds(lambda s=start, each=each: s.edit(*each).answer()) for each in edits]
+        shares = np.median([milliseconds(lambda start=start: attribute(start)) for _ in range(3)])
+        figures = (first, np.median(answers), max(answers), shares)
+        print(f"| {name} | {unit.unit_depth[0]} |", *(f"{each:.0f} ms |" for each in figures), flush=True)
 
 
 def page() -> None:

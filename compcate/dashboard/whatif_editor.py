@@ -113,7 +113,7 @@ def _covariate(bench: Bench, node: Node) -> None:
         right.selectbox("Value", levels, None, **_following("whatif-level", value, set_to))
     else:
         following = _following("whatif-value", value, set_to)
-        right.number_input("Value", value=None, step=_step(seen), format="%g", **following)
+        right.number_input("Value", value=None, step=_step(seen), format="%g", required=True, **following)
         other = what_if.arms.treated.nodes[bench.node] if bench.arm is None else node
         differs = f" In the treated tree it is {number(other.number(name))}." * (other.covariates.get(name) != value)
         scope = " It describes the whole unit." if is_whole(name) else ""
@@ -209,6 +209,7 @@ def history(bench: Bench) -> None:
             )
         with st.popover("Download", icon=":material/download:", key="whatif-downloads"):
             download(what_if.to_pandas(), "what-if-units", "The edited unit, as a units table")
+            download(what_if.answer().components, "what-if-components", "Every component's numbers")
             public = fits.is_public(scenario)
             script = (
                 scenario_snippet(what_if, scenario, quick=fit.quick) if public else file_snippet(what_if, _MODEL_FILE)

@@ -7,7 +7,6 @@ import numpy as np
 import streamlit as st
 
 from compcate.analysis.wording import number
-from compcate.dashboard.charts import download
 from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.legend import amount, effect_legend
 from compcate.dashboard.network import network
@@ -83,7 +82,7 @@ def trees(bench: Bench) -> None:
     what_if, domain = bench.what_if, bench.current.domain
     answer = what_if.answer()
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
-        legend = st.container(width="content")
+        legend = st.container(width="content", horizontal=True, vertical_alignment="center", gap="xsmall")
         quantity = st.segmented_control(
             "Show on the tree",
             QUANTITIES,
@@ -95,6 +94,7 @@ def trees(bench: Bench) -> None:
             bind="query-params",
         )
     with legend:
+        st.markdown("**Change:**" if what_if.edits else f"**{QUANTITIES[quantity]}:**", width="content")
         effect_legend(largest(shown_values(what_if, quantity)), domain)
     draw_trees(
         bench, lambda arm, width: change_network(what_if, quantity, arm, width), "whatif-tree", _WIDTH, clickable=True
@@ -110,4 +110,3 @@ def trees(bench: Bench) -> None:
             st.warning(plain(answer.note), icon=":material/warning:")
         if not what_if.treats_all and what_if.rules.on_treating:
             st.info(what_if.rules.on_treating, icon=":material/info:")
-    download(answer.components, "what-if-components", "Download every component's numbers")

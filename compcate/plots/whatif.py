@@ -18,16 +18,19 @@ if TYPE_CHECKING:
 
 _FRAME = {"margin": {"l": 10, "r": 10, "t": 28, "b": 10}, "height": 360, "showlegend": False}
 _BARS = 12
+_SHORT_ID = 5  # characters
 _COLOUR = model_colour("compositional")
 
 
 def _rows(tree: Tree, table: pd.DataFrame) -> pd.DataFrame:
-    """The table's row for each node of the tree."""
+    """The table's row for each node of the tree. Edits and charts name nodes by id, so a short one joins the class."""
     nodes = pd.DataFrame(
         [(name, component, parent or "") for name, (component, parent) in tree.shape.items()],
         columns=["node_id", "component", "parent_id"],
     )
-    return nodes.merge(table, how="left", on=["node_id", "component"])
+    nodes = nodes.merge(table, how="left", on=["node_id", "component"])
+    short = nodes["node_id"].str.len() <= _SHORT_ID
+    return nodes.assign(component=nodes["component"].mask(short, nodes["component"] + " " + nodes["node_id"]))
 
 
 def shown_values(what_if: "WhatIf", quantity: str) -> pd.Series:
@@ -62,8 +65,8 @@ def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, wi
 
 
 def largest(values: pd.Series) -> float:
-    """The end of a colour scale. Differences of rounding alone do not stretch it."""
-    return float(np.nan_to_num(values.abs().max()).round(9))
+    """The end of a colour scale."""
+    return float(np.nan_to_num(values.abs().max()))
 
 
 def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700) -> Network:

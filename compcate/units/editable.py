@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from compcate.arrays import FloatArray
 from compcate.units.units import NO_ARM, Units
 
 Value = float | str
@@ -86,6 +87,11 @@ class Tree:
         return Tree.of(self.root, nodes | {self.parents[name]: replace(parent, inputs=inputs)})
 
 
+def _column(values: list[Value]) -> FloatArray | list[Value]:
+    """pandas is slow to find out that a list holds numbers."""
+    return values if str in set(map(type, values)) else np.array(values, float)
+
+
 def units_of(trees: Sequence[Tree], columns: Sequence[str]) -> Units:
     """A unit for each tree, without an arm or outcomes. Rows stand in the order of the trees' `nodes`."""
     nodes = [node for tree in trees for node in tree.nodes.values()]
@@ -95,7 +101,7 @@ def units_of(trees: Sequence[Tree], columns: Sequence[str]) -> Units:
     parent, fed = np.full(len(nodes), -1), np.diff(tree, prepend=-1) == 0
     parent[fed] = np.repeat(np.arange(len(nodes)), [len(node.inputs) for node in nodes])
     classes, component = np.unique(np.array([node.component for node in nodes], object), return_inverse=True)
-    covariates = {name: [node.covariates.get(name, np.nan) for node in nodes] for name in columns}
+    covariates = {name: _column([node.covariates.get(name, np.nan) for node in nodes]) for name in columns}
     return Units(
         ids=pd.Index([str(number) for number in range(len(trees))], name="unit_id", dtype="str"),
         classes=tuple(classes),

@@ -30,8 +30,10 @@ class Answer:
     note: str  # the gravest doubt about the edited unit
 
 
-def answer_for(original: Arms, edited: Arms, estimates: Sequence[Estimate], catalogue: Catalogue) -> Answer:
-    """`estimates` are those of `WhatIf.cases`."""
+def answer_for(
+    original: Arms, edited: Arms, estimates: Sequence[Estimate], catalogue: Catalogue, lowest: float
+) -> Answer:
+    """`estimates` are those of `WhatIf.cases`. No outcome is below `lowest`."""
     was0, was1, now0, now1 = estimates
     signs = {"y0": ([was0], [], [now0], []), "y1": ([was1], [], [now1], []), "effect": ([was1], [was0], [now1], [now0])}
     rows = {
@@ -40,6 +42,7 @@ def answer_for(original: Arms, edited: Arms, estimates: Sequence[Estimate], cata
     }
     columns = ["before", "after", "lower", "upper", "change", "change_lower", "change_upper"]
     unit = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="quantity"), columns)
+    unit["lower"] = np.maximum(unit["lower"], [lowest, lowest, -np.inf])
     return Answer(unit, *_components(original, edited, estimates, catalogue))
 
 

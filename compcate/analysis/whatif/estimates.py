@@ -1,8 +1,9 @@
 """A model's outcomes for trees in which each node has its own arm, and intervals for differences between them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,10 +26,10 @@ class Estimate:
     rank: IntArray  # of the note, higher being graver
     variances: dict[Hashable, float]  # the same for the whole unit, by its source
 
-    @property
+    @cached_property
     def total(self) -> FloatArray:
-        """(members,)"""
-        return self.nodes.sum(axis=0) if self.additive else self.nodes[0]
+        """(members,) Sorting keeps the order of the nodes out of the rounding."""
+        return np.sort(self.nodes, axis=0).sum(axis=0) if self.additive else self.nodes[0]
 
 
 def estimate(fitted: Fitted, cases: Sequence[Assigned], columns: Sequence[str], interval: Interval) -> list[Estimate]:
@@ -38,14 +39,8 @@ def estimate(fitted: Fitted, cases: Sequence[Assigned], columns: Sequence[str], 
     additive, results = not fitted.features.hierarchical, []
     for case, start, size in zip(cases, units.root, units.tree_size, strict=True):
         rows = slice(start, start + size)
-        run, nodes = fitted.run_factor * side.extra_variance[rows], case.tree.nodes
-        sources: list[Hashable] = [
-            (name, node.component, name in case.treated, frozenset(node.covariates.items()))
-            for name, node in nodes.items()
-        ]
-        variances = dict(zip(sources, doubt[rows] + run * additive, strict=True))
-        if not additive:
-            variances[frozenset(sources), frozenset(case.tree.parents.items())] = run[0]
+        run = fitted.run_factor * side.extra_variance[rows]
+        variances = _by_source(case, doubt[rows] + run * additive, 0.0 if additive else run[0])
         mean, note, rank = side.mean[rows], side.note[rows], side.rank[rows]
         if not case.known:
             missing = "Missing: the unit's tree under the other arm is not known."
@@ -54,18 +49,25 @@ def estimate(fitted: Fitted, cases: Sequence[Assigned], columns: Sequence[str], 
     return results
 
 
-def contrast(plus: Iterable[Estimate], minus: Iterable[Estimate] = ()) -> tuple[float, float, float]:
+def _by_source(case: Assigned, own: FloatArray, whole: float) -> dict[Hashable, float]:
+    """Variances of single nodes and of the whole tree, under keys that are equal where two cases share the source."""
+    if not own.any() and not whole:
+        return {}
+    sources = [
+        (name, node.component, name in case.treated, frozenset(node.covariates.items()))
+        for name, node in case.tree.nodes.items()
+    ]
+    tree = frozenset(sources), frozenset(case.tree.parents.items())
+    return {**dict(zip(sources, own.tolist(), strict=True)), tree: whole}
+
+
+def contrast(plus: Sequence[Estimate], minus: Sequence[Estimate] = ()) -> tuple[float, float, float]:
     """Some cases' outcomes less others', with a 90% interval. Doubt about what both sides share cancels."""
-    signed = [(1, each) for each in plus] + [(-1, each) for each in minus]
-    count: dict[Hashable, int] = defaultdict(int)
-    variances: dict[Hashable, float] = {}
-    for sign, each in signed:
-        variances |= each.variances
-        for source in each.variances:
-            count[source] += sign
-    by_member = np.sum([sign * each.total for sign, each in signed], axis=0)
-    if not any(count.values()):
-        by_member = by_member * 0  # the same trees, but for rounding
-    half = float(half_width(by_member, sum(count[source] ** 2 * variance for source, variance in variances.items())))
-    value = float(by_member.mean()) + 0.0
+    spread: dict[Hashable, float] = defaultdict(float)
+    for sign, side in ((1, plus), (-1, minus)):
+        for each in side:
+            for source, variance in each.variances.items():
+                spread[source] += sign * variance**0.5
+    by_member = np.asarray(sum(each.total for each in plus) - sum(each.total for each in minus))
+    value, half = float(by_member.mean()), float(half_width(by_member, sum(each**2 for each in spread.values())))
     return value, value - half, value + half

@@ -15,6 +15,7 @@ from compcate.analysis.whatif.estimates import Estimate, estimate
 from compcate.analysis.whatif.parts import TREE_CHANGE, Arms, Assigned
 from compcate.errors import InputError, LimitError, quoted
 from compcate.models.compositional import CompositionalModel
+from compcate.models.compositional.remembering import Remembering
 from compcate.models.estimator import Estimator, Interval
 from compcate.units import Units
 from compcate.units.edit_rules import EditRules
@@ -48,7 +49,7 @@ class WhatIf:
         if interval not in ("mean", "run"):
             raise InputError(f"interval is {quoted(interval)}; it must be mean or run.")
         check_is_fitted(model)
-        self.fitted, self.rules, self.interval = model.fitted_, rules or EditRules(), interval
+        self.fitted, self.rules, self.interval = Remembering.of(model.fitted_), rules or EditRules(), interval
         self.unit, self.catalogue = as_trained(self.fitted, unit), catalogue_of(self.fitted)
         self.columns = list(self.unit.covariates)
         self.original = self.arms = _arms_of(self.unit)
@@ -63,7 +64,8 @@ class WhatIf:
     def answer(self) -> Answer:
         """The unit's outcomes and effect, and each component's, before the edits and after them."""
         if self._answer is None:
-            self._answer = answer_for(self.original, self.arms, self.estimates(self.cases), self.catalogue)
+            estimates = self.estimates(self.cases)
+            self._answer = answer_for(self.original, self.arms, estimates, self.catalogue, self.fitted.lowest)
         return self._answer
 
     def edit(self, *edits: str | Edit) -> "WhatIf":
