@@ -21,4 +21,7 @@ PAGES = [
     Page("compare", "Compare"),
     Page("what_if", "What if"),
     Page("em4ci", "EM4CI", scenario=False),
+    Page("hidden_confounding", "Hidden confounding", scenario=False),
+    Page("your_data", "Your data", scenario=False),
+    Page("lessons", "Lessons", scenario=False),
 ]

@@ -1,0 +1,17 @@
+"""`compcate warm`: fill the dashboard's cache before a class."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+
+def warm(
+    seed: Annotated[
+        list[int] | None, typer.Option(min=0, max=999_999, help="A seed to prepare; may be repeated. [default: 0]")
+    ] = None,
+) -> None:
+    """Compute every lesson, and the four worlds of hidden confounding, so that they open at once in class."""
+    seeds = map(str, dict.fromkeys(seed or [0]))
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "compcate.dashboard.warm", *seeds])

@@ -1,0 +1,35 @@
+"""Compute what a class will ask for, into the disk cache. `compcate warm` runs this module with its seeds."""
+
+import sys
+from collections.abc import Iterable
+
+from compcate.dashboard import imports
+
+
+def warm(seeds: Iterable[int]) -> int:
+    """The exit status."""
+    from compcate.dashboard.store import Store
+    from compcate.dashboard.teaching_tasks import class_tasks
+    from compcate.files import cache_folder
+
+    store = Store()
+    if not store.save("writable", True):
+        print(f"{cache_folder()}: cannot be written. Set COMPCATE_CACHE to a folder that can.", file=sys.stderr)
+        return 2
+    for seed in seeds:
+        for name, tasks in class_tasks(seed):
+            print(f"Seed {seed}: {name}", file=sys.stderr)
+            for task in tasks:
+                store.warm(task)
+    print(f"Ready. The results are in {cache_folder()}.", file=sys.stderr)
+    return 0
+
+
+if __name__ == "__main__":
+    imports.start()  # one thread a fit, as in the server, so that both give the same numbers
+    imports.ready.wait()
+    try:
+        sys.exit(warm(map(int, sys.argv[1:])))
+    except KeyboardInterrupt:
+        print("Stopped. What was finished is kept.", file=sys.stderr)
+        sys.exit(130)

@@ -1,0 +1,62 @@
+"""A compositional model against a unitary one, on the same units."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from compcate.analysis.metrics import score_effects
+from compcate.experiments.hidden_confounding import UNITARY
+from compcate.experiments.lessons.lesson import Progress
+from compcate.models import make_model
+from compcate.units import Composition, Units
+
+WHO = ("Both", "Only the compositional model", "Only the unitary model", "Neither")
+
+
+def who(compositional: bool, unitary: bool) -> str:
+    return WHO[2 * (not compositional) + (not unitary)]
+
+
+def r2_text(r2: float) -> str:
+    return f"{r2:.2f}".replace("-", "−")
+
+
+@dataclass(frozen=True, eq=False)
+class Contest:
+    """`effects` has a row per test unit: the `truth`, after a column for each of the two models."""
+
+    value: int  # of the lesson's control
+    effects: pd.DataFrame
+
+    @property
+    def models(self) -> list[str]:
+        """The compositional model's name, and the unitary one's."""
+        return list(self.effects.columns[:2])
+
+    def predictions(self, model: str) -> pd.DataFrame:
+        return self.effects[[model, "truth"]].rename(columns={model: "effect"})
+
+    def r2(self, model: str) -> float:
+        return score_effects(self.predictions(model), self.effects["truth"]).r2
+
+    def __str__(self) -> str:
+        compositional, unitary = (r2_text(self.r2(model)) for model in self.models)
+        return f"R² is **{compositional}** for the compositional model and **{unitary}** for the unitary one"
+
+
+def effects_of_both(
+    train: Units,
+    test: Units,
+    composition: Composition,
+    seed: int,
+    progress: Progress,
+    *,
+    unitary: str = UNITARY,
+    quick: bool = True,
+) -> pd.DataFrame:
+    """By test unit, a column of predicted effects for the compositional model, and one for the unitary."""
+    parts = make_model(composition=composition, random_state=seed, quick=quick)
+    whole = make_model(unitary, composition=composition, random_state=seed)
+    parts.fit(train, lambda done: progress(done / 2))
+    whole.fit(train, lambda done: progress((1 + done) / 2))
+    return pd.DataFrame({"compositional": parts.effect(test), unitary: whole.effect(test)})

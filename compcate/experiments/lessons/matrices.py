@@ -1,0 +1,43 @@
+"""When composition does not help: recorded matrix expressions, whose times one number all but decides."""
+
+from compcate.experiments.lessons.contest import Contest, effects_of_both
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
+from compcate.experiments.scenario import Scenario
+
+UNITARY = "network"  # on these smooth curves it beats the forests
+_LEVEL = 0.15  # in R², about what one model varies by from seed to seed
+AHEAD, LEVEL, BEHIND = "Well ahead", "About level", "Well behind"
+
+
+def _run(size: int, seed: int, progress: Progress) -> Contest:
+    study = Scenario("matrices", size=size, seed=seed).study()
+    effects = effects_of_both(study.train, study.test, "additive", seed, progress, unitary=UNITARY, quick=False)
+    return Contest(len(study.train), effects.assign(truth=study.truth.units["effect"]))
+
+
+def _conclude(found: Contest) -> Conclusion:
+    compositional, unitary = (max(found.r2(model), 0) for model in found.models)
+    answer = LEVEL if abs(compositional - unitary) < _LEVEL else AHEAD if compositional > unitary else BEHIND
+    headline = f"The compositional model is {answer.lower()}."
+    if not compositional and not unitary:
+        headline = "Neither model does better than one average for all."
+    return Conclusion(headline, f"From {found.value:,} runs, {found}.", answer)
+
+
+LESSON = Lesson(
+    name="Matrices",
+    question="Does knowing the parts always help?",
+    story=(
+        "These are real timings of 25 matrix formulas, such as A·B + C. The parts are the operations, and the "
+        "treatment is to use one processor core in place of all. All matrices in a formula have the same size."
+    ),
+    guess="With 1,500 timed runs to learn from, the compositional model will be…",
+    choices=(AHEAD, LEVEL, BEHIND),
+    control=Control("Timed runs to learn from", (100, 250, 500, 1500)),
+    idea=(
+        "Composition pays when flattening loses something, or when new units differ from the old. Here one row holds "
+        "it all, the size and the operations used, and the same formulas recur. So a unitary model can catch up."
+    ),
+    run=each(_run),
+    conclude=_conclude,
+)
