@@ -16,6 +16,13 @@ from compcate.units.covariates import Encoding
 _FOLDS = 4
 _MOST_ROWS = 20_000  # to learn from; all are scored
 _MOST_CELLS = 50_000_000
+
+
+def _least_gain(iteration: int) -> float:
+    """Chance alone seldom gains 4, so a fair coin stops early. A small group in one arm needs less later."""
+    return 4.0 if iteration < 5 else 2.5
+
+
 _BOOSTING = {
     "objective": "binary",
     "learning_rate": 0.25,
@@ -23,7 +30,7 @@ _BOOSTING = {
     "num_leaves": 4,
     "max_bin": 63,
     "lambda_l2": 1.0,
-    "min_gain_to_split": 4.0,  # chance alone seldom gains this much, so a fair coin reads as one
+    "min_gain_to_split": _least_gain(0),
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
@@ -147,7 +154,11 @@ def _cross_fit(
         lightgbm.Dataset(features[used], arm[used], params=settings),
         rounds,
         folds=folds,
-        callbacks=[lightgbm.early_stopping(4, verbose=False), lambda state: progress(state.iteration / rounds)],
+        callbacks=[
+            lightgbm.reset_parameter(min_gain_to_split=_least_gain),
+            lightgbm.early_stopping(4, verbose=False),
+            lambda state: progress(state.iteration / rounds),
+        ],
         return_cvbooster=True,
     )["cvbooster"].boosters  # type: ignore[union-attr]
     propensity = np.empty(len(arm))

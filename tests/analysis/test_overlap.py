@@ -45,3 +45,9 @@ def test_treatment_by_depth_alone_flags_the_units_but_not_their_class():
 def test_a_class_seen_in_one_arm_has_no_overlap():
     overlap = measure_overlap(chains([3] * 6, [0, 1] * 3, last="index"))
     assert overlap.classes["unsupported"].to_dict() == {"index": 1, "step": 0}
+
+
+def test_a_small_group_that_is_always_treated_is_found():
+    depths = np.tile([1, 2, 3], 100)
+    treatments = np.where(depths == 3, 1, np.random.default_rng(1).integers(2, size=300))
+    assert (measure_overlap(chains(depths, treatments)).units["supported"] == (depths < 3)).all()

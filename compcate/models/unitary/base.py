@@ -10,7 +10,7 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, LimitError
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.unitary.features import FlatFeatures
-from compcate.models.unitary.forest import PropensityForest, tree_counter
+from compcate.models.unitary.forest import QUICK_TREES, TREES, PropensityForest, tree_counter
 from compcate.models.unitary.support import FlatSupport
 from compcate.units import NO_ARM, Composition, Flattening, Units
 
@@ -52,11 +52,21 @@ class Estimate:
 
 
 class UnitaryModel(Estimator):
-    """`composition` says only how components' outcomes make the unit's, where `unit_outcome` is not given."""
+    """`composition` says only how components' outcomes make the unit's, where `unit_outcome` is not given.
 
-    def __init__(self, composition: Composition = "hierarchical", random_state: int | None = 0) -> None:
+    `quick` grows fewer trees, or trains for fewer steps: about three times faster, and a little less accurate.
+    """
+
+    def __init__(
+        self, composition: Composition = "hierarchical", random_state: int | None = 0, *, quick: bool = False
+    ) -> None:
         self.composition = composition
         self.random_state = random_state
+        self.quick = quick
+
+    @property
+    def _trees(self) -> int:
+        return QUICK_TREES if self.quick else TREES
 
     @abstractmethod
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None: ...

@@ -56,7 +56,7 @@ class _EconMLModel(UnitaryModel):
             )
         x = sample.both[known].astype(float)
         data = _Data(x, sample.arm[known], sample.outcome[known], sample.trees.tree_unit[known])
-        self._train(data, seed, tree_counter(progress, self._forests * TREES))
+        self._train(data, seed, tree_counter(progress, self._forests * self._trees))
 
 
 def _around(outcome: FloatArray, treated: FloatArray, effect: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -71,9 +71,9 @@ class XLearnerModel(_EconMLModel):
 
     def _train(self, data: _Data, seed: int, grown: Grown) -> XLearner:
         learner = XLearner(
-            models=Forest(grown, seed),
-            cate_models=Forest(grown, seed + 1),
-            propensity_model=PropensityForest(grown, seed + 2),
+            models=Forest(grown, seed, trees=self._trees),
+            cate_models=Forest(grown, seed + 1, trees=self._trees),
+            propensity_model=PropensityForest(grown, seed + 2, trees=self._trees),
         )
         learner.fit(data.outcome, data.arm, X=data.x)
         self.outcomes_ = [model.trees_ for model in learner.models]
@@ -97,8 +97,8 @@ class _ResidualModel(_EconMLModel):
 
     def _first_stage(self, data: _Data, seed: int, grown: Grown) -> dict[str, object]:
         return {
-            "model_y": Forest(grown, seed),
-            "model_t": PropensityForest(grown, seed + 1),
+            "model_y": Forest(grown, seed, trees=self._trees),
+            "model_t": PropensityForest(grown, seed + 1, trees=self._trees),
             "discrete_treatment": True,
             "cv": data.folds(seed),
             "random_state": seed,
@@ -114,7 +114,7 @@ class DoubleMLModel(_ResidualModel):
 
     def _train(self, data: _Data, seed: int, grown: Grown) -> NonParamDML:
         # Its targets are residuals divided by residuals, and need larger leaves than outcomes do.
-        final = Forest(grown, seed + 2, shapes=((3, 1.0), (10, 0.5), (40, 0.5)))
+        final = Forest(grown, seed + 2, shapes=((3, 1.0), (10, 0.5), (40, 0.5)), trees=self._trees)
         learner = NonParamDML(model_final=final, **self._first_stage(data, seed, grown))
         learner.fit(data.outcome, data.arm, X=data.x, inference=None)
         self.outcomes_ = [model.trees_ for model in learner.models_y[0]]

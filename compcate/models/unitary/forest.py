@@ -12,6 +12,7 @@ from compcate.models.estimator import Progress
 from compcate.models.tree_arrays import TreeArrays
 
 TREES = 100
+QUICK_TREES = 20
 _BATCH = 10
 _MOST_LEAVES = 10_000  # in a tree, which bounds the size of a saved model
 

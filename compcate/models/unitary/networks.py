@@ -13,7 +13,7 @@ class TNetModel(UnitaryModel):
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         def train(arm: int) -> Perceptron:
             x, y = sample.own[sample.arm == arm], sample.outcome[sample.arm == arm]
-            return Perceptron.train(x, y, seed, lambda done: progress((arm + done) / 2))
+            return Perceptron.train(x, y, seed, lambda done: progress((arm + done) / 2), quick=self.quick)
 
         self.networks_ = [train(0), train(1)]
 
@@ -26,7 +26,7 @@ class NetworkModel(UnitaryModel):
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         x = np.column_stack([sample.own, sample.arm])
-        self.network_ = Perceptron.train(x, sample.outcome, seed, progress)
+        self.network_ = Perceptron.train(x, sample.outcome, seed, progress, quick=self.quick)
 
     def _estimate(self, flat: Flat) -> Estimate:
         y0, y1 = (self.network_.predict(np.column_stack([x, np.full(len(x), arm)])) for arm, x in enumerate(flat.under))

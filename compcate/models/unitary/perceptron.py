@@ -13,6 +13,7 @@ _MEMBERS = 5  # each stops early on its own fifth of the rows, so that together 
 _WIDTH = 64
 _BATCH = 128
 _STEPS = 1200
+_QUICK_STEPS = 400
 _DECAY = 0.3
 _CHECK_EVERY = 20
 _PATIENCE = 15  # checks
@@ -123,7 +124,8 @@ class Perceptron:
     weights: list[FloatArray]
 
     @classmethod
-    def train(cls, x: FloatArray, y: FloatArray, seed: int, progress: Progress) -> "Perceptron":
+    def train(cls, x: FloatArray, y: FloatArray, seed: int, progress: Progress, *, quick: bool = False) -> "Perceptron":
+        steps = _QUICK_STEPS if quick else _STEPS
         scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
         inputs, targets = (torch.tensor(a, dtype=torch.float32) for a in (scaling.inputs(x), scaling.targets(y)))
         training, held = _split(len(y), generator)
@@ -131,13 +133,13 @@ class Perceptron:
         best, least, waited = [weight.detach().clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
         moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
-        for step in range(1, _STEPS + 1):
+        for step in range(1, steps + 1):
             rows = training[:, torch.randint(training.shape[1], (min(_BATCH, len(y)),), generator=generator)]
             _loss(_forward(weights, inputs[rows]), targets[rows], scaling.log_link).sum().backward()
-            _adam_step(weights, moments, rate * min(step / 30, 1 - (step - 1) / _STEPS), step)
+            _adam_step(weights, moments, rate * min(step / 30, 1 - (step - 1) / steps), step)
             if step % _CHECK_EVERY:
                 continue
-            progress(step / _STEPS)
+            progress(step / steps)
             with torch.no_grad():
                 error = _loss(_forward(weights, inputs[held]), targets[held], scaling.log_link)
                 better = error < least

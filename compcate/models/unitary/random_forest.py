@@ -4,7 +4,7 @@ import numpy as np
 
 from compcate.models.estimator import Progress
 from compcate.models.unitary.base import Estimate, Flat, Sample, UnitaryModel
-from compcate.models.unitary.forest import TREES, Forest, tree_counter
+from compcate.models.unitary.forest import Forest, tree_counter
 
 
 class RandomForestModel(UnitaryModel):
@@ -12,7 +12,7 @@ class RandomForestModel(UnitaryModel):
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         # Every split may look at every column, or the arm would often be passed over and effects would shrink.
-        forest = Forest(tree_counter(progress, TREES), seed, shapes=((1, 1.0), (5, 1.0), (20, 1.0)))
+        forest = Forest(tree_counter(progress, self._trees), seed, ((1, 1.0), (5, 1.0), (20, 1.0)), self._trees)
         self.trees_ = forest.fit(np.column_stack([sample.own, sample.arm]), sample.outcome).trees_
 
     def _estimate(self, flat: Flat) -> Estimate:

@@ -1,0 +1,110 @@
+"""Whether the stated composition matches the outcomes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from compcate.analysis.trust.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.estimate import Estimate
+from compcate.analysis.trust.factual import has_components
+from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.verdict import Verdict
+from compcate.analysis.wording import Terms
+from compcate.arrays import FloatArray
+from compcate.units import Composition
+
+_OTHER: dict[Composition, Composition] = {"additive": "hierarchical", "hierarchical": "additive"}
+_FEWEST = 20  # trees
+_MISMATCH = 0.1  # of the mean distance of units' outcomes from their median
+_FAR_BETTER = 0.3  # the share of the error that the other composition must remove
+_NO_HELP = 0.05  # the share that a hierarchy's inputs must remove
+_SOURCE = {"additive": "the sum of its components'", "hierarchical": "its root's"}
+
+
+@dataclass(frozen=True)
+class CompositionCheck:
+    """Mean absolute errors under the stated composition and under the other, on the best evidence in the data.
+
+    "totals": of `unit_outcome` from the root's or the sum. "components": held out, of the components that have
+    inputs. "units": held out, of whole units, where components' outcomes are not measured.
+    """
+
+    stated: Composition
+    evidence: Literal["totals", "components", "units"]
+    error: float
+    other_error: float
+    matches: bool
+
+    def verdict(self, terms: Terms) -> Verdict:
+        own, others = terms.amount(self.error), terms.amount(self.other_error)
+        stated, other = self.stated, _OTHER[self.stated]
+        if self.evidence == "totals":
+            detail = f"A unit's outcome differs from {_SOURCE[stated]} by {own} on average"
+            detail += f", and from {_SOURCE[other]} by {others}." if np.isfinite(self.other_error) else "."
+            remedy = "Part of it arises outside the tree: add a component for that part."
+            if self.other_error < self.error / 2:
+                remedy = f"Try {other}."
+        elif self.evidence == "units":
+            detail = f"Held-out units are off by {own} on average as {stated}, and by {others} as {other}."
+            remedy = f"Try {other}."
+        else:
+            knowing, ignoring = (own, others) if stated == "hierarchical" else (others, own)
+            detail = (
+                f"A component is predicted within {knowing} on average from its covariates and its inputs' outcomes, "
+                f"and within {ignoring} from its covariates alone."
+            )
+            remedy = {
+                "additive": "So outcomes depend on inputs. If each includes its inputs', the sum counts those twice: "
+                "choose hierarchical.",
+                "hierarchical": "So nothing seems to flow up the tree, and all but the root would count for nothing. "
+                "If the components add up to the unit, choose additive.",
+            }[stated]
+        if not self.matches:
+            return Verdict("warning", f"The outcomes do not look {stated}.", f"{detail} {remedy}")
+        return Verdict("pass", f"The outcomes agree with the {stated} composition.", detail)
+
+
+def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], None]) -> CompositionCheck | Verdict:
+    """`fit` is the default compositional model's. The other composition is fitted only if the data cannot say."""
+    units, stated = runs.units, runs.composition
+    if not units.inputs.any():
+        return Verdict("pass", "Every unit is a single component, so the composition makes no difference.")
+    if from_totals := _from_totals(runs):
+        return from_totals
+    by_component = has_components(runs, fit)
+    if not by_component:
+        units = units.with_totals_only(stated)
+    rival = cross_fit(replace(runs, units=units, composition=_OTHER[stated]), "compositional", progress)
+    if by_component:
+        errors, unit = np.abs([fit.residual, rival.residual])[:, units.inputs > 0], units.unit[units.inputs > 0]
+    else:
+        errors = np.abs([(each.outcome - runs.outcome).ravel() for each in (fit, rival)])
+        unit = np.repeat(np.arange(len(units)), 2)
+    known = ~np.isnan(errors).any(axis=0)
+    distinct, unit = np.unique(unit[known], return_inverse=True)
+    if len(distinct) < _FEWEST:
+        return Verdict("unknown", "Too few units have components with measured inputs to test the composition.")
+    own, other = (np.bincount(unit, error[known]) for error in errors)
+    if by_component and stated == "hierarchical":
+        matches = not _surely_less((1 - _NO_HELP) * other, own)
+    else:
+        matches = not _surely_less(other, (1 - _FAR_BETTER) * own)
+    error, other_error = errors[:, known].mean(axis=1)
+    return CompositionCheck(stated, "components" if by_component else "units", error, other_error, matches)
+
+
+def _surely_less(first: FloatArray, second: FloatArray) -> bool:
+    return Estimate.mean_of(first - second).upper < 0
+
+
+def _from_totals(runs: Runs) -> CompositionCheck | None:
+    given, parts = runs.units.unit_outcome, replace(runs.units, unit_outcome=runs.units.unit_outcome * np.nan)
+    own, other = (np.abs(parts.tree_outcomes(each) - given) for each in (runs.composition, _OTHER[runs.composition]))
+    known = ~np.isnan(own)
+    if known.sum() < _FEWEST:
+        return None
+    error, other_error = own[known].mean(), np.nan if np.isnan(other[known]).all() else np.nanmean(other[known])
+    spread = np.abs(given[known] - np.median(given[known])).mean()
+    return CompositionCheck(runs.composition, "totals", error, other_error, bool(error <= _MISMATCH * spread + 1e-12))

@@ -1,0 +1,40 @@
+"""Numbers and names as sentences show them."""
+
+import math
+from dataclasses import dataclass
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    """Three significant figures (two below 0.1), or all of the whole part; a dash for NaN."""
+    if not math.isfinite(value):
+        return "–"
+    sign = "+" if signed and value else ""
+    size = abs(value)
+    style = ",.0f" if 999.5 <= size < 1e9 else ".3g" if size >= 99.95 or size % 1 == 0 else "#.3g"
+    if 0 < size < 0.1:
+        style = "#.2g"
+    return format(value + 0.0, sign + style).replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Whole percent, without rounding a part to nothing or to everything."""
+    return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The user's own words for the outcome, its unit and the arms (control, treated)."""
+
+    outcome: str = "the outcome"
+    unit: str = ""
+    arms: tuple[str, str] = ("control", "treated")
+
+    def amount(self, value: float, *, signed: bool = False) -> str:
+        return f"{number(value, signed=signed)} {self.unit}".strip()
+
+    def arm(self, arm: int) -> str:
+        return f"“{self.arms[arm]}”"
+
+    def labelled(self, name: str) -> str:
+        """The title of an axis or a column, with the unit."""
+        return f"{name} ({self.unit})" if self.unit else name

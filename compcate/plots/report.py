@@ -1,0 +1,52 @@
+"""The checks as one HTML file, which loads nothing from anywhere."""
+
+import base64
+import json
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import pandas as pd
+from plotly.offline import get_plotlyjs
+
+from compcate import __version__
+from compcate.analysis.trust import Checks, Policy
+from compcate.analysis.trust.checks import MARKS, POLICY_QUESTION, QUESTIONS
+from compcate.analysis.wording import number
+from compcate.models import MODELS
+from compcate.plots.checks import exhibits, policy_exhibit
+from compcate.tables import csv_text
+
+_LISTED = 100  # units; the download has all
+
+
+def html_report(checks: Checks, policy: Policy | None = None, *, title: str = "Units") -> str:
+    """The verdicts, their charts and the recommended model's effects. `title` names the data."""
+    sections = [(name, QUESTIONS[name], verdict, exhibits(checks, name)) for name, verdict in checks.verdicts.items()]
+    if policy:
+        shown = [policy_exhibit(policy, checks.terms)]
+        sections.append(("policy", POLICY_QUESTION, policy.verdict(checks.terms), shown))
+    figures = {each.name: json.loads(each.figure.to_json()) for *_, shown in sections for each in shown}
+    units = policy.decisions if policy else checks.effects
+    if units is not None and not policy:
+        units = units.sort_values("effect", key=abs, ascending=False, kind="stable")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    filters: dict[str, Any] = {"number": number, "csv_link": _csv_link}
+    environment.filters.update(filters)
+    return environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
+        title=title,
+        checks=checks,
+        terms=checks.terms,
+        sections=sections,
+        marks=MARKS,
+        figures=figures,
+        units=units,
+        listed=_LISTED,
+        model=MODELS[checks.recommended].label if checks.recommended else "",
+        plotly=get_plotlyjs(),
+        version=__version__,
+    )
+
+
+def _csv_link(table: pd.DataFrame) -> str:
+    return "data:text/csv;base64," + base64.b64encode(csv_text(table.reset_index()).encode()).decode()
