@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -90,7 +91,7 @@ def _seekable(source: Source, stream: io.BufferedReader) -> str | io.BytesIO:
 
 
 def _key(name: str) -> str:
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
 def _unescaped(text: str) -> str:
@@ -210,6 +211,8 @@ def _fitted(row: Sequence[str], width: int, place: str, separator: str) -> list[
 
 def _block(lines: list[int], cells: list[str], names: list[str]) -> pd.DataFrame:
     flat = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+    if not pc.all(pc.string_is_ascii(flat)).as_py():  # é is one name, whether typed as one character or as two
+        flat = pa.array([unicodedata.normalize("NFC", cell) for cell in flat.to_pylist()], pa.large_string())
     if pc.any(pc.starts_with(flat, "'")).as_py():
         flat = pc.replace_substring_regex(flat, f"^'({FORMULA})", r"\1", max_replacements=1)
     columns = {

@@ -55,6 +55,7 @@ SAVED = {
     "german": "sep=;\n" + delimited([HEADER, *ROWS], ";").replace("1200.5", "1.200,5"),
     "thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("-3", "\u22123"),
     "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "decomposed": CLEAN.replace("ü", "u\u0308"),
     "old mac": CLEAN.replace("\n", "\r"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": delimited([HEADER, *ROWS], "\t").encode("utf-16"),

@@ -23,22 +23,27 @@ def plans(
     unpaired: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a table of the queries that are in one arm only.")
     ] = None,
+    queries: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a table of each unit's SQL.")] = None,
 ) -> None:
     """Turn PostgreSQL plans into a units table.
 
     Reads EXPLAIN's JSON or text, JSON lines with a query_id, and auto_explain logs. Times are in milliseconds.
     """
+    import pandas as pd
+
     from compcate.files import check_outputs
     from compcate.postgres import plan_table, read_plans
     from compcate.tables import write_table
 
     if not control and not treated:
         raise InputError("Give a file of plans with --control, --treated or both.")
-    check_outputs([out, unpaired], inputs=[control, treated])
+    check_outputs([out, unpaired, queries], inputs=[control, treated])
     table = plan_table(*(read_plans(path) if path else [] for path in (control, treated)), same_plans=same_plans)
     write_table(table.frame, out)
     if unpaired:
         write_table(table.unpaired, unpaired)
+    if queries:
+        write_table(pd.DataFrame(table.texts.items(), columns=["unit_id", "query"]), queries)
 
     for note in table.notes:
         print(note, file=sys.stderr)

@@ -1,6 +1,7 @@
 """A user's own units as a domain, and the files that show what to bring."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Literal
@@ -18,7 +19,7 @@ from compcate.units import Composition, Units
 from compcate.units.edit_rules import EditRules
 
 SAMPLE_DOMAIN = "manufacturing"
-_SAMPLE_UNITS, _SAMPLE_BIAS, _SAMPLE_QUERIES = 500, 2.0, 300
+_SAMPLE_UNITS, _SAMPLE_BIAS, _SAMPLE_QUERIES = 400, 2.0, 200
 
 TEMPLATE = """\
 unit_id,node_id,parent_id,component,treatment,outcome,size,material,unit_demand
@@ -68,7 +69,7 @@ class Meaning:
 PLANS = Meaning("additive", "execution time", "ms", "less", plans=True)
 
 
-def own_domain(units: Units, meaning: Meaning, name: str) -> RecordedDomain:
+def own_domain(units: Units, meaning: Meaning, name: str, texts: Mapping[str, str] | None = None) -> RecordedDomain:
     """Effects count as known, and bias can be added, only where most units were measured under both arms."""
     both = np.bincount(units.tree_unit, units.measured, len(units)) == 2
     control, treated = (f"treatment {label}" if label in ("0", "1") else label for label in units.arm_labels)
@@ -78,12 +79,13 @@ def own_domain(units: Units, meaning: Meaning, name: str) -> RecordedDomain:
         composition=meaning.composition,
         outcome=meaning.outcome,
         outcome_unit=meaning.outcome_unit,
-        arms=("the control plan", "the treated plan") if meaning.plans else (control, treated),
+        arms=("the old plan", "the new plan") if meaning.plans else (control, treated),
         better=meaning.better,
         truth="measurement" if both.mean() > 0.5 else "unknown",
         bias_covariate=next(iter(units.covariates.select_dtypes("number").dropna(axis=1, how="all")), ""),
         rules=PLAN_RULES if meaning.plans else EditRules(),
         load=lambda: Sample(units, units),
+        load_texts=lambda: texts or {},
     )
 
 

@@ -28,6 +28,7 @@ class PlanTable:
     frame: pd.DataFrame
     unpaired: pd.DataFrame  # unit_id, arm, query: the queries that have a plan under one arm only
     notes: tuple[str, ...]
+    texts: dict[str, str]  # by unit id, the SQL of each query whose plans came with it
 
 
 def plan_table(control: Sequence[Plan], treated: Sequence[Plan] = (), *, same_plans: bool = False) -> PlanTable:
@@ -61,7 +62,8 @@ def plan_table(control: Sequence[Plan], treated: Sequence[Plan] = (), *, same_pl
         if plan and not all(query.plans)
     ]
     unpaired = pd.DataFrame(lone, columns=["unit_id", "arm", "query"])
-    return PlanTable(frame, unpaired, tuple(_notes(queries, len(lone), changes, plans_stay)))
+    texts = {query.name: plan.text for query in queries for plan in query.plans[::-1] if plan and plan.text}
+    return PlanTable(frame, unpaired, tuple(_notes(queries, len(lone), changes, plans_stay)), texts)
 
 
 def _tree_rows(plan: Plan) -> list[dict[str, object]]:

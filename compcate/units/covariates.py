@@ -44,6 +44,8 @@ class Encoding:
         values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
         if name in self.levels:
             return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values
+        if values.dtype == float:
+            return values
         numbers = pd.to_numeric(values, errors="coerce")
         text = (numbers.isna() & values.notna()).to_numpy()
         if text.any():
