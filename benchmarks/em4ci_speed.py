@@ -23,6 +23,8 @@ from compcate.experiments.em4ci import Problem, sweep_k
 
 ROWS, K_HYP = 1000, 4
 
+Row = tuple[str, str, str, bool]  # the figure, its value, its target, and whether that is held
+
 
 def seconds(work: Callable[[], object]) -> float:
     started = time.process_time()
@@ -79,46 +81,55 @@ def pyagrum(truth: Network, frame: pd.DataFrame) -> Callable[[int], object]:
     return run
 
 
-def peers() -> bool:
+def peers() -> list[Row]:
     truth = random_network(benchmark("chain-9")[0], d=4, k=4)
     frame = truth.sample(ROWS, 0)
-    theirs = {peer.__name__: per_iteration(peer(truth, frame), 1, 3, 1) for peer in (pgmpy, pyagrum)}
+    times = {peer.__name__: per_iteration(peer(truth, frame), 1, 3, 1) for peer in (pgmpy, pyagrum)}
     one = per_iteration(ours(truth, frame), 10, 1010, 3)
-    batched = per_iteration(ours(truth, frame, 16), 10, 310, 3) / 16
-    print(f"An iteration on the 9-chain (d = 4, {len(frame.drop_duplicates())} distinct rows, k_hyp {K_HYP}):")
-    for name, value in (theirs | {"compcate": one, "compcate, each of 16 restarts": batched}).items():
-        print(f"  {name}: {value * 1000:,.3f} ms")
-    ratio = min(theirs.values()) / one
-    print(f"  {ratio:,.0f} times faster than the faster peer (target 2,000)")
-    return ratio >= 2000
+    ratio = min(times.values()) / one
+    times["compcate"] = one
+    times["compcate, for each of 16 restarts"] = per_iteration(ours(truth, frame, 16), 10, 310, 3) / 16
+    rows = [
+        (f"An iteration on the 9-chain: {name}", f"{value * 1000:,.3f} ms", "", True) for name, value in times.items()
+    ]
+    return [*rows, ("The faster peer's time over ours", f"{ratio:,.0f}", "at least 2,000", ratio >= 2000)]
 
 
-def diamond() -> bool:
+def diamond() -> list[Row]:
     problem, totals = Problem.benchmark("diamond-65", ROWS), {}
-    started, wall = time.process_time(), time.perf_counter()
-    print("The 65-diamond (d = 2), one restart of 50 iterations:")
+    started = time.process_time()
     for point in sweep_k(problem, (2, 4, 8, 16, 32, 64), exactly(50), held_out=False):
-        totals[point.k_hyp], elapsed = time.process_time() - started, time.perf_counter() - wall
-        print(f"  up to k_hyp {point.k_hyp}: {totals[point.k_hyp]:.1f} s ({elapsed:.1f} s by the clock), mad {point.mad:.4f}")
+        totals[point.k_hyp] = time.process_time() - started
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(f"  peak memory {peak:.1f} GB (targets: 5 s up to 16, 120 s up to 64, 4 GB)")
-    return totals[16] <= 5 and totals[64] <= 120 and peak < 4
+    rows = [
+        (f"The 65-diamond, k_hyp 2 to {k}", f"{totals[k]:.1f} s", f"{most} s", totals[k] <= most)
+        for k, most in ((16, 5), (64, 120))
+    ]
+    return [*rows, ("Its peak memory", f"{peak:.1f} GB", "4 GB", peak < 4)]
 
 
-def chains() -> bool:
-    lengths, times = (49, 99, 199, 399, 799), []
-    for length in lengths:
+def chains() -> list[Row]:
+    def sweep(length: int) -> float:
         problem = Problem.benchmark(f"chain-{length}", ROWS, d=4, k=4)
-        times.append(seconds(lambda problem=problem: list(sweep_k(problem, [K_HYP], exactly(50), held_out=False))))
+        return seconds(lambda: list(sweep_k(problem, [K_HYP], exactly(50), held_out=False)))
+
+    lengths = (49, 99, 199, 399, 799)
+    sweep(lengths[0])  # compiling the loop is paid once, and would make growth look slower than it is
+    times = [sweep(length) for length in lengths]
     power = np.polyfit(np.log(lengths), np.log(times), 1)[0]
-    print("Chains, learning and inference:", ", ".join(f"{n}: {t:.2f} s" for n, t in zip(lengths, times, strict=True)))
-    print(f"  time grows as length to the power {power:.2f} (target: linear)")
-    return bool(power < 1.2)
+    return [
+        (f"Chains of {', '.join(map(str, lengths))}", ", ".join(f"{each:.2f}" for each in times) + " s", "", True),
+        ("Their time grows as length to the power", f"{power:.2f}", "linear: under 1.2", bool(power < 1.2)),
+    ]
 
 
 if __name__ == "__main__":
     os.environ["HF_HUB_OFFLINE"] = "1"  # pgmpy brings a model hub's client with it
-    parts = {part.__name__: part for part in (diamond, chains, peers)}
+    parts, missed = {part.__name__: part for part in (diamond, chains, peers)}, False
+    print("| Figure | Measured | Target |\n| --- | --- | --- |")
     with threadpool_limits(1):
-        held = [parts[name]() for name in sys.argv[1:] or parts]
-    sys.exit(not all(held))
+        for name in sys.argv[1:] or parts:
+            for figure, measured, target, held in parts[name]():
+                print(f"| {figure} | {measured} | {target}{'' if held else ' (missed)'} |", flush=True)
+                missed |= not held
+    sys.exit(missed)

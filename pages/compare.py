@@ -3,6 +3,7 @@
 import streamlit as st
 
 from compcate.dashboard import background, sidebar
+from compcate.dashboard.average_view import average_section
 from compcate.dashboard.comparison_view import choose_models, effect_plots, fit_models, score_table, verdict
 from compcate.dashboard.current import current_study, describe
 from compcate.dashboard.sweep_view import sweep_view
@@ -32,3 +33,4 @@ else:
         else:
             st.header("What effects does each model predict?", anchor=False)
         effect_plots(current, results)
+        average_section(current, results)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from compcate.cli.progress import progress_bar
 from compcate.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -53,14 +54,6 @@ def _query(diagram: "Diagram", outcome: Names, do: Names, given: Names, default:
     return Query.of(diagram, outcomes, acted, states(given, ()))
 
 
-def _keep_inputs(inputs: list[Path | None], outputs: list[Path | None]) -> None:
-    taken = [path.resolve() for path in inputs if path]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise InputError(f"{path}: is already a file of this command. Choose another name for the output.")
-        taken.append(path.resolve())
-
-
 def effect(
     diagram: Annotated[Path, typer.Argument(help="DAGitty, DOT, BIF or XDSL.")],
     samples: Annotated[Path, typer.Argument(help="A table with a column for each observed variable.")],
@@ -86,12 +79,13 @@ def effect(
     """
     from compcate.em4ci import EM4CI, identify, read_diagram, read_samples, write_bif
     from compcate.em4ci.estimator import relevant_part
+    from compcate.files import check_outputs
     from compcate.tables import write_table
 
     if k not in ("auto", "bic") and not k.isdecimal():
         raise InputError(f"--k takes a whole number, auto or bic, not {quoted(k)}.")
     k_hyp: int | Literal["auto", "bic"] = int(k[:18]) if k.isdecimal() else "bic" if k == "bic" else "auto"
-    _keep_inputs([diagram, samples], [out, network])
+    check_outputs([out, network], [diagram, samples])
     graph = read_diagram(diagram, _split(latent))
     query = _query(graph, outcome, do, given)
     data = read_samples(samples, graph)
@@ -100,7 +94,10 @@ def effect(
 
     part = relevant_part(graph, data, query, k_hyp if isinstance(k_hyp, int) else 2)
     model = EM4CI(graph if network else part, k_hyp, prior, restarts, bootstrap, max_iter, random_state=seed)
-    table = model.fit(data).answer(query)
+    with progress_bar("Learning") as progress:
+        model.fit(data, progress)
+        progress(1.0)
+    table = model.answer(query)
     if baselines:
         from compcate.experiments.em4ci import BASELINES, Problem, baseline
 
@@ -116,7 +113,9 @@ def effect(
 
     fit = model.fit_
     tried = f", chosen from {', '.join(map(str, model.search_))}" if model.search_ else ""
-    _say(f"k_hyp {fit.k}{tried}; log-likelihood {fit.log_likelihood / data.size:.4f} for each of {data.size:,} samples.")
+    _say(
+        f"k_hyp {fit.k}{tried}; log-likelihood {fit.log_likelihood / data.size:.4f} for each of {data.size:,} samples."
+    )
     if not fit.converged:
         _say(f"EM was still improving after {max_iter} iterations; --max-iter lets it go on.")
     if unsupported := int((table.note != "").sum()):
@@ -150,12 +149,13 @@ def k_hyp(
     from compcate.em4ci import Settings, read_diagram, read_samples
     from compcate.em4ci.benchmarks import benchmark
     from compcate.experiments.em4ci import BASELINES, Problem, baseline, sweep_k, sweep_table
+    from compcate.files import check_outputs
     from compcate.tables import write_table
 
     ks = _split([values])
     if not ks or not all(k.isdecimal() and len(k) < 10 for k in ks):
         raise InputError(f"--values takes whole numbers with commas between, not {quoted(values)}.")
-    _keep_inputs([Path(diagram), samples], [out])
+    check_outputs([out], [Path(diagram), samples])
     is_file = Path(diagram).is_file() or Path(diagram).suffix
     graph, default = (read_diagram(diagram, _split(latent)), None) if is_file else benchmark(diagram)
     query = _query(graph, outcome, do, given, default)

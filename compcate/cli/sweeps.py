@@ -1,6 +1,5 @@
 """`compcate compare`, `compcate sweep ...` and `compcate figures`: estimators against a domain's truth."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,6 +9,7 @@ import typer
 from compcate.cli import scenario_options as options
 from compcate.domains import DEFAULT_DOMAIN
 from compcate.errors import InputError, quoted
+from compcate.files import check_outputs, write_bytes
 
 if TYPE_CHECKING:
     from compcate.experiments import Scenario
@@ -45,16 +45,23 @@ def compare(
     jobs: Jobs = 1,
     fresh: Fresh = False,
 ) -> None:
-    """Score estimators on one scenario: a row per model, the best first."""
+    """Score estimators on one scenario: a row per model, the best first. em4ci has only an average effect."""
+    import pandas as pd
+
     from compcate.experiments.paper import BASELINES
     from compcate.experiments.sweeps import points_table
     from compcate.experiments.trials import Trial
     from compcate.tables import write_table
 
-    _require_writable(out)
+    check_outputs([out], [])
     scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
-    trials = [Trial(scenario, name) for name in _listed(model) or ["compositional", *BASELINES]]
-    table = points_table(_run(trials, jobs, None, fresh))
+    names = _listed(model) or ["compositional", *BASELINES, "em4ci"]
+    trials = [Trial(scenario, name) for name in names if name != "em4ci"]
+    table = points_table(_run(trials, jobs, None, fresh) if trials else [])
+    if "em4ci" in names:
+        from compcate.experiments.average_effect import comparison_row
+
+        table = pd.DataFrame([*table.to_dict("records"), comparison_row(scenario)], columns=table.columns)
     write_table(table[["model", *table.loc[:, "r2":]]].sort_values("pehe"), out)
 
 
@@ -85,11 +92,10 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         fresh: Fresh = False,
     ) -> None:
         from compcate.experiments.sweeps import Sweep, points_table
-        from compcate.files import write_bytes
         from compcate.plots.sweeps import figures_page, sweep_figure
         from compcate.tables import write_table
 
-        _require_writable(out, plot)
+        check_outputs([out, plot], [])
         scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
         sweep = Sweep(axis, scenario, _listed(model) or Sweep.models, _numbers(values), seeds)
         points = _run(sweep.trials(), jobs, scheduler, fresh)
@@ -115,7 +121,6 @@ def figures(
     """Remake the paper's figures 2a-c, 3a-b and 4a-b. An interrupted run resumes."""
     from compcate.experiments.paper import BASELINES, FIGURES, figure_sweep
     from compcate.experiments.sweeps import points_table
-    from compcate.files import write_bytes
     from compcate.plots.sweeps import figures_page, sweep_figure
     from compcate.tables import write_table
 
@@ -125,7 +130,7 @@ def figures(
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{out}: cannot be made: {error.strerror}.") from None
-    _require_writable(out / "figures.html")
+    check_outputs([out / "figures.html"], [])
     drawn = {}
     for name, sweep in sweeps.items():
         typer.echo(f"Figure {name}: {sweep.scenario.system.label}", err=True)
@@ -161,12 +166,6 @@ def _numbers(text: str | None) -> list[float] | None:
         return None if text is None else [float(word) for word in _listed([text])]
     except ValueError:
         raise InputError(f"--values is {quoted(text)}; it must be numbers with commas between them.") from None
-
-
-def _require_writable(*paths: Path | None) -> None:
-    for path in paths:
-        if path and not os.access(path if path.exists() else path.parent, os.W_OK):
-            raise InputError(f"{path}: cannot be written: its folder is missing or read-only.")
 
 
 def _run(trials: Sequence["Trial"], jobs: int, scheduler: str | None, fresh: bool) -> list["Point"]:

@@ -44,7 +44,10 @@ def _in_url(key: str) -> dict[str, Any]:
 
 
 def choose_query(diagram: Diagram, default: Query | None = None, key: str = "query") -> Query:
-    """Boxes for do, outcome and evidence, which start again with each diagram. The page ends while one is empty."""
+    """Boxes for do, outcome and evidence, which start again with each diagram. The page ends while one is empty.
+
+    Only a benchmark has a `default`. Its query goes in the URL, where a visitor's own names must not.
+    """
     names = diagram.observed
     outcome = default.outcome if default else diagram.outcomes or names[-1:]
     do = default.do if default else diagram.exposures or names[:1]
@@ -53,12 +56,10 @@ def choose_query(diagram: Diagram, default: Query | None = None, key: str = "que
         "outcome": ("Outcome", outcome, "The variables whose distribution is asked for."),
         "given": ("Given", (), "Evidence: ask only about the cases where these are seen to have each state."),
     }
-    picked = {
-        role: column.multiselect(
-            label, names, [n for n in start if n in names], help=tip, key=f"{key}-{role}-{hash((names, do, outcome))}"
-        )
-        for column, (role, (label, start, tip)) in zip(st.columns(3), boxes.items(), strict=True)
-    }
+    picked = {}
+    for column, (role, (label, start, tip)) in zip(st.columns(3), boxes.items(), strict=True):
+        state = _in_url(f"{role}-{key}") if default else {"key": f"{key}-{role}-{hash((names, do, outcome))}"}
+        picked[role] = column.multiselect(label, names, [n for n in start if n in names], help=tip, **state)
     if not picked["do"] or not picked["outcome"]:
         st.info("Choose at least one variable to set, and one outcome.")
         background.end_page()
@@ -75,10 +76,15 @@ def choose() -> Choices:
             "True k", (2, 3, 4, 8, 10, 16), help="The states of each latent in the simulation.", **_in_url("k")
         )
         shown = st.select_slider(
-            "k_hyp", (_AUTOMATIC, *map(str, _KS)), help=GLOSSARY["k_hyp"] + " Auto goes by the samples.", **_in_url("k_hyp")
+            "k_hyp",
+            (_AUTOMATIC, *map(str, _KS)),
+            help=GLOSSARY["k_hyp"] + " Auto goes by the samples.",
+            **_in_url("k_hyp"),
         )
         largest = st.select_slider("Sweep k_hyp up to", _KS[2:], 16, **_in_url("sweep_to"))
-        seed = st.number_input("Seed", 0, 999_999, 0, help="Decides the true tables and the samples.", **_in_url("tables"))
+        seed = st.number_input(
+            "Seed", 0, 999_999, 0, help="Decides the true tables and the samples.", **_in_url("tables")
+        )
         with st.expander("More settings"):
             d = st.slider("States of each observed variable (d)", 2, 4, **_in_url("d"))
             restarts = st.select_slider(
@@ -101,7 +107,7 @@ def choose() -> Choices:
         diagram, default = parse_diagram(text, name="Your diagram"), None
     else:
         diagram, default = benchmark(name)
-    query = choose_query(diagram, default)
+    query = choose_query(diagram, default, name)
     k = None if shown == _AUTOMATIC else int(shown)
     return Choices(
         diagram,

@@ -17,6 +17,10 @@ from compcate.plots.diagram import MAX_DRAWN, diagram_network
 from compcate.plots.em4ci import MAX_CELLS_DRAWN, Measure, answer_figure, drawn_cells, sweep_figure, trace_figure
 
 PAGE_SETTINGS = Settings(restarts=8, max_iter=300)
+LIKELIHOOD_HELP = (
+    "Training likelihood rises with k_hyp. Held-out likelihood, on samples that the model did not learn from, "
+    "rises only while extra states capture something real. Higher is better."
+)
 
 _KINDS = {
     "no effect": "No path leads from what is set to the outcome, so setting it changes nothing.",
@@ -27,11 +31,7 @@ _KINDS = {
 _QUESTIONS: dict[Measure, tuple[str, str]] = {
     "mad": ("How far is the answer from the truth?", GLOSSARY["mad"]),
     "mrd": ("And relative to each true probability?", "Mean relative deviation. Small probabilities weigh heavily."),
-    "likelihood": (
-        "How well does the model fit the samples?",
-        "Training likelihood rises with k_hyp. Held-out likelihood, on samples that the model did not learn from, "
-        "rises only while extra states capture something real. Higher is better.",
-    ),
+    "likelihood": ("How well does the model fit the samples?", LIKELIHOOD_HELP),
     "seconds": ("How long does it take?", "Learning from every restart, then inference. Cross-validation is left out."),
 }
 

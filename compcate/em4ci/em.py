@@ -56,7 +56,9 @@ def run_em(component: Component, start: FloatArray, weights: FloatArray, prior: 
     return run
 
 
-def _advance(component: Component, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop) -> None:
+def _advance(
+    component: Component, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop
+) -> None:
     traces: dict[int, list[tuple[int, float, float]]] = {member: [] for member in active}
     parameters, weights, prior = run.parameters[active], weights[:, active], prior[active]
     reach = np.full(len(active), 4.0)

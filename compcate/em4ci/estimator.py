@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
+from compcate.arrays import FloatArray
 from compcate.em4ci.diagram import Diagram
 from compcate.em4ci.elimination import TooWideError
 from compcate.em4ci.em import Pulse
@@ -82,7 +83,9 @@ class EM4CI:
         if self.k not in ("auto", "bic") and not isinstance(self.k, int | np.integer):
             raise InputError(f'k must be a whole number, "auto" or "bic", not {self.k!r}.')
         if not isinstance(self.k, str) or not self.diagram.latents:
-            return Learner(self.diagram, self.samples_, 1 if isinstance(self.k, str) else int(self.k), self.settings_, pulse)
+            return Learner(
+                self.diagram, self.samples_, 1 if isinstance(self.k, str) else int(self.k), self.settings_, pulse
+            )
         if self.k == "bic":
             return self._by_bic(pulse)
         learners: dict[int, Learner] = {}
@@ -141,14 +144,18 @@ def _table(query: Query, samples: Samples, network: Network, replicates: Network
     unseen, notes = (values.reshape(values.shape + (1,) * len(query.outcome)) for values in (found.unseen, found.notes))
     lower = upper = np.full(probability.shape, np.nan)
     if replicates is not None:
-        # The scatter is taken about the estimate, so it includes any shift of the resamples away from it.
-        margin = _NORMAL_95 * np.sqrt(((replicates.effects(query) - probability) ** 2).mean(axis=0))
+        margin = margin_90(replicates.effects(query), probability)
         # Resampling never moves a share of the answer that has no samples: it may lie on any outcome.
         unknown = np.where(notes == "", 0, unseen)
         lower = np.clip(probability - margin, 0, 1) * (1 - unknown)
         upper = np.clip(probability + margin, 0, 1) * (1 - unknown) + unknown
     columns = {"lower": lower, "upper": upper, "spread": np.ptp(effects, axis=0), "note": notes}
     return query.table(samples.states, probability=probability, **columns)
+
+
+def margin_90(resampled: FloatArray, estimate: FloatArray) -> FloatArray:
+    """Half a 90% interval. The scatter is taken about the estimate, so it includes any shift of the resamples."""
+    return _NORMAL_95 * np.sqrt(((resampled - estimate) ** 2).mean(axis=0))
 
 
 def relevant_part(diagram: Diagram, samples: Samples, query: Query, k: int) -> Diagram:

@@ -62,7 +62,9 @@ class Fit:
 class Learner:
     """One diagram, one set of samples, one k_hyp. Making one checks the memory; the work is done on demand."""
 
-    def __init__(self, diagram: Diagram, samples: Samples, k: int, settings: Settings, pulse: Pulse | None = None) -> None:
+    def __init__(
+        self, diagram: Diagram, samples: Samples, k: int, settings: Settings, pulse: Pulse | None = None
+    ) -> None:
         if not 1 <= k <= MAX_K:
             raise InputError(f"k_hyp must be from 1 to {MAX_K}, not {k}.")
         self.diagram, self.samples, self.k, self.settings = diagram.ancestral(diagram.observed), samples, k, settings

@@ -54,7 +54,10 @@ def validate(
     counts = held.sum(axis=1)
     priors = (prior,) if prior is not None else PRIORS if component.has_hidden else _COUNTED_PRIORS
     if component.has_hidden:
-        scores = _cross_validated(component, priors, held, Stop(min(stop.max_iter, VALIDATION_ITER), _TOL, stop.pulse), rng) / counts
+        scores = (
+            _cross_validated(component, priors, held, Stop(min(stop.max_iter, VALIDATION_ITER), _TOL, stop.pulse), rng)
+            / counts
+        )
         prior = smallest_adequate(dict(zip(priors, scores, strict=True)), counts, errors=1)
     else:
         scores = _leave_one_out(component, priors, counts)

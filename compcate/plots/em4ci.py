@@ -29,7 +29,7 @@ def _figure(height: int, **layout: Any) -> go.Figure:
     return go.Figure(layout={"height": height, "legend": legend, "margin": margin, "showlegend": True} | layout)
 
 
-def _marker(name: str, size: int = 10) -> dict[str, Any]:
+def marker(name: str, size: int = 10) -> dict[str, Any]:
     return {"color": model_colour(name.lower()), "symbol": model_marker(name.lower()), "size": size}
 
 
@@ -57,7 +57,13 @@ def answer_figure(table: pd.DataFrame, query: Query, others: Mapping[str, pd.Ser
     figure = _figure(
         max(260, 110 + 46 * len(table)),
         xaxis={"title": "probability", "range": [-0.02, 1.02], "showgrid": True},
-        yaxis={"tickvals": rows, "ticktext": labels, "range": [len(rows) - 0.5, -0.5], "showgrid": False, "zeroline": False},
+        yaxis={
+            "tickvals": rows,
+            "ticktext": labels,
+            "range": [len(rows) - 0.5, -0.5],
+            "showgrid": False,
+            "zeroline": False,
+        },
     )
     for row in rows[::2]:
         figure.add_hrect(y0=row - 0.5, y1=row + 0.5, fillcolor=translucent(NEUTRAL, 0.08), line_width=0, layer="below")
@@ -67,29 +73,46 @@ def answer_figure(table: pd.DataFrame, query: Query, others: Mapping[str, pd.Ser
         x=probability,
         y=rows - 0.25,
         name="EM4CI, with its 90% interval",
-        marker=_marker("em4ci", 14) | {"symbol": np.where(table["note"] == "", "star", "star-open")},
+        marker=marker("em4ci", 14) | {"symbol": np.where(table["note"] == "", "star", "star-open")},
         error_x={"array": table["upper"] - probability, "arrayminus": probability - table["lower"]},
         **point,
     )
     for place, name in enumerate(name for name in others if name != "truth"):
-        figure.add_scatter(x=others[name][table.index], y=rows - 0.03 + 0.17 * place, name=name, marker=_marker(name), **point)
+        figure.add_scatter(
+            x=others[name][table.index], y=rows - 0.03 + 0.17 * place, name=name, marker=marker(name), **point
+        )
     if "truth" in others:
         x = np.repeat(others["truth"][table.index].to_numpy(), 3)
         y = np.add.outer(rows, [-0.45, 0.45, np.nan]).ravel()
-        figure.add_scatter(x=x, y=y, name="truth", line={"color": NEUTRAL, "width": 3}, zorder=-1, **point | {"mode": "lines"})
+        figure.add_scatter(
+            x=x, y=y, name="truth", line={"color": NEUTRAL, "width": 3}, zorder=-1, **point | {"mode": "lines"}
+        )
+    return figure
+
+
+def k_hyp_axes(ks: Sequence[int], chosen: int | None, yaxis: Mapping[str, Any]) -> go.Figure:
+    """An empty sweep, with the chosen k_hyp marked. The axis spans all of `ks`, so it stands still as points arrive."""
+    span = [np.log10(min(ks)) - 0.1, np.log10(max(ks)) + 0.1]
+    xaxis = {"title": "k_hyp (states assumed for each latent)", "type": "log", "tickvals": list(ks), "range": span}
+    figure = _figure(300, xaxis=xaxis, yaxis=yaxis)
+    if chosen:
+        band = {"fillcolor": translucent(NEUTRAL, 0.2), "line_width": 0, "layer": "below"}
+        figure.add_shape(type="rect", x0=chosen / 1.12, x1=chosen * 1.12, y0=0, y1=1, yref="paper", **band)
+        figure.add_annotation(x=np.log10(chosen), y=1, yref="paper", yanchor="top", text="chosen", showarrow=False)
     return figure
 
 
 def sweep_figure(
-    points: Sequence[KPoint], ks: Sequence[int], measure: Measure, chosen: int | None, baselines: Sequence[Baseline] = ()
+    points: Sequence[KPoint],
+    ks: Sequence[int],
+    measure: Measure,
+    chosen: int | None,
+    baselines: Sequence[Baseline] = (),
 ) -> go.Figure:
-    """One measure against k_hyp, for the points so far. The axis spans all of `ks`, so it stands still."""
-    span = [np.log10(min(ks)) - 0.1, np.log10(max(ks)) + 0.1]
-    figure = _figure(
-        300,
-        xaxis={"title": "k_hyp (states assumed for each latent)", "type": "log", "tickvals": list(ks), "range": span},
-        yaxis={"title": _AXES[measure], "rangemode": "normal" if measure == "likelihood" else "tozero"},
-    )
+    """One measure against k_hyp, for the points so far."""
+    yaxis = {"title": _AXES[measure], "rangemode": "normal" if measure == "likelihood" else "tozero"}
+    figure = k_hyp_axes(ks, chosen, yaxis)
+    span = figure.layout.xaxis.range
     series = {"log_likelihood": "training", "held_out": "held out"} if measure == "likelihood" else {measure: "EM4CI"}
     for field, name in series.items():
         training = field == "log_likelihood"
@@ -98,7 +121,7 @@ def sweep_figure(
             y=[getattr(point, field) for point in points],
             name=name,
             mode="lines+markers",
-            marker=_marker("em4ci", 11) | ({"symbol": "circle-open", "size": 8} if training else {}),
+            marker=marker("em4ci", 11) | ({"symbol": "circle-open", "size": 8} if training else {}),
             line={"dash": "dot" if training else "solid"},
             hovertemplate="k_hyp %{x}: %{y:.4f}",
         )
@@ -107,16 +130,15 @@ def sweep_figure(
             line = {"color": model_colour(other.name.lower()), "dash": _DASHES[other.name]}
             level = [getattr(other, measure)] * 2
             figure.add_scatter(x=10 ** np.array(span), y=level, name=other.name, mode="lines", line=line)
-    if chosen:
-        figure.add_vrect(x0=chosen / 1.12, x1=chosen * 1.12, fillcolor=translucent(NEUTRAL, 0.2), line_width=0, layer="below")
-        figure.add_annotation(x=np.log10(chosen), y=0, yref="paper", yanchor="bottom", text="chosen", showarrow=False)
     return figure
 
 
 def trace_figure(traces: pd.DataFrame) -> go.Figure:
     """Each restart's log-likelihood as EM goes on. The one with the best objective is drawn heavy."""
     best = traces.groupby("restart")["objective"].last().idxmax()
-    figure = _figure(300, xaxis={"title": "E-steps", "type": "log", "dtick": "D2"}, yaxis={"title": _AXES["likelihood"]})
+    figure = _figure(
+        300, xaxis={"title": "E-steps", "type": "log", "dtick": "D2"}, yaxis={"title": _AXES["likelihood"]}
+    )
     others = [restart for restart in traces["restart"].unique() if restart != best]
     for restart in [*others, best]:
         trace = traces[traces["restart"] == restart]

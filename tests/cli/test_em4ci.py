@@ -86,3 +86,10 @@ def test_the_poster_has_three_tables(run):
 def test_em4ci_loads_no_heavy_library():
     code = "import sys, compcate; compcate.EM4CI; print({'torch', 'numba', 'sklearn', 'pydot'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_compare_scores_em4ci_on_the_average_effect_only(run):
+    status, out, _ = run("compare parallel --size 300 --bias 4 --model em4ci")
+    (row,) = pd.read_csv(io.StringIO(out)).itertuples()
+    assert (status, row.model, row.trained_on) == (0, "em4ci", 300)
+    assert row.ate_error >= 0 and np.isnan(row.pehe) and "not applicable" in row.problem

@@ -93,7 +93,9 @@ def test_a_huge_diagram_is_refused():
 def test_a_full_model_answers_the_sprinklers_questions(text):
     network = read_network(Upload("lawn", text.encode()), latent=["cloudy"])
     assert network.diagram.latents == ("cloudy",)
-    assert network.query({"wet": "yes"}, {"sprinkler": "yes"}, {"rain": "yes"}).probability.item() == pytest.approx(0.99)
+    assert network.query({"wet": "yes"}, {"sprinkler": "yes"}, {"rain": "yes"}).probability.item() == pytest.approx(
+        0.99
+    )
     assert network.query({"wet": "yes"}, do={"sprinkler": "yes"}).probability.item() == pytest.approx(0.845)
     assert network.query({"rain": "yes"}, given={"sprinkler": "yes"}).probability.item() == pytest.approx(0.3)
 
