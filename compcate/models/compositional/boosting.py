@@ -16,15 +16,15 @@ from compcate.models.storage import stored
 if TYPE_CHECKING:
     import lightgbm
 
-_ROUNDS = 200
+_ROUNDS = 150
 _SETTINGS = {
-    "learning_rate": 0.08,
+    "learning_rate": 0.1,
     "num_leaves": 15,
     "min_data_in_leaf": 5,
     "min_data_per_group": 5,
     "cat_smooth": 5,
     "feature_fraction": 0.6,
-    "max_bin": 127,
+    "max_bin": 63,
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
@@ -66,7 +66,7 @@ def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progres
     offset, scale, shift = np.full(examples.n_classes, rest.mean()), np.full(examples.n_classes, rest.std() or 1), None
     if examples.multiplicative:
         offset[:], scale[:] = 0, rest.mean()
-        shift = float(np.quantile(rest[rest > 0], 0.2) / rest.mean())
+        shift = examples.small_outcome / rest.mean()
     else:
         for code, own in enumerate(examples.by_class):
             if len(own) >= 20:

@@ -43,25 +43,23 @@ class _Side:
         )
 
 
-def _components(fitted: Fitted, units: Units, interval: Interval) -> tuple[_Side, FloatArray]:
-    """The components of `units.under(arm)`, and the doubt (rows,) about those whose class was hardly seen."""
-    outcomes, code = fitted.outcomes(units, units.arm), fitted.features.codes(units)
-    count = fitted.support.count[code, units.arm]
+def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: Interval) -> tuple[_Side, FloatArray]:
+    """Each row under its own `arm`, and the doubt (rows,) about those whose class was hardly seen."""
+    outcomes, code = fitted.outcomes(units, arm), fitted.features.codes(units)
+    count = fitted.support.count[code, arm]
     # Members that all saw the same one or two examples agree for no good reason.
     doubt = np.where(
         count < FEW, (outcomes.mean.mean(axis=1) ** 2 + outcomes.variance.mean(axis=1)) / (1 + count) ** 2, 0
     )
     run = np.zeros(len(code))
     if interval == "run":
-        more = (
-            replace(fitted, draws=_RUN_DRAWS).outcomes(units, units.arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
-        )
+        more = replace(fitted, draws=_RUN_DRAWS).outcomes(units, arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
         run = more.variance.mean(axis=1)
-    return _Side(outcomes.mean, run, *fitted.support.notes(units, units.arm, fitted.modelled(code, units.arm))), doubt
+    return _Side(outcomes.mean, run, *fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
 
 
 def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> _Side:
-    parts, doubt = _components(fitted, units, interval)
+    parts, doubt = component_outcomes(fitted, units, units.arm, interval)
     starts = np.cumsum(units.tree_size) - units.tree_size
     if fitted.features.hierarchical:
         mean, run = parts.mean[units.root], parts.extra_variance[units.root]
@@ -94,11 +92,12 @@ def unit_effects(fitted: Fitted, units: Units, interval: Interval) -> pd.DataFra
 def component_effects(fitted: Fitted, units: Units, interval: Interval) -> pd.DataFrame:
     pairs, sides = units.paired_components(), []
     for arm in (0, 1):
-        side, doubt = _components(fitted, units.under(arm), interval)
+        trees = units.under(arm)
+        side, doubt = component_outcomes(fitted, trees, trees.arm, interval)
         place = np.full(len(units.tree) + 1, -1)
         place[units.rows_of(units.tree_of[:, arm])] = np.arange(len(doubt))
         unknown = units.other_arm_unknown & (units.tree_arm[units.tree_of[:, 0]] != arm)
-        lost = unknown[units.under(arm).unit]
+        lost = unknown[trees.unit]
         side = _Side(
             np.where(lost[:, None], np.nan, side.mean),
             side.extra_variance + doubt,

@@ -16,13 +16,10 @@ from compcate.models.compositional.scaling import POOLED, Scaling, is_skewed
 from compcate.models.estimator import Progress
 from compcate.units import Units
 
-import os
-
-_STEPS = int(os.environ.get("ESTEPS", 500))
+_STEPS = 500
 _TRIAL_STEPS = 150
 _BATCH_ROWS = 500
-_RATE = float(os.environ.get("ERATE", 0.015))
-_PRIOR = float(os.environ.get("EPRIOR", 1))
+_RATE = 0.015
 _PATHS = np.vstack([np.zeros(POOLS), np.eye(POOLS)[[SUM, MINIMUM]]])
 
 
@@ -115,7 +112,7 @@ class _Problem:
                 error = torch.where(outcome[batch.source].isnan(), 0, outcome[batch.source].nan_to_num() - parts)
                 own_weight = weight[:, batch.trees][:, batch.tree] / variance.detach().mean(1, keepdim=True)
                 misfit = misfit + (own_weight * error**2).sum(1) / (2 * len(batch.trees))
-            return (misfit + _PRIOR * penalty(weights).sum(1) / self.size).sum()
+            return (misfit + penalty(weights).sum(1) / self.size).sum()
 
         generator = torch.Generator().manual_seed(int(self.rng.integers(2**62)))
         start = initial_weights(len(weight), self.n_classes - 1, self.batches[0].own.shape[1] + POOLS, generator)

@@ -55,6 +55,7 @@ class Examples:
     fold: IntArray  # (n,) the member that left this row out
     largest: BoolArray  # (n,) left out by one extra, last member, to judge extrapolation
     scaling: Scaling
+    multiplicative: bool  # whether outcomes are sizes that span powers of ten, like times, and go by ratios
 
     @classmethod
     def gather(
@@ -76,6 +77,7 @@ class Examples:
             fold[unit],
             largest,
             scaling,
+            bool(rows.own[:, LEAF].all() and is_skewed(units.outcome[kept])),
         )
 
     def with_probe(self) -> "Examples":
@@ -89,26 +91,23 @@ class Examples:
         return replace(self, weights=np.vstack([self.weights, ~largest]), largest=largest) if largest.any() else self
 
     def take(self, which: IntArray) -> "Examples":
-        return Examples(
-            self.n_classes,
-            self.rows.take(which),
-            self.pooled[which],
-            self.outcome[which],
-            self.tree[which],
-            self.weights[:, which],
-            self.fold[which],
-            self.largest[which],
-            self.scaling,
-        )
+        by_row = {name: getattr(self, name)[which] for name in ("pooled", "outcome", "tree", "fold", "largest")}
+        return replace(self, rows=self.rows.take(which), weights=self.weights[:, which], **by_row)
+
+    def thinned(self, most: int) -> "Examples":
+        """At most this many rows of each class, evenly spaced."""
+        kept = [own[np.linspace(0, len(own) - 1, min(most, len(own))).astype(int)] for own in self.by_class]
+        return self.take(np.sort(np.concatenate(kept)))
 
     @cached_property
     def by_class(self) -> list[IntArray]:
         return groups(self.rows.component, self.n_classes)
 
     @cached_property
-    def multiplicative(self) -> bool:
-        """Whether outcomes are sizes that span powers of ten, like times, and are better modelled by their ratios."""
-        return bool(self.rows.own[:, LEAF].all() and is_skewed(self.outcome))
+    def small_outcome(self) -> float:
+        """Of multiplicative outcomes, the size below which ratios no longer matter."""
+        positive = self.outcome[self.outcome > 0]
+        return float(np.quantile(positive, 0.2)) if len(positive) else 1.0
 
     def predictions(self, learner: Learner) -> tuple[FloatArray, FloatArray]:
         """Each member's mean and variance (n, members), given the measured inputs."""

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-import torch
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.models.compositional.assembly import (
     Level,
+    Realise,
     levels_of,
     noise_patterns,
     one_level,
@@ -16,7 +16,7 @@ from compcate.models.compositional.assembly import (
     propagate,
     unmodelled,
 )
-from compcate.models.compositional.rows import Features, Rows
+from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
@@ -67,15 +67,16 @@ class Fitted:
         parts = [self._outcomes(units.take_trees(trees), arm[units.rows_of(trees)]) for trees in chunks]
         return Outcomes(np.concatenate([p.mean for p in parts]), np.concatenate([p.variance for p in parts]))
 
+    def realiser(self, node_id: TextArray) -> Realise:
+        """Adds to these nodes' means the noise that goes with their ids."""
+        if self.draws == 1:
+            return lambda which, mean, variance: mean
+        pattern, noise = pattern_of(node_id), _patterns(self.members, self.draws, self.seed)
+        return lambda which, mean, variance: mean + variance.sqrt() * noise[pattern[which]]
+
     def _outcomes(self, units: Units, arm: IntArray) -> Outcomes:
-        rows: Rows = self.features.rows(units, arm)
-        levels, pattern = self.levels(units), pattern_of(units.node_id)
-
-        def realise(which: IntArray, mean: torch.Tensor, variance: torch.Tensor) -> torch.Tensor:
-            if self.draws == 1:
-                return mean
-            return mean + variance.sqrt() * _patterns(self.members, self.draws, self.seed)[pattern[which]]
-
+        rows = self.features.rows(units, arm)
+        levels, realise = self.levels(units), self.realiser(units.node_id)
         with one_thread():
             mean, variance = propagate(self.stack.prepare(rows), levels, self.members, self.draws, realise, self.lowest)
         missing = unmodelled(~self.modelled(rows.component, arm), levels)[:, None]

@@ -8,15 +8,18 @@ import numpy as np
 from compcate.arrays import FloatArray
 from compcate.models.compositional.boosting import fit_boosting
 from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.logged import Logged
 from compcate.models.compositional.neural import fit_network
 from compcate.models.compositional.regressors import fit_regressors
 from compcate.models.compositional.rows import LEAF, Learner
+from compcate.models.compositional.scaling import OWN
 from compcate.models.compositional.spline import fit_spline
 from compcate.models.compositional.stack import HeldOut, Stack, choose_shares
 from compcate.models.estimator import Progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
 _TRIAL_ROWS = 12_000
+_FEW_COVARIATES = 8
 
 
 @dataclass(frozen=True)
@@ -33,19 +36,23 @@ def between(progress: Progress, start: float, end: float) -> Progress:
 def learn(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learned:
     """`learner` is one of `LEARNERS` or a scikit-learn regressor."""
     members = len(examples.weights)
+    many_covariates = (examples.scaling.gain[:, OWN] > 0).sum(axis=1).max() > _FEW_COVARIATES
+    if learner == "auto" and many_covariates and examples.multiplicative:
+        # On a log scale and among many covariates, a smooth model's mistakes are huge, and too rare to show held out.
+        learner = "boosting"
     if learner == "auto" and members > 1:
         examples = examples.with_probe()
         fits = {
-            "spline": fit_spline(examples, between(progress, 0, 0.25)),
-            "neural": fit_network(examples, rng, between(progress, 0.25, 0.75)),
+            "spline": _fit_one(examples, "spline", rng, between(progress, 0, 0.35)),
+            "neural": _fit_one(examples, "neural", rng, between(progress, 0.35, 0.8)),
         }
         held_out = [HeldOut.of(fit, examples) for fit in fits.values()]
-        if examples.multiplicative or _boosting_helps(examples, held_out, rng, between(progress, 0.75, 0.8)):
-            fits["boosting"] = fit_boosting(examples, rng, between(progress, 0.8, 1))
+        if _boosting_helps(examples, held_out, rng, between(progress, 0.8, 0.85)):
+            fits["boosting"] = fit_boosting(examples, rng, between(progress, 0.85, 1))
             held_out.append(HeldOut.of(fits["boosting"], examples))
     else:
         if learner == "auto":
-            learner = "boosting" if examples.multiplicative else "spline"
+            learner = "neural" if many_covariates else "spline"
         fit = _fit_one(examples, learner, rng, progress)
         fits, held_out = {learner if isinstance(learner, str) else "regressor": fit}, [HeldOut.of(fit, examples)]
 
@@ -67,8 +74,10 @@ def learn(examples: Examples, learner: Any, rng: np.random.Generator, progress: 
 
 
 def _fit_one(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
+    if learner in ("spline", "neural") and examples.multiplicative:
+        return Logged.fit(examples, lambda logged: _fit_one(logged, learner, rng, progress))
     if learner in ("spline", "linear"):
-        return fit_spline(examples, progress, curved=learner == "spline", rounds=7 if len(examples.weights) > 1 else 5)
+        return fit_spline(examples, progress, curved=learner == "spline")
     if learner == "neural":
         return fit_network(examples, rng, progress)
     if learner == "boosting":
@@ -77,7 +86,7 @@ def _fit_one(examples: Examples, learner: Any, rng: np.random.Generator, progres
 
 
 def _boosting_helps(examples: Examples, held_out: list[HeldOut], rng: np.random.Generator, progress: Progress) -> bool:
-    """Try one member. Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a large share."""
+    """Try one member. Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a larger share."""
     sample = np.sort(rng.permutation(len(examples.outcome))[:_TRIAL_ROWS])
     trial = replace(examples, weights=examples.weights[:1], fold=examples.fold * 0, largest=examples.largest & False)
     unseen = np.flatnonzero(examples.fold == 0)

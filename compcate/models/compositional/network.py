@@ -18,7 +18,7 @@ from compcate.models.storage import stored
 
 HIDDEN = 32
 _GAIN = 2.0  # positions are -1 to 1; this gives them about unit variance
-_MARGIN = 1.3
+_MARGIN = 4.0  # covariates are held at this position
 
 
 def initial_weights(members: int, classes: int, inputs: int, generator: torch.Generator) -> list[Tensor]:

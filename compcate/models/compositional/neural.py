@@ -9,14 +9,14 @@ from torch import Tensor
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.input_path import fit_path, off_path
 from compcate.models.compositional.network import Network, forward, initial_weights, mean_and_spread, minimise, penalty
+from compcate.models.compositional.scaling import Scaling
 from compcate.models.estimator import Progress
 
-import os
-
-STEPS = int(os.environ.get("STEPS", 700))
-BATCH = int(os.environ.get("BATCH", 64))
-RATE = float(os.environ.get("RATE", 0.02))
-PRIOR = float(os.environ.get("PRIOR", 1))
+_STEPS = 700
+_ROWS = 640  # a step, over all classes
+_RATE = 0.02
+_PRIOR = 2
+_SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
 
 
 def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -35,10 +35,10 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     offset, scale = np.zeros(examples.n_classes), np.ones(examples.n_classes)
     for code, own in enumerate(examples.by_class):
         if len(own):
-            size = np.abs(rest[:, own]).mean() or 1e-9
-            offset[code] = 0 if examples.multiplicative else rest[:, own].mean()
-            scale[code] = size if examples.multiplicative else rest[:, own].std() or 1e-6 * size
-    network = Network(examples.scaling, path, offset, scale, examples.multiplicative, 1.3, [])
+            offset[code] = rest[:, own].mean()
+            scale[code] = rest[:, own].std() or 1e-6 * abs(offset[code]) or 1e-15
+    scaling = Scaling.learn(examples.rows, examples.pooled, examples.n_classes, _SIZE)
+    network = Network(scaling, path, offset, scale, False, 1.3, [])
 
     pooled = torch.from_numpy(examples.pooled)[:, None, None]
     fed = network.pooled_inputs(examples.rows, np.arange(len(component)), pooled)[:, 0, 0]
@@ -47,18 +47,21 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     weight = torch.from_numpy(examples.weights).float()
     # Each step takes the same number of rows from every class, passing through each in a shuffled order.
     shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
-    batches = torch.from_numpy(np.stack([np.resize(own, (STEPS, BATCH)) for own in shuffled], 1))
     sizes = torch.tensor([len(own) for own in shuffled])
+    shape = _STEPS, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
+    batches = torch.from_numpy(np.stack([np.resize(own, shape) for own in shuffled], 1))
 
     def loss(weights: list[Tensor], step: int) -> Tensor:
         batch = batches[step - 1]
         mean, log_sd = mean_and_spread(forward(weights, x[batch].expand(len(weight), -1, -1, -1)), network.log_link)
         return (
-            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + PRIOR * penalty(weights) / sizes
+            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + _PRIOR * penalty(weights) / sizes
         ).sum()
 
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    weights = minimise(initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, STEPS, RATE, progress)
+    weights = minimise(
+        initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, _STEPS, _RATE, progress
+    )
     return with_weights(network, weights)
 
 

@@ -7,17 +7,18 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.rows import LEAF, POOLS, Rows
+from compcate.models.compositional.rows import FIRST_COVARIATE, LEAF, POOLS, Rows
 from compcate.models.storage import stored
 from compcate.units.trees import groups
 
+LONG_TAIL = 7
 OWN, POOLED = slice(None, -POOLS), slice(-POOLS, None)
 
 
-def is_skewed(values: FloatArray) -> bool:
-    """Whether these are sizes with a long tail."""
+def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
+    """Whether these are sizes, of which the largest are more than `tail` times the median."""
     positive = values[values > 0]
-    return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > 7 * np.median(positive))
+    return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > tail * np.median(positive))
 
 
 @stored
@@ -39,7 +40,8 @@ class Scaling:
     skewed: BoolArray
 
     @classmethod
-    def learn(cls, rows: Rows, pooled: FloatArray, n_classes: int) -> "Scaling":
+    def learn(cls, rows: Rows, pooled: FloatArray, n_classes: int, tail: float = LONG_TAIL) -> "Scaling":
+        """`tail` is that of `is_skewed`, for covariates and inputs."""
         shape = (n_classes, rows.own.shape[1] + POOLS)
         centre, width, low, high = np.zeros(shape), np.ones(shape), np.zeros(shape), np.zeros(shape)
         levels, skewed = np.zeros(shape, np.int64), np.zeros(shape, bool)
@@ -53,7 +55,10 @@ class Scaling:
                 if high[at] - low[at] <= 1e-12 * abs(high[at]) or values.tobytes() in seen:
                     continue
                 seen.add(values.tobytes())
-                levels[at], skewed[at] = len(np.unique(values)), is_skewed(values)
+                levels[at], skewed[at] = (
+                    len(np.unique(values)),
+                    is_skewed(values, tail if column >= FIRST_COVARIATE else LONG_TAIL),
+                )
                 if skewed[at]:
                     width[at] = np.quantile(values[values > 0], 0.2)
                 else:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.basis import SPAN, AtomTable, own_atoms, pooled_atoms
+from compcate.models.compositional.basis import BEND, SPAN, AtomTable, own_atoms, pooled_atoms
+from compcate.models.compositional.envelope import Envelope
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.noise import Noise
 from compcate.models.compositional.rows import LEAF, POOLS, Rows, Step
@@ -15,6 +16,9 @@ from compcate.models.compositional.spline_search import TermSearch
 from compcate.models.estimator import Progress
 from compcate.models.storage import stored
 from compcate.units.trees import groups
+
+_SEARCHED_ROWS = 3_000  # of each class
+_FITTED_ROWS = 15_000
 
 
 @stored
@@ -25,7 +29,6 @@ class ClassSpline:
     variables: list[int]
     own_factors: IntArray  # (columns, factors)
     input_factor: IntArray  # (columns,) see `TermSearch.split`
-    centre: FloatArray  # (columns,) fitted on all units
     members: FloatArray  # (members, columns)
 
 
@@ -34,14 +37,10 @@ class ClassSpline:
 class Spline:
     classes: list[ClassSpline | None]
     noise: Noise
+    envelope: Envelope
 
     def first_members(self, count: int) -> "Spline":
-        """Members keep their spread, but centre on the fit to all units."""
-        centred = [
-            fit and replace(fit, members=fit.members[:count] + float(__import__('os').environ.get('C',1))*(fit.centre- fit.members[:count].mean(axis=0)))
-            for fit in self.classes
-        ]
-        return replace(self, classes=centred)
+        return replace(self, classes=[fit and replace(fit, members=fit.members[:count]) for fit in self.classes])
 
     def prepare(self, rows: Rows) -> Step:
         scaling = self.noise.scaling
@@ -74,12 +73,35 @@ class Spline:
                         atoms = pooled_atoms(pooled[..., pool][index], scaling, component[part], pool, count)
                         slope = slopes[which[part], :, None, starts[pool] : starts[pool] + count]
                         mean.index_add_(0, index, (atoms * slope).sum(-1))
+            mean = self.envelope.hold(mean, rows, which, pooled)
             return mean, variance(which, mean, pooled)
 
         return step
 
 
-def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True, rounds: int = 7) -> Spline:
+def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True) -> Spline:
+    """Search for each class's terms on some of its rows, and fit each member's coefficients on many."""
+    quick = len(examples.weights) == 1
+    some = examples.thinned(_SEARCHED_ROWS // (1 + quick))
+    searches, noise = _search(some, curved, 6 if quick else 8, lambda done: progress(0.7 * done))
+    many = examples.thinned(_FITTED_ROWS)
+    mean = np.zeros(len(many.outcome))
+    for code, search in searches.items():
+        mean[many.by_class[code]] = search.move_to(many.take(many.by_class[code]))
+    weights = 1 / noise.of_examples(many, mean)
+    classes: list[ClassSpline | None] = [None] * examples.n_classes
+    for code, search in searches.items():
+        progress(0.7 + 0.3 * code / examples.n_classes)
+        own = many.by_class[code]
+        members = search.coefficients(weights[own], many.weights[:, own])
+        classes[code] = ClassSpline(*search.split(), members)
+    curves_inputs = [
+        bool(fit and ((fit.input_factor[fit.input_factor > 0] - 1) % SPAN > BEND).any()) for fit in classes
+    ]
+    return Spline(classes, noise, Envelope.fit(many, np.array(curves_inputs)))
+
+
+def _search(examples: Examples, curved: bool, rounds: int, progress: Progress) -> tuple[dict[int, TermSearch], Noise]:
     """Alternate between growing each class's terms and re-estimating the variance that weights its rows."""
     searches = {code: TermSearch(examples.take(own), curved) for code, own in enumerate(examples.by_class) if len(own)}
     mean, residual, weights = examples.outcome.copy(), examples.outcome.copy(), np.ones(len(examples.outcome))
@@ -89,12 +111,7 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True, r
             own = examples.by_class[code]
             mean[own], residual[own] = search.grow(weights[own])
         noise = Noise.fit(examples, mean, residual)
-        if done == rounds - 1 or all(search.settled for search in searches.values()):
+        if all(search.settled for search in searches.values()):
             break
         weights = 1 / noise.of_examples(examples, mean)
-    classes: list[ClassSpline | None] = [None] * examples.n_classes
-    for code, search in searches.items():
-        own = examples.by_class[code]
-        fits = search.coefficients(weights[own], np.vstack([np.ones(len(own)), examples.weights[:, own]]))
-        classes[code] = ClassSpline(*search.split(), fits[0], fits[1:])
-    return Spline(classes, noise)
+    return searches, noise

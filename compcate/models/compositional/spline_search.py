@@ -27,6 +27,7 @@ from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import ARM, COUNT, LEAF, POOLS
 
 MAX_FACTORS = 4
+POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
 _TREATMENT: Atom = (ARM, LINE)
@@ -40,10 +41,19 @@ class TermSearch:
     """The state of the search for one class. Without `curved`, terms are straight lines, shared or per arm."""
 
     def __init__(self, examples: Examples, curved: bool) -> None:
-        rows, scaling = examples.rows, examples.scaling
-        self.curved, self.first_pool = curved, rows.own.shape[1]
-        self.atoms = atoms_of_class(scaling, int(rows.component[0]), curved)
-        columns = sorted({column for column, _ in self.atoms})
+        self.curved, self.first_pool = curved, examples.rows.own.shape[1]
+        self.atoms = atoms_of_class(examples.scaling, int(examples.rows.component[0]), curved)
+        self.offset = float(np.median(examples.outcome))
+        self.terms: list[Term] = [()]
+        self.precision = np.full(1, 1e-3)
+        self.mean = torch.tensor([examples.outcome.mean() - self.offset])
+        self.rounds = 0
+        self.settled = False
+        self.move_to(examples)
+
+    def move_to(self, examples: Examples) -> FloatArray:
+        """Go on with these rows of the class. Returns their means under the fit so far."""
+        rows, scaling, columns = examples.rows, examples.scaling, sorted({column for column, _ in self.atoms})
         parts = [own_atoms(rows, scaling, np.array([c for c in columns if c < self.first_pool], np.int64))]
         fed = torch.from_numpy(1 - rows.own[:, LEAF])[:, None, None]
         for which in (column - self.first_pool for column in columns if column >= self.first_pool):
@@ -51,13 +61,9 @@ class TermSearch:
                 pooled_atoms(torch.tensor(examples.pooled[:, which]), scaling, rows.component, which)[:, None] * fed
             )
         self.table = AtomTable.of(columns, torch.cat(parts, 1))
-        self.offset = float(np.median(examples.outcome))
         self.outcome = torch.from_numpy(examples.outcome - self.offset)
-        self.terms: list[Term] = [()]
-        self.precision = np.full(1, 1e-3)
-        self.residual = self.outcome - self.outcome.mean()
-        self.rounds = 0
-        self.settled = False
+        self.residual = self.outcome - self.mean @ self.design(self.terms)
+        return examples.outcome - self.residual.numpy()
 
     def factors(self, terms: list[Term]) -> IntArray:
         """(columns, MAX_FACTORS) each column of these terms as positions in the atom table."""
@@ -137,6 +143,8 @@ class TermSearch:
         fresh = self._candidates(weight) if self.atoms else []
         if self.rounds == 0:  # curves must earn their place beside straight lines, not instead of them
             fresh = [term for term in fresh if all(kind == LINE for _, kind in term)]
+        elif self.rounds < POLYNOMIAL_ROUNDS:
+            fresh = [term for term in fresh if width(term) == 1]
         count = np.searchsorted(np.cumsum([width(term) for term in fresh]), min(room, len(weight) // 2), side="right")
         return self.terms + fresh[:count]
 
@@ -159,9 +167,9 @@ class TermSearch:
         design = self.design(terms)
         posterior = self._select(terms, design, weight)
         kept = [terms[group] for group in posterior.groups]
-        self.settled = self.rounds >= 3 and kept == self.terms
+        self.settled = self.rounds > POLYNOMIAL_ROUNDS + 1 and kept == self.terms
         self.terms, self.precision, self.rounds = kept, posterior.precision, self.rounds + 1
-        design = design[posterior.columns]
+        self.mean, design = posterior.mean, design[posterior.columns]
         self.residual = self.outcome - posterior.mean @ design
         leverage = ((posterior.covariance @ design) * design).sum(0) * weight
         fitted = (self.outcome - self.residual).numpy() + self.offset

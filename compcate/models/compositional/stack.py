@@ -14,6 +14,7 @@ from compcate.models.storage import stored
 
 _SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's weights
 _SMALLEST = 0.1
+_JUDGED_ROWS = 20_000
 
 
 @stored
@@ -71,27 +72,35 @@ class HeldOut:
 
 
 def choose_shares(examples: Examples, held_out: list[HeldOut]) -> FloatArray:
-    """(learners, classes) the posterior mean of each learner's share, over a grid, given the held-out errors.
-
-    Errors are divided by the root of the predicted spread: halfway between counting the absolute errors that decide
-    large effects and the relative ones that are best measured.
-    """
+    """(learners, classes) the posterior mean of each learner's share, over a grid, given the held-out errors."""
     grid = np.array([w for w in itertools.product(range(11), repeat=len(held_out)) if sum(w) == 10]) / 10
-    weight = np.mean([np.log(h.variance + 1e-300) for h in held_out], axis=0) * -0.25
-    errors = np.column_stack([h.mean - examples.outcome for h in held_out]) * np.exp(weight)[:, None]
-    far = np.column_stack([h.extrapolated - examples.outcome for h in held_out]) * np.exp(weight)[:, None]
+    spread = np.exp(np.mean([np.log(h.variance + 1e-300) for h in held_out], axis=0) / 2)
+    near, far = np.column_stack([h.mean for h in held_out]), np.column_stack([h.extrapolated for h in held_out])
     own_say, rows_worth = np.zeros((examples.n_classes, len(grid))), 1e-9
     for code, own in enumerate(examples.by_class):
-        for part in (errors[own], far[own[examples.largest[own]]]):
-            if len(part):
-                loss = np.einsum("gi,ij,gj->g", grid, part.T @ part, grid).clip(min=1e-300)
-                squared = (part @ grid[loss.argmin()]) ** 2 / loss.min()
+        for means, rows in ((near, own), (far, own[examples.largest[own]])):
+            if len(rows):
+                rows = rows[:: -(-len(rows) // _JUDGED_ROWS)]
+                each = _losses(examples, rows, means[rows] @ grid.T, spread[rows])
+                total = each.sum(axis=0).clip(min=1e-300)
                 # Gaussian errors give the number of rows; a few large errors give far fewer.
-                worth = min(len(part), 3 / ((squared**2).sum() + 1e-300))
-                own_say[code] += worth * np.log(loss / loss.min())
+                worth = min(len(rows), 3 / (((each[:, total.argmin()] / total.min()) ** 2).sum() + 1e-300))
+                own_say[code] += worth * np.log(total / total.min())
                 rows_worth += worth
     score = own_say + own_say.sum(axis=0) * min(1, _SHARED_ROWS / rows_worth)
     belief = np.exp((score.min(axis=1, keepdims=True) - score) / 2)
     shares = (belief @ grid / belief.sum(axis=1, keepdims=True)).T
     shares[shares < _SMALLEST] = 0
     return shares / shares.sum(axis=0)
+
+
+def _losses(examples: Examples, rows: IntArray, means: FloatArray, spread: FloatArray) -> FloatArray:
+    """(rows, mixtures) halfway between the absolute errors that decide large effects and the relative ones.
+
+    That is the squared error over the predicted spread or, for multiplicative outcomes, Tweedie's deviance at 1.5.
+    """
+    outcome = examples.outcome[rows, None]
+    if not examples.multiplicative:
+        return (means - outcome) ** 2 / spread[:, None]
+    root = np.sqrt(means + examples.small_outcome)
+    return (np.sqrt(outcome + examples.small_outcome) - root) ** 2 / root

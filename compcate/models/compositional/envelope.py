@@ -1,0 +1,45 @@
+"""Bounds on a class's outcome that widen with its inputs only as far as training showed that it follows them.
+
+Curves of the inputs can swing wildly where inputs were rare or unseen, which is where deep units take them.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.compositional.examples import Examples
+from compcate.models.compositional.input_path import along_path, fit_path, off_path
+from compcate.models.compositional.rows import Rows
+from compcate.models.storage import stored
+
+_MARGIN = 0.25  # of the outcomes' range
+_SLACK = 1.5  # on the path's slopes
+
+
+@stored
+@dataclass(frozen=True)
+class Envelope:
+    path: FloatArray  # (1, classes, arms, POOLS)
+    bounds: FloatArray  # (4, classes) the least and the greatest outcome, then the same beside the path
+
+    @classmethod
+    def fit(cls, examples: Examples, bounded: BoolArray) -> "Envelope":
+        """Only the classes marked in `bounded` get finite bounds."""
+        examples = examples.take(np.flatnonzero(bounded[examples.rows.component]))
+        path = fit_path(replace(examples, weights=np.ones((1, len(examples.outcome)))))
+        bounds, rest = np.tile([[-np.inf], [np.inf]], (2, examples.n_classes)), off_path(path, examples)[0]
+        for code in np.flatnonzero(bounded):
+            outcome, beside = examples.outcome[examples.by_class[code]], rest[examples.by_class[code]]
+            margin = _MARGIN * np.ptp(outcome) * np.array([-1, 1, -1, 1])
+            bounds[:, code] = margin + np.array([outcome.min(), outcome.max(), beside.min(), beside.max()])
+        return cls(path, bounds)
+
+    def hold(self, mean: Tensor, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
+        low, high, low_beside, high_beside = torch.from_numpy(self.bounds[:, rows.component[which]])[..., None, None]
+        if not ((mean < low) | (mean > high)).any():
+            return mean
+        along = _SLACK * along_path(self.path, rows, which, pooled)
+        return mean.clamp(low.minimum(low_beside + along), high.maximum(high_beside + along))
