@@ -101,7 +101,8 @@ class CompositionalModel(Estimator):
     def _fit(self, units: Units, progress: Progress) -> None:
         if not (is_regressor(self.learner) if isinstance(self.learner, BaseEstimator) else self.learner in LEARNERS):
             raise InputError(
-                f"learner is {quoted(self.learner)}; it must be a scikit-learn regressor or one of {', '.join(LEARNERS)}."
+                f"learner is {quoted(self.learner)}; it must be a scikit-learn regressor or one of "
+                f"{', '.join(LEARNERS)}."
             )
         measured = units.take_trees(np.flatnonzero(units.measured))
         if self.component_outcomes is False:
