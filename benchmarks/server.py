@@ -21,12 +21,12 @@ class Server:
 
 
 @contextlib.contextmanager
-def running_server(folder: Path) -> Iterator[Server]:
+def running_server(folder: Path, python: str = sys.executable) -> Iterator[Server]:
     """From the moment that its port opens. Its cache and its log are in `folder`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "compcate", "dashboard", "--no-browser", "--port", str(port)]
+    command = [python, "-m", "compcate", "dashboard", "--no-browser", "--port", str(port)]
     cache, log = folder / "cache", folder / "server.log"
     with log.open("w") as output:
         environment = os.environ | {"COMPCATE_CACHE": str(cache)}
