@@ -9,6 +9,7 @@ import numpy as np
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.input_path import fit_path, off_path
+from compcate.models.compositional.power_law import PowerLaw
 from compcate.models.compositional.wrapped import Wrapped, table_of
 from compcate.models.estimator import Progress
 from compcate.models.storage import stored
@@ -43,7 +44,8 @@ class Boosting(Wrapped):
 
     offset: FloatArray  # (classes,)
     scale: FloatArray  # (classes,)
-    shift: float | None  # added before the logarithm; None where outcomes are not multiplicative
+    start: PowerLaw | None  # None where outcomes are not multiplicative
+    shift: float  # added before the logarithm
 
     @cached_property
     def _boosters(self) -> list[list["lightgbm.Booster"]]:
@@ -54,8 +56,9 @@ class Boosting(Wrapped):
     def regress(self, member: int, component: IntArray, table: FloatArray) -> FloatArray:
         x = np.column_stack([component, table])
         raw = np.mean([np.asarray(b.predict(x, raw_score=True, num_threads=1)) for b in self._boosters[member]], axis=0)
-        value = raw if self.shift is None else (np.exp(raw) - self.shift).clip(min=0)
-        return self.offset[component] + self.scale[component] * value
+        if self.start:
+            raw = (np.exp(raw + self.start.predict(member, component, table)) - self.shift).clip(min=0)
+        return self.offset[component] + self.scale[component] * raw
 
 
 def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progress) -> Boosting:
@@ -63,10 +66,12 @@ def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progres
 
     path, component = fit_path(examples), examples.rows.component
     rest = off_path(path, examples)
-    offset, scale, shift = np.full(examples.n_classes, rest.mean()), np.full(examples.n_classes, rest.std() or 1), None
+    offset, scale = np.full(examples.n_classes, rest.mean()), np.full(examples.n_classes, rest.std() or 1.0)
+    start, shift = None, 0.0
     if examples.multiplicative:
         offset[:], scale[:] = 0, rest.mean()
         shift = examples.small_outcome / rest.mean()
+        start = PowerLaw.fit(examples, np.log(examples.outcome / rest.mean() + shift))
     else:
         for code, own in enumerate(examples.by_class):
             if len(own) >= 20:
@@ -76,12 +81,15 @@ def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progres
     for member, weight in enumerate(examples.weights):
         seen = weight > 0 if weight.any() else np.ones(len(weight), bool)
         y = ((rest[member] - offset[component]) / scale[component])[seen]
-        targets = {"l2": y} if shift is None else {"poisson": y + shift, "huber": np.log(y + shift)}
+        targets = {"poisson": y + shift, "huber": np.log(y + shift)} if start else {"l2": y}
+        first = start.predict(member, component, examples.rows.own)[seen] if start else None
         texts = []
         for objective, label in targets.items():
             progress(member / len(examples.weights))
-            data = lightgbm.Dataset(x[seen], label, weight=weight[seen] + 1e-6, categorical_feature=[0])
+            data = lightgbm.Dataset(
+                x[seen], label, weight=weight[seen] + 1e-6, init_score=first, categorical_feature=[0]
+            )
             settings = _SETTINGS | {"objective": objective, "seed": int(rng.integers(2**31))}
             texts.append(np.frombuffer(lightgbm.train(settings, data, _ROUNDS).model_to_string().encode(), np.uint8))
         members.append(texts)
-    return Boosting(path, None, members, offset, scale, shift).with_noise(examples)
+    return Boosting(path, None, members, offset, scale, start, shift).with_noise(examples)
