@@ -14,6 +14,7 @@ from compcate import CompositionalModel, WhatIf, best_parts
 from compcate.analysis.whatif.estimates import contrast
 from compcate.analysis.whatif.parts import Assigned, stacked
 from compcate.domains.base import Domain
+from compcate.domains.building import build_units
 from compcate.experiments import Scenario
 from compcate.experiments.whatif import what_if_in
 
@@ -57,13 +58,35 @@ def edits(name: str, domain: Domain, starts: list[WhatIf]) -> None:
         print(f"| {name} | {kind} | {effect} | {change} |", flush=True)
 
 
+def simulator_noise(domain: Domain, starts: list[WhatIf]) -> str:
+    cases = [case for start in starts for case in start.cases[:2]]
+    first, second = (np.diff(truths(domain, cases, starts[0].columns, seed).reshape(-1, 2)) for seed in (0, 1))
+    error = np.std(first - second) / 2**0.5
+    return f"The plant's own error in an effect: {error:.1f}, where effects have a standard deviation of {first.std():.0f}."
+
+
+def brute_force(domain: Domain, start: WhatIf, budget: int) -> list[str]:
+    """The simulator's best among all choices of up to `budget` nodes."""
+    one, _ = stacked(start.cases[:1], start.columns)
+    size = len(one.tree)
+    subsets = [each for count in range(budget + 1) for each in itertools.combinations(range(size), count)]
+    treated = np.zeros((len(subsets), size), bool)
+    treated[np.repeat(np.arange(len(subsets)), list(map(len, subsets))), list(itertools.chain(*subsets))] = True
+    unit, row = np.divmod(np.arange(treated.size), size)
+    parent = np.where(one.parent[row] < 0, -1, one.parent[row] + unit * size)
+    covariates = one.covariates.iloc[row].reset_index(drop=True)
+    copies = build_units(list(map(str, subsets)), one.classes, unit, parent, one.component[row], covariates)
+    outcomes = domain.simulate(copies, treated.ravel()).reshape(treated.shape)
+    totals = outcomes.sum(axis=1) if domain.composition == "additive" else outcomes[:, 0]
+    return one.node_id[treated[totals.argmax()]].tolist()
+
+
 def regret(name: str, domain: Domain, starts: list[WhatIf], sizes: range, budget: int, count: int) -> str:
     """Brute force picks on one run of the simulator, and both picks are judged on another."""
     gains, exact = [], []
     for start in [each for each in starts if len(each.arms.parts) in sizes][:count]:
         arms, choice = start.arms, best_parts(start, budget, domain.better)
-        subsets = [each for size in range(budget + 1) for each in itertools.combinations(arms.parts, size)]
-        best = subsets[truths(domain, list(map(arms.assigned, subsets)), start.columns).argmax()]
+        best = brute_force(domain, start, budget)
         none, *others = truths(domain, [arms.assigned(each) for each in ((), best, choice.parts)], start.columns, 1)
         gains.append(np.array(others) - none)
         exact.append(choice.exact)
@@ -80,7 +103,7 @@ def main(names: list[str]) -> None:
         "| --- " * 6 + "|",
         sep="\n",
     )
-    regrets = []
+    regrets, noise = [], ""
     for name in names:
         scenario = Scenario(name)
         domain, study = scenario.system, scenario.study()
@@ -89,15 +112,16 @@ def main(names: list[str]) -> None:
         starts = [what_if_in(domain, model, study.test.take([position])) for position in chosen]
         if name == "manufacturing":
             domain = replace(domain, replications=REPLICATIONS)
+            noise = simulator_noise(domain, starts[:100])
         edits(name, domain, starts)
         if name == "manufacturing":
             regrets.append(regret(name, domain, starts, range(5, 10), 2, 40))
         else:
             regrets.append(regret(name, domain, starts, range(6, 11), 3, 100))
         if name == "branching":
-            regrets.append(regret(name, domain, starts, range(22, 27), 4, 10))
+            regrets.append(regret(name, domain, starts, range(19, 22), 6, 10))
     print("\n| Domain | Units and their parts | Budget | Exact search | Best gain | Our gain | Regret |")
-    print("| --- " * 7 + "|", *regrets, sep="\n")
+    print("| --- " * 7 + "|", *regrets, "", noise, sep="\n")
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ def _covariate(bench: Bench, node: Node) -> None:
         right.selectbox("Value", levels, None, **_following("whatif-level", value, set_to))
     else:
         following = _following("whatif-value", value, set_to)
-        right.number_input("Value", value=None, step=_step(seen), format="%g", required=True, **following)
+        right.number_input("Value", value=None if value is None else "min", step=_step(seen), format="%g", **following)
         other = what_if.arms.treated.nodes[bench.node] if bench.arm is None else node
         differs = f" In the treated tree it is {number(other.number(name))}." * (other.covariates.get(name) != value)
         scope = " It describes the whole unit." if is_whole(name) else ""

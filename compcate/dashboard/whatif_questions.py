@@ -19,7 +19,7 @@ from compcate.plots.whatif import budget_figure, contribution_network, curve_fig
 
 _CHECK = "Check it"
 _METHODS = {
-    "additive": "Components add up, so each contributes exactly the effect on its own outcome.",
+    "additive": "In an additive unit, each is exactly the effect on the component's own outcome.",
     "exact Shapley": "Exact Shapley values.",
     "sampled Shapley": "Shapley values, from a sample of orders; their intervals include that.",
 }

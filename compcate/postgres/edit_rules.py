@@ -1,5 +1,6 @@
 """Editing a plan: which operators fit together, and how estimates follow an edit without asking the planner."""
 
+import itertools
 import math
 from collections.abc import Collection
 
@@ -30,26 +31,29 @@ def _imply(before: Tree, after: Tree, fresh: Collection[str]) -> Tree:
             repeats = _ratio(values["rows_outer"], old.number("rows_outer"))
             _repeat(nodes, inputs[1], repeats)
             values |= _flows([nodes[source] for source in inputs])
+        if node.component == OVERHEAD:
+            values |= {"rows_outer": 0.0, "rows_inner": 0.0}
         below = [nodes[source] for source in node.inputs]
         operator = node.component != OVERHEAD
         own = (values["cost"], operator, node.component in _JOINS, node.number("filter_terms"))
         values |= {key: part + sum(each.number(key) for each in below) for key, part in zip(_SUMS, own, strict=True)}
-        nodes[name] = node.with_values({key: float(value) for key, value in values.items() if math.isfinite(value)})
+        known = {key: float(value) for key, value in values.items() if key in node.covariates and math.isfinite(value)}
+        nodes[name] = node.with_values(known)
     return Tree(after.root, nodes)
 
 
 def _side_plans(tree: Tree) -> set[str]:
-    """InitPlans and SubPlans: their rows are neither side of the operator that they stand under."""
-    return {
-        source
-        for node in tree.nodes.values()
-        if node.component not in _MANY
-        for source in node.inputs
-        if not any(
-            math.isclose(tree.nodes[source].number("rows_out"), node.number(side), abs_tol=1e-5)
-            for side in ("rows_in", "rows_outer", "rows_inner")
-        )
-    }
+    """InitPlans and SubPlans. A table does not mark them, so they are the nodes that an operator does not read."""
+    found = set[str]()
+    for node in tree.nodes.values():
+        fewest, most = PLAN_RULES.inputs_of(node.component)
+        count = most if node.number("rows_in") else fewest
+        if len(node.inputs) > count and node.component not in _MANY:
+            choices = list(itertools.combinations(node.inputs, int(count)))
+            flows = [_flows([tree.nodes[source] for source in choice]) for choice in choices]
+            misfit = [sum(abs(value - node.number(name)) for name, value in each.items()) for each in flows]
+            found |= set(node.inputs).difference(min(zip(choices, misfit, strict=True), key=lambda pair: pair[1])[0])
+    return found
 
 
 def _flows(inputs: list[Node]) -> dict[str, float]:

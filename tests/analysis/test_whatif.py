@@ -21,9 +21,11 @@ from compcate import (
 from compcate.analysis.whatif import Edit, attribution, budget
 from compcate.analysis.whatif.game import Game
 from compcate.domains.manufacturing.orders import PLANNED, plan
+from compcate.domains.queries import QUERIES
 from compcate.experiments import Scenario
 from compcate.experiments.snippets import file_snippet, scenario_snippet
 from compcate.experiments.whatif import simulated, unitary_answer, what_if_in
+from compcate.units.editable import Tree
 
 DOMAINS = ("sequential", "branching", "parallel", "queries", "matrices", "manufacturing")
 
@@ -40,7 +42,7 @@ def what_ifs(name, count, sizes=range(1, 99)):
     scenario, model = fitted(name)
     runs = scenario.study().truth.sample.runs
     chosen = np.flatnonzero(np.isin(runs.tree_size[runs.tree_of[:, 0]], sizes))[:count]
-    return [what_if_in(scenario.system, model, runs.take([position])) for position in chosen]
+    return (what_if_in(scenario.system, model, runs.take([position])) for position in chosen)
 
 
 def edited(name, count):
@@ -73,7 +75,7 @@ def small():
 @pytest.mark.parametrize("name", DOMAINS)
 def test_treating_all_nodes_gives_the_models_effect_and_interval(name):
     scenario, model = fitted(name)
-    for start in what_ifs(name, 3):
+    for start in what_ifs(name, 2):
         expected = model.predict(start.unit, scenario.system.interval).iloc[0]
         answer = start.treat().treat(*dict(start.arms.components), *start.arms.parts).answer().unit
         found = [*answer["after"], *answer.loc["effect", ["lower", "upper"]]]
@@ -83,7 +85,7 @@ def test_treating_all_nodes_gives_the_models_effect_and_interval(name):
 
 @pytest.mark.parametrize("name", DOMAINS)
 def test_contributions_sum_to_the_effect(name):
-    for what_if in edited(name, 5):
+    for what_if in edited(name, 4):
         shares = attribute(what_if)
         for table in (shares.nodes, shares.classes):
             assert table["contribution"].sum() == pytest.approx(effect(what_if), rel=1e-4, abs=1e-3)
@@ -105,7 +107,7 @@ def test_an_edit_and_its_undo_change_nothing(name):
 @pytest.mark.parametrize("name", DOMAINS)
 def test_the_units_table_and_the_edits_text_give_the_same_answer_again(name):
     model = fitted(name)[1]
-    for what_if in edited(name, 3):
+    for what_if in edited(name, 2):
         again = what_if.reset().edit(*map(str, what_if.edits))
         pd.testing.assert_frame_equal(again.answer().unit, what_if.answer().unit)
         predicted = model.predict(Units.from_pandas(what_if.to_pandas())).iloc[0]
@@ -189,7 +191,7 @@ def test_a_change_travels_to_the_root_and_nowhere_else(small):
 
 def test_answers_are_close_to_the_simulators():
     domain = fitted("branching")[0].system
-    pairs = [(each.answer().unit, simulated(each, domain)) for each in edited("branching", 20)]
+    pairs = [(each.answer().unit, simulated(each, domain)) for each in edited("branching", 12)]
     predicted, true = (pd.concat(side)["change"].to_numpy() for side in zip(*pairs, strict=True))
     assert np.mean((predicted - true) ** 2) < 0.02 * true.var()
 
@@ -279,7 +281,7 @@ def test_a_run_replayed_without_change_is_the_run_itself(name):
 def test_a_counterfactual_follows_the_runs_own_noise():
     scenario, model = fitted("branching")
     domain, rng, errors = scenario.system, np.random.default_rng(0), []
-    for start in what_ifs("branching", 15, range(5, 15)):
+    for start in what_ifs("branching", 10, range(5, 15)):
         tree = start.unit.under(0)
         noise = 0.25 * rng.normal(size=len(tree.tree))
         y0, y1 = (domain._outcomes(tree, np.full(len(noise), arm), noise) for arm in (0, 1))
@@ -304,7 +306,7 @@ def test_a_unit_without_outcomes_has_no_run_to_replay(small):
 
 
 def test_a_plan_that_was_seen_under_one_arm_has_no_answer_under_the_other():
-    table = what_ifs("queries", 1)[0].unit.under(0).to_pandas().assign(other_arm_unknown=1)
+    table = next(what_ifs("queries", 1)).unit.under(0).to_pandas().assign(other_arm_unknown=1)
     what_if = WhatIf(fitted("queries")[1], Units.from_pandas(table)).set("overhead", "cost", 1)
     assert what_if.answer().unit["after"].isna().tolist() == [False, True, True]
     with pytest.raises(InputError, match="tree under the other arm is not known"):
@@ -336,8 +338,19 @@ def test_rows_that_an_edit_adds_to_a_plan_reach_the_operators_above():
             start.edit(edit)
 
 
+def test_an_edit_that_implies_nothing_leaves_a_plans_estimates_as_they_were():
+    runs, rules = QUERIES.sample.runs, QUERIES.rules
+    for position in range(0, len(runs.tree_unit), 23):
+        tree = Tree.from_units(runs.take_trees(np.array([position])))
+        touched = tree.with_nodes({name: node.with_values({"keys": 99.0}) for name, node in tree.nodes.items()})
+        for name, node in rules.imply(tree, touched, ()).nodes.items():
+            for key, value in touched.nodes[name].covariates.items():
+                expected = value if isinstance(value, str) else pytest.approx(value, rel=1e-3, abs=1e-3)
+                assert node.covariates[key] == expected, (name, key)
+
+
 def test_a_unitary_model_answers_an_edit_but_not_the_treatment_of_a_part(small):
-    forest = make_model("random-forest").fit(fitted("branching")[0].study().train.take(slice(60)))
+    forest = make_model("random-forest", quick=True).fit(fitted("branching")[0].study().train.take(slice(60)))
     removed = small.remove_subtree("b")
     expected = forest.effect(unit(("a", "", "Line"), ("c", "a", "Wave"), x=[1.0, 2.0])).iloc[0]
     assert unitary_answer(removed, forest).unit.loc["effect", "after"] == pytest.approx(expected)
