@@ -59,7 +59,8 @@ def describe(current: Current) -> None:
     """One line on what is compared with what, and on which data."""
     domain, study = current.domain, current.study
     control, treated = (plain(arm) for arm in domain.arms)
-    outcome = plain(domain.outcome + (f", in {domain.outcome_unit}" if domain.outcome_unit else ""))
+    unit_is_said = not domain.outcome_unit or domain.outcome_unit in domain.outcome.split()
+    outcome = plain(domain.outcome + ("" if unit_is_said else f", in {domain.outcome_unit}"))
     st.caption(
         f"An effect is **{treated}** minus **{control}**, on **{outcome}**; {domain.better} is better. Models learn "
         f"from {len(study.train):,} units, and are shown here on {len(study.test):,} others."

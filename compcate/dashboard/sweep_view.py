@@ -21,6 +21,7 @@ _AXES: dict[Axis, tuple[str, str]] = {
     "size": ("Units", "Models learn from more and more units."),
     "access": ("Data access", "The compositional model loses its components' covariates, their outcomes, or both."),
 }
+_SEEDS = "Each seed draws new data and fits every model again."
 
 
 def _point(trial: Trial, report: Report) -> Point:
@@ -38,21 +39,20 @@ def sweep_view(scenario: Scenario, models: list[str]) -> None:
     if scenario.system.truth == "unknown":
         st.info("A sweep scores models against true effects, which needs units that were measured under both arms.")
         return
-    first, second, third = st.columns([5, 3, 2], gap="medium")
-    axis = first.segmented_control(
+    row = st.container(horizontal=True, gap="medium")
+    axis = row.segmented_control(
         "What varies",
         _AXES,
         default="bias",
         required=True,
         format_func=lambda axis: _AXES[axis][0],
-        width="stretch",
         key="axis",
         bind="query-params",
     )
-    metric = second.selectbox("Measure", METRICS, format_func=METRICS.__getitem__, key="metric", bind="query-params")
-    seeds = third.number_input(
-        "Seeds", 1, 10, 3, help="Each seed draws new data and fits every model again.", key="seeds", bind="query-params"
+    metric = row.selectbox(
+        "Measure", METRICS, format_func=METRICS.__getitem__, width=240, key="metric", bind="query-params"
     )
+    seeds = row.number_input("Seeds", 1, 10, 3, help=_SEEDS, width=130, key="seeds", bind="query-params")
     st.caption(f"{_AXES[axis][1]} The other settings are the sidebar's. **{METRICS[metric]}:** {GLOSSARY[metric]}")
 
     sweep = Sweep(axis, scenario, models, seeds=seeds)
@@ -65,7 +65,9 @@ def sweep_view(scenario: Scenario, models: list[str]) -> None:
         if background.request(task).state == "failed"
     ]
     finished = len(points) + len(failed)
-    st.progress(finished / len(trials), f"{finished} of {len(trials)} fits finished")
+    with st.container():
+        if finished < len(trials):
+            st.progress(finished / len(trials), f"{finished} of {len(trials)} fits finished")
     if points:
         figure = sweep_figure(sweep, points, metric).update_layout(height=480)
         chart(figure, f"sweep-{axis}", data=points_table(points))

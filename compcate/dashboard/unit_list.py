@@ -67,10 +67,11 @@ def unit_list(current: Current) -> None:
         name: st.column_config.NumberColumn(label, help=help, format=digits) for name, (label, help) in numbers.items()
     }
     names = {"unit_id": "Unit", "depth": "Depth", "components": "Components", "tree_changes": "Tree changes"}
+    note = st.column_config.TextColumn("Note", width="large") if table["note"].fillna("").any() else None
     st.dataframe(
         table.reset_index(),
         hide_index=True,
-        column_config=names | columns | {"note": "Note" if table["note"].fillna("").any() else None},
+        column_config=names | columns | {"note": note},
         height=300,
         placeholder="–",
         key="unit-list",

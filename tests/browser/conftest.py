@@ -25,7 +25,7 @@ def chromium():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed.")
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +48,8 @@ def new_tab(chromium):
     tabs = []
 
     def make(address, **options):
-        context = chromium.new_context(base_url=address, **{"viewport": {"width": 1440, "height": 900}} | options)
+        usual = {"viewport": {"width": 1440, "height": 900}, "reduced_motion": "reduce"}
+        context = chromium.new_context(base_url=address, **usual | options)
         tabs.append(Tab(context.new_page()))
         return tabs[-1]
 

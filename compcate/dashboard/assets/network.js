@@ -3,6 +3,9 @@ const MARGIN = 14;
 const TOOLS_HEIGHT = 22;
 const LARGEST_SCALE = 1.15;
 
+// Drawings are laid out for a laptop, and grow on a projector.
+const enlargement = () => Math.min(Math.max(window.innerWidth / 1440, 1), 1.35);
+
 function fit(frame) {
   const { network } = frame;
   network.redraw(); // labels have no size until they are drawn
@@ -14,7 +17,7 @@ function fit(frame) {
   const scale = Math.min(
     (frame.clientWidth - 2 * MARGIN) / (right - left),
     (frame.clientHeight - 2 * MARGIN - TOOLS_HEIGHT) / (bottom - top),
-    LARGEST_SCALE,
+    LARGEST_SCALE * enlargement(),
   );
   const position = { x: (left + right) / 2, y: (top + bottom) / 2 };
   if (scale > 0) network.moveTo({ position, scale, offset: { x: 0, y: TOOLS_HEIGHT / 2 } });
@@ -98,7 +101,7 @@ function draw(frame) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const frame = parentElement.querySelector(".frame");
   Object.assign(frame, { data, selected: data.selected, send: setTriggerValue });
-  frame.style.height = `${data.height}px`;
+  frame.style.height = `${Math.round(data.height * enlargement())}px`;
   const show = () => {
     draw(frame);
     frame.network.redraw();
