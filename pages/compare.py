@@ -26,6 +26,7 @@ else:
         results = fit_models(current, models)
         verdict(current, results)
         score_table(current, results)
+        st.caption("EM4CI gives no per-unit effects. It joins the comparison further down, on the average effect.")
 
         if current.has_truth:
             st.header("How close is each unit's predicted effect to its true one?", anchor=False)

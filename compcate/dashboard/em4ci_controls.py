@@ -71,7 +71,7 @@ def choose() -> Choices:
         name = st.selectbox("Diagram", _DIAGRAMS, format_func=_DIAGRAMS.__getitem__, **_in_url("graph"))
         if name in _SIZES:
             name += f"-{st.select_slider('Observed variables', _SIZES[name], **_in_url(name))}"
-        rows = st.select_slider("Samples", (100, 300, 1000, 3000, 10_000, 30_000), 1000, **_in_url("samples"))
+        rows = st.select_slider("Samples", (100, 300, 1000, 3000, 10_000, 30_000), 3000, **_in_url("samples"))
         true_k = st.select_slider(
             "True k", (2, 3, 4, 8, 10, 16), help="The states of each latent in the simulation.", **_in_url("k")
         )
@@ -83,7 +83,7 @@ def choose() -> Choices:
         )
         largest = st.select_slider("Sweep k_hyp up to", _KS[2:], 16, **_in_url("sweep_to"))
         seed = st.number_input(
-            "Seed", 0, 999_999, 0, help="Decides the true tables and the samples.", **_in_url("tables")
+            "Seed", 0, 999_999, 2, help="Decides the true tables and the samples.", **_in_url("tables")
         )
         with st.expander("More settings"):
             d = st.slider("States of each observed variable (d)", 2, 4, **_in_url("d"))

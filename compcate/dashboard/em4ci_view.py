@@ -32,7 +32,10 @@ _QUESTIONS: dict[Measure, tuple[str, str]] = {
     "mad": ("How far is the answer from the truth?", GLOSSARY["mad"]),
     "mrd": ("And relative to each true probability?", "Mean relative deviation. Small probabilities weigh heavily."),
     "likelihood": ("How well does the model fit the samples?", LIKELIHOOD_HELP),
-    "seconds": ("How long does it take?", "Learning from every restart, then inference. Cross-validation is left out."),
+    "seconds": (
+        "How long does it take?",
+        "Processor time to learn from every restart and infer, without cross-validation.",
+    ),
 }
 
 
@@ -47,21 +50,25 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
         except NotIdentifiableError as refusal:
             hedge = refusal.hedge
             st.warning(f"**Not identifiable,** so EM4CI refuses to answer. {plain(hedge)}", icon=":material/block:")
-            st.caption("The hedge is drawn heavy. Recording one of its hidden causes, or a mediator, may open a way.")
+            st.caption(
+                "The hedge is drawn heavy. Recording one of its hidden causes, or a mediator, may open a way.",
+                help="A hedge is the pattern of arrows and hidden causes that proves that no formula exists.",
+            )
         else:
             reason = _KINDS[estimand.kind].format(plain(", ".join(estimand.through)))
             if estimand.kind == "back-door" and not estimand.through:
                 reason = "No confounding path is open, so seeing is as good as doing."
             st.success(f"**Identifiable.** {reason}", icon=":material/check_circle:")
             st.caption("The estimand", help=GLOSSARY["estimand"])
-            st.latex(estimand.latex)
+            with st.container(key=f"estimand-{key}"):
+                st.latex(estimand.latex.replace(r"\, ", r"\allowbreak\, "))  # so that a long product wraps
     with drawing:
         if len(diagram.parents) > MAX_DRAWN:
             st.info(f"A diagram of more than {MAX_DRAWN} variables is not drawn.")
         else:
             network(diagram_network(diagram, query, hedge), key, height=290 if len(diagram.parents) < 15 else 460)
             given = " :green-badge[seen]" if query.given else ""
-            legend = f":blue-badge[set by do] :orange-badge[outcome]{given} Dashed: latent, never recorded."
+            legend = f":blue-badge[set by do] :orange-badge[outcome]{given} :gray-badge[latent: an oval with dashed arrows, never recorded]"
             st.caption(legend, help=GLOSSARY["latent"])
     return hedge is None
 

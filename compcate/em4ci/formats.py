@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from compcate.em4ci.bif import bif_text, parse_bif, parse_xdsl
@@ -18,7 +19,7 @@ _NAMED_BLOCK = r'\s*+(?:"[^"\n]*+"|[\w.][\w. -]*+)?\s*+\{'
 
 
 def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Network:
-    text = text.removeprefix("\ufeff")
+    text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))  # as tables are read, so that names match
     latent = [latent] if isinstance(latent, str) else latent
     opening = _COMMENTS.sub("", text[:100_000], count=1)
     try:

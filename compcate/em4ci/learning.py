@@ -143,7 +143,7 @@ class Learner:
     @cached_property
     def fit(self) -> Fit:
         priors = {t.name: prior for c, prior in zip(self.components, self._priors, strict=True) for t in c.tables}
-        started = time.perf_counter()
+        started = time.thread_time()
         network = self._network(self._good(self.settings.restarts))
         best = [int(run.objective.argmax()) for run in self._runs]
         fitted = float(sum(run.traces[i][-1, 1] for run, i in zip(self._runs, best, strict=True)))
@@ -158,7 +158,7 @@ class Learner:
             for names in (parents, self.diagram.latents)
         )
         traces = _traces(self._runs, [component.has_hidden for component in self.components])
-        return Fit(self.k, network, priors, fitted, bic, latent_bic, converged, traces, time.perf_counter() - started)
+        return Fit(self.k, network, priors, fitted, bic, latent_bic, converged, traces, time.thread_time() - started)
 
     @cached_property
     def replicates(self) -> Network | None:

@@ -88,7 +88,7 @@ class KPoint:
     held_out: float
     held_out_rows: FloatArray | None  # for each distinct row of the samples
     bic: float
-    seconds: float  # learning and inference, without cross-validation
+    seconds: float  # this thread's time to learn and infer, without cross-validation
     converged: bool
     traces: pd.DataFrame  # restart, iteration, log_likelihood, objective
 
@@ -96,9 +96,9 @@ class KPoint:
 def k_point(problem: Problem, k: int, settings: Settings, held_out: bool = True, pulse: Pulse | None = None) -> KPoint:
     learner, rows = problem.learner(k, settings, pulse), problem.samples.size
     fit = learner.fit
-    started = time.perf_counter()
+    started = time.thread_time()
     answer = fit.network.effects(problem.query).mean(axis=0)
-    seconds = fit.seconds + time.perf_counter() - started
+    seconds = fit.seconds + time.thread_time() - started
     error = problem.deviation(answer)
     traces = fit.traces.assign(log_likelihood=fit.traces.log_likelihood / rows, objective=fit.traces.objective / rows)
     unseen = learner.held_out if held_out else None
@@ -164,10 +164,10 @@ def baseline(problem: Problem, name: str, seed: int = 0) -> Baseline:
         method = partial(naive, problem.query, problem.samples)
     else:
         raise InputError(f"The baselines are {', '.join(BASELINES)}, not {name}.")
-    started = time.perf_counter()
+    started = time.thread_time()
     try:
         answer = method()
     except InputError as refusal:
         return Baseline(name, None, np.nan, np.nan, np.nan, str(refusal))
     error = problem.deviation(answer)
-    return Baseline(name, answer, error.mad, error.mrd, time.perf_counter() - started)
+    return Baseline(name, answer, error.mad, error.mrd, time.thread_time() - started)

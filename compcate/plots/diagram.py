@@ -10,7 +10,7 @@ from pyvis.network import Network
 from compcate.em4ci import Diagram, Hedge, Query
 from compcate.em4ci.diagram import Edge, Names
 from compcate.errors import LimitError
-from compcate.plots.palette import NEUTRAL, WARNING, ink_on
+from compcate.plots.palette import NEUTRAL, UNKNOWN, WARNING, ink_on
 from compcate.plots.text import shortened
 
 MAX_DRAWN = 200
@@ -19,7 +19,7 @@ _NAME_LETTERS = 18
 
 
 def diagram_network(diagram: Diagram, query: Query | None = None, hedge: Hedge | None = None) -> Network:
-    """Latents are dashed and hollow. The edges that make up `hedge` are drawn heavy."""
+    """Latents are grey ovals with dashed edges. The edges that make up `hedge` are drawn heavy."""
     if len(diagram.parents) > MAX_DRAWN:
         raise LimitError(f"A diagram of more than {MAX_DRAWN} variables is not drawn.")
     roles = {name: role for role in ("do", "outcome", "given") for name in getattr(query, role, ())}
@@ -36,7 +36,8 @@ def diagram_network(diagram: Diagram, query: Query | None = None, hedge: Hedge |
         role = "latent" if name in diagram.latents else roles.get(name, "observed")
         look: dict[str, Any]
         if role == "latent":
-            look = {"color": {"background": "rgba(0,0,0,0)", "border": NEUTRAL}, "shape": "ellipse"}
+            look = {"color": {"background": UNKNOWN, "border": NEUTRAL}, "shape": "ellipse", "borderWidth": 2}
+            look["font"] = {"size": 16, "color": ink_on(UNKNOWN)}
             look["shapeProperties"] = {"borderDashes": [4, 3]}
         else:
             fill = ROLE_COLOURS[role]
@@ -76,6 +77,7 @@ def _layout(names: Names, edges: tuple[Edge, ...], ends: Edge | None) -> np.ndar
 
     places = min(map(attempt, range(5 if len(names) < 30 else 1)), key=lambda found: round(found[0], 4))[1]
     places = places - places.mean()
-    places *= np.exp(-0.5j * np.angle((places**2).sum()))  # the long axis becomes horizontal
-    flip = ends is not None and places[names.index(ends[0])].real > places[names.index(ends[1])].real
-    return -places if flip else places
+    onward = places[names.index(ends[1])] - places[names.index(ends[0])] if ends else 1
+    long_axis = np.sqrt((places**2).sum() / (np.abs(places) ** 2).sum())  # of length 0 for a round layout, 1 for a line
+    level = long_axis if abs(long_axis) > 0.5 else onward
+    return places * np.exp(-1j * np.angle(level if (onward / level).real >= 0 else -level))

@@ -20,6 +20,7 @@ _AXES = {
     "likelihood": "log-likelihood (nats per sample)",
     "seconds": "time (seconds)",
 }
+_STEP_TICKS = (1, 3, 10, 30, 100, 300, 1000)
 _DASHES = {"naive": "dot", "plug-in": "dash", "WERM": "dashdot"}
 
 
@@ -97,8 +98,8 @@ def k_hyp_axes(ks: Sequence[int], chosen: int | None, yaxis: Mapping[str, Any]) 
     figure = _figure(300, xaxis=xaxis, yaxis=yaxis)
     if chosen:
         band = {"fillcolor": translucent(NEUTRAL, 0.2), "line_width": 0, "layer": "below"}
+        band |= {"name": "chosen", "showlegend": True}
         figure.add_shape(type="rect", x0=chosen / 1.12, x1=chosen * 1.12, y0=0, y1=1, yref="paper", **band)
-        figure.add_annotation(x=np.log10(chosen), y=1, yref="paper", yanchor="top", text="chosen", showarrow=False)
     return figure
 
 
@@ -137,7 +138,7 @@ def trace_figure(traces: pd.DataFrame) -> go.Figure:
     """Each restart's log-likelihood as EM goes on. The one with the best objective is drawn heavy."""
     best = traces.groupby("restart")["objective"].last().idxmax()
     figure = _figure(
-        300, xaxis={"title": "E-steps", "type": "log", "dtick": "D2"}, yaxis={"title": _AXES["likelihood"]}
+        300, xaxis={"title": "E-steps", "type": "log", "tickvals": _STEP_TICKS}, yaxis={"title": _AXES["likelihood"]}
     )
     others = [restart for restart in traces["restart"].unique() if restart != best]
     for restart in [*others, best]:

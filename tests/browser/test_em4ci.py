@@ -22,7 +22,7 @@ def test_the_page_opens_where_naive_is_wrong_and_refuses_the_bow(tab):
     tab.goto("/em4ci")
     tab.settle()
     diagram, query = benchmark("front-door")
-    answer, truth = downloaded(tab, "em4ci-answer"), true_effect(random_network(diagram), query).ravel()
+    answer, truth = downloaded(tab, "em4ci-answer"), true_effect(random_network(diagram, seed=2), query).ravel()
     assert np.abs(answer["probability"] - truth).mean() < np.abs(answer["naive answer"] - truth).mean() / 3
     assert set(tab.nodes("diagram")) == set(diagram.parents)
     expect(tab.locator(".katex").first).to_be_visible()
@@ -61,5 +61,5 @@ def test_compare_sets_em4ci_beside_the_others_on_the_average_effect_only(tab):
     assert abs(table["error"]["Compositional"]) == pytest.approx(downloaded(tab, "comparison")["ate_error"][0])
     assert table["per_unit_effects"]["EM4CI"] == "not applicable"
     assert set(tab.nodes("average-diagram")) == {"whole unit", "depth", "treatment", "outcome"}
-    expect(tab.locator(".st-key-chart-average-k-hyp .scatterlayer .point")).to_have_count(5)
+    expect(tab.locator(".st-key-chart-average-k-hyp .point")).to_have_count(5)
     expect(tab.get_by_text("binning alone causes")).to_be_visible()

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compcate.em4ci import Diagram, parse_diagram, read_diagram, read_network, write_bif
+from compcate.em4ci import Diagram, parse_diagram, read_diagram, read_network, read_samples, write_bif
 from compcate.errors import CompcateError, InputError, LimitError
 from compcate.files import Upload
 from tests.em4ci.enumeration import dirichlet_network, random_diagram
@@ -61,6 +61,7 @@ def test_names_are_kept_whole_and_survive_being_written():
     diagram = parse_diagram(r'lead-time->"on time" -> größe; "say \"hi\"" -> größe; dag')
     assert set(diagram.observed) == {"lead-time", "on time", "größe", 'say "hi"', "dag"}
     assert parse_diagram(str(diagram)) == diagram
+    assert parse_diagram("a\u0302ge -> Y").observed == ("âge", "Y")
 
 
 @pytest.mark.parametrize(
@@ -112,8 +113,8 @@ def test_a_network_survives_bif(tmp_path):
 
 
 @st.composite
-def damaged(draw):
-    text = draw(st.sampled_from([DAGITTY, DOT, BIF, XDSL, ""]))
+def damaged(draw, texts=(DAGITTY, DOT, BIF, XDSL, "")):
+    text = draw(st.sampled_from(texts))
     for _ in range(draw(st.integers(1, 3))):
         start = draw(st.integers(0, len(text)))
         inserted = draw(st.text('{}[]()<>-;,=|"\\\n XU0.', max_size=4) | st.text(max_size=4))
@@ -127,3 +128,31 @@ def test_any_file_gives_a_diagram_or_one_of_our_errors(content):
     with contextlib.suppress(CompcateError):
         diagram = read_diagram(Upload("d", content))
         assert parse_diagram(str(diagram)).parents == diagram.parents
+
+
+SAMPLES = "X,M,Y\nNA,01,True\nNone,1,é\nNA,,True\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        SAMPLES.replace(",", "\t").encode("utf-16"),
+        SAMPLES.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
+        ("Survey of 2024\n\n" + SAMPLES.replace("X,M,Y", " x,m ,y")).encode("utf-8-sig"),
+        SAMPLES.replace("\n", "\n,,\n\n").encode(),
+    ],
+)
+def test_samples_read_alike_however_they_were_saved(content):
+    samples = read_samples(Upload("s.csv", content), FRONT_DOOR)
+    assert samples.states == {"X": ("NA", "None"), "M": ("01", "1"), "Y": ("True", "é")}
+    assert samples.size == 3 and samples.tally(["X", "M"]).tolist() == [[1, 0], [0, 1]]
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(damaged((SAMPLES, SAMPLES.replace(",", "\t"))))
+def test_any_file_gives_samples_or_one_of_our_errors(content):
+    with contextlib.suppress(CompcateError):
+        samples = read_samples(Upload("s", content), FRONT_DOOR)
+        assert samples.size > 0 and all(
+            codes.max() < len(samples.states[name]) for name, codes in samples.codes.items()
+        )
