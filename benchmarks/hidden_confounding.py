@@ -25,9 +25,7 @@ def main() -> None:
         }
     errors = {method: np.abs([each.error for each in estimates]) for method, estimates in found.items()}
     print(f"True average effect: {np.mean([each.truth for each in found[UNITARY]]):.1f}\n")
-    print(
-        "| Method | Error of the average effect, mean (worst) | Share of the unitary error | R² of effects, mean (worst) | Coverage |"
-    )
+    print("| Method | Error of the average effect (worst) | Share of the unitary error | R² (worst) | Coverage |")
     print("| --- | --- | --- | --- | --- |")
     for method, estimates in found.items():
         r2 = np.array([each.r2 for each in estimates])

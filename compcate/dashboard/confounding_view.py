@@ -85,7 +85,11 @@ def k_hyp_section(world: World, found: Estimate | None) -> None:
     try:
         estimand = identify(world.assumed.diagram(), QUERY.outcome, QUERY.do)
     except NotIdentifiableError as refusal:
-        st.warning(f"**EM4CI refuses at every k_hyp.** {plain(refusal)}", icon=":material/block:")
+        st.warning(
+            "**EM4CI refuses at every k_hyp.** Skill and the direct effect explain the samples equally well.",
+            icon=":material/block:",
+        )
+        st.caption(plain(refusal))
         return
     if found is None or found.sweep is None:
         background.placeholder(estimate_task(world, "em4ci"))
@@ -101,8 +105,12 @@ def k_hyp_section(world: World, found: Estimate | None) -> None:
             f"to **{number(more.max())}**. An advert is on or off, so two states of skill can explain all that the "
             "samples show of it. Baskets and sales are put into bins first, which blurs the effect a little."
         )
-        words.caption("The estimand", help=GLOSSARY["estimand"])
-        words.latex(estimand.latex)
+        if world.actual == world.assumed and abs(one - found.truth) < abs(found.error):
+            words.markdown(
+                "That k_hyp 1 comes closer here is luck: ignoring skill pushes it up, and bins pull it down."
+            )
+        st.caption("The estimand", help=GLOSSARY["estimand"])
+        st.latex(estimand.latex)
 
 
 def overview(worlds: dict[str, World], ready: bool) -> None:
@@ -117,7 +125,9 @@ def overview(worlds: dict[str, World], ready: bool) -> None:
         if estimate is None:
             return "…"
         mark = _MARKS.get(estimate.judgement, f":orange-badge[{estimate.judgement}]")
-        return mark if estimate.refused else f"{mark} {estimate.error / estimate.truth:+.0%}".replace(" -", " −")
+        if estimate.refused:
+            return mark
+        return f"{mark} {number(round(100 * estimate.error / estimate.truth), signed=True)}%"
 
     cells = {label: [cell(found[name].get(method)) for name in worlds] for method, label in METHODS.items()}
     st.table(pd.DataFrame(cells, pd.Index(worlds, name="World")))

@@ -103,6 +103,7 @@ def _k_hyp(found: k_hyp.Tried) -> None:
     with right:
         figure = sweep_figure(found.points, k_hyp.KS, "likelihood", found.chosen)
         figure.update_layout(xaxis_title="k_hyp", yaxis_title="Log-likelihood (nats)")
+        figure.update_annotations(y=0, yanchor="bottom")
         tip = "Higher is better. Held-out samples are ones that the model did not learn from."
         chart(projected(figure, _HEIGHT), "fit", title="How well does the model fit?", help=tip)
     columns = ("k_hyp", "mad", "log_likelihood", "held_out")

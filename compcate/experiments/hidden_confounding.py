@@ -193,11 +193,11 @@ def explanation(world: World) -> str:
     if actual.confounded and actual.direct:
         given = "Given the front-door diagram, the other two cannot know that, and answer anyway."
         return (
-            f"{plain} The discount closes the front door, and no amount of data can tell it from skill. "
+            f"{plain} The direct effect closes the front door, and no amount of data can tell it from skill. "
             f"{'Given the true diagram, the other two know that.' if assumed == actual else given}"
         )
     if actual.direct and not assumed.direct:
-        return f"{plain} The other two were told that the advert works only through baskets, so they miss the discount."
+        return f"{plain} The other two were told that the advert works only through baskets, so they miss the rest."
     if assumed.confounded:
-        return f"{plain} The advert reaches sales only through baskets, which skill does not touch: the front door is open."
+        return f"{plain} The front door is open: the advert works only through baskets, which skill does not touch."
     return f"{plain} So do the others', which were given the true diagram."

@@ -20,11 +20,12 @@ _TRUTH = {"color": NEUTRAL, "width": 3}
 
 def shops_network(diagram: Diagram) -> Network:
     """Every variable keeps its place, so that two diagrams are easy to compare."""
-    places = {"skill": (0, -70), "advert": (-150, 0), "sales": (150, 0), "visitors": (-65, 70)}
+    places = {"skill": (0, -75), "advert": (-125, 0), "sales": (125, 0), "visitors": (-65, 70)}
     places["baskets"] = (65 if "visitors" in diagram.parents else 0, 70)
     net = diagram_network(diagram, QUERY)
     for node in net.nodes:
         node["x"], node["y"] = places[node["id"]]
+        node["label"] += " (hidden)" * (node["id"] in diagram.latents)
     return net
 
 

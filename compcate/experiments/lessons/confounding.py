@@ -73,11 +73,11 @@ LESSON = Lesson(
     name="Confounding",
     question="Can we just compare the treated with the untreated?",
     story=(
-        f"Here are {_SIZE:,} simulated units. Each is a chain of 2 to 10 parts, and longer chains have higher "
-        "outcomes, treated or not. For now, a coin decides which are treated."
+        f"Each of {_SIZE:,} simulated units is a chain of 2 to 10 parts, like the stations of an assembly line. "
+        "Longer chains have higher outcomes, treated or not. At first, a coin decides which are treated."
     ),
-    guess="Suppose that long chains are nearly always treated, and short ones hardly ever. The treated group's "
-    "average minus the control group's will be…",
+    guess="Suppose that long chains are nearly always treated, and short ones hardly ever. As a measure of the "
+    "effect, the gap between the two groups' averages will be…",
     choices=(HIGH, RIGHT, LOW),
     control=Control("How much treatment favours long chains", (0, 2, 4, 6, 8, 10)),
     idea=(

@@ -39,9 +39,9 @@ LESSON = Lesson(
     name="Front door",
     question="What if the confounder was never recorded?",
     story=(
-        "Does an advert raise a shop's sales? Skilled managers advertise more, and also sell more per basket, but "
-        "nobody records skill. Two methods use the **front door**: they ask what the advert does to baskets, and "
-        "then what baskets do to sales."
+        "An advert gets more shopping baskets filled. What does it do to sales? Skilled managers advertise more, "
+        "and also sell more per basket, but nobody records skill. Two methods use the **front door**: they ask "
+        "what the advert does to baskets, and then what baskets do to sales."
     ),
     guess="When skill matters a great deal, which methods will still get the average effect right?",
     choices=tuple(_CHOICES.values()),

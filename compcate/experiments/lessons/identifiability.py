@@ -65,14 +65,11 @@ def _run(sizes: Values, seed: int, progress: Progress) -> list[Ranges]:
 
 def _conclude(found: Ranges) -> Conclusion:
     rows = found.now(WITH), found.now(WITHOUT)
-    narrow = tuple(bool(row["upper"] - row["lower"] <= _NARROW) for row in rows)
-    answer = {(True, True): BOTH, (True, False): ONLY_WITH, (False, False): NEITHER}.get(
-        narrow,  # type: ignore[arg-type]
-        "Only if busy days are not recorded",
-    )
+    with_days, without = (row["upper"] - row["lower"] <= _NARROW for row in rows)
+    answer = (BOTH, ONLY_WITH, "Only if busy days are not recorded", NEITHER)[2 * (not with_days) + (not without)]
     spans = [f"**{row['lower']:.1%} to {row['upper']:.1%}**" for row in rows]
     return Conclusion(
-        f"The answer is pinned down {answer.lower()}.",
+        "Neither analyst can pin it down yet." if answer == NEITHER else f"It is pinned down {answer.lower()}.",
         f"From {rows[0]['shops']:,} shops, the range is {spans[0]} with busy days recorded, and {spans[1]} without. "
         f"The truth is **{found.truth:.1%}**.",
         answer,
@@ -84,8 +81,8 @@ LESSON = Lesson(
     question="Will enough data always settle it?",
     story=(
         "What share of shops would meet their sales target if all of them advertised? An advert works by making the "
-        "day busy, and the manager's skill is hidden again. One analyst knows which days were busy, and another "
-        "does not. The bands hold the answers that fit their data."
+        "day busy, and the manager's skill is hidden. One analyst knows which days were busy, and another "
+        "does not. A bar spans the answers that fit the data, with 90% confidence."
     ),
     guess=f"With 100,000 shops, will the answer be pinned down to a range of {100 * _NARROW:.0f} percentage points?",
     choices=(BOTH, ONLY_WITH, NEITHER),

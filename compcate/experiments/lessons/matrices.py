@@ -5,7 +5,7 @@ from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Pro
 from compcate.experiments.scenario import Scenario
 
 UNITARY = "network"  # on these smooth curves it beats the forests
-_LEVEL = 0.15  # in R², about what one model varies by from seed to seed
+_LEVEL = 0.15  # in R²; on these few, long-tailed timings one model alone varies by about 0.1 between seeds
 AHEAD, LEVEL, BEHIND = "Well ahead", "About level", "Well behind"
 
 
@@ -21,7 +21,7 @@ def _conclude(found: Contest) -> Conclusion:
     headline = f"The compositional model is {answer.lower()}."
     if not compositional and not unitary:
         headline = "Neither model does better than one average for all."
-    return Conclusion(headline, f"From {found.value:,} runs, {found}.", answer)
+    return Conclusion(headline, f"From {found.value:,} runs, {found}. A gap under {_LEVEL} counts as level.", answer)
 
 
 LESSON = Lesson(

@@ -49,7 +49,7 @@ LESSON = Lesson(
     name="Totals",
     question="Can we learn about parts from totals alone?",
     story=(
-        "A unit's outcome is now the sum of its parts' outcomes, and only the sum is recorded: like a receipt that "
+        "Here a unit's outcome is the sum of its parts' outcomes, and only the sum is recorded: like a receipt that "
         "lists the items and the total, with no prices. Each kind of part responds to treatment in its own way."
     ),
     guess="With 2,000 totals, how much will the model learn of each kind's response?",
@@ -57,7 +57,7 @@ LESSON = Lesson(
     control=Control("Totals to learn from", (25, 100, 250, 500, 2000)),
     idea=(
         "Each total is one equation in the parts. If units mix their parts differently, enough equations pin the "
-        "parts down. Two kinds that always came together could never be told apart."
+        "parts down. If all units were alike, no number of totals would do."
     ),
     run=each(_run),
     conclude=_conclude,
