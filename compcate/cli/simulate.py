@@ -1,13 +1,11 @@
 """`compcate simulate`: a domain's units table, or its recording made afresh."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from compcate.cli.progress import progress_bar
 from compcate.cli.scenario_options import BiasSource, DomainName
 from compcate.errors import InputError
 
@@ -44,9 +42,11 @@ def simulate(
     from compcate.domains import get_domain
     from compcate.domains.bias import observational
     from compcate.domains.recordings import write_truth
+    from compcate.files import check_outputs
     from compcate.units import write_units
 
     system = get_domain(domain)
+    check_outputs([out, truth], pair or [])
     if domain != "matrices":
         _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)
     if record:
@@ -60,8 +60,6 @@ def simulate(
         _refuse("cannot go with --pair", bias=bias, truth=truth, size=size)
         write_units(pair_recordings(*pair), out)
         return
-    if out and truth and out.resolve() == truth.resolve():
-        raise InputError("--out and --truth name the same file.")
     sample = system.draw(size or system.available or 2000, seed)
     if size and len(sample.runs) < size:
         typer.echo(f"The recording holds {len(sample.runs):,} units; all are written.", err=True)
@@ -90,9 +88,7 @@ def _record(
         raise InputError("--record is for manufacturing and matrices. Queries are recorded by `compcate collect`.")
     if out is None or out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError("--record needs --out, a .csv, .tsv or .parquet file.")
-    if not os.access(out.parent, os.W_OK):
-        raise InputError(f"{out}: cannot be written: its folder is missing or read-only.")
-    with _progress_bar() as progress:
+    with progress_bar("Recording") as progress:
         if domain == "manufacturing":
             from compcate.domains.manufacturing import simulation
 
@@ -106,10 +102,4 @@ def _record(
             count = -(-size // len(EXPRESSIONS)) if size else timing.RECORDED_SIZES
             sizes = FULL_GRID if full or count > len(FULL_GRID) else spaced_sizes(count)
             if disturbed := timing.record(out, sizes, threads, repeats or timing.REPEATS, seed, 60 * wait, progress):
-                typer.echo(f"\nOther work disturbed {disturbed:,} timed runs. Record again when idle.", err=True)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
-    with typer.progressbar(length=1000, label="Recording", file=typer.get_text_stream("stderr")) as bar:
-        yield lambda done: bar.update(round(1000 * done) - bar.pos)
+                typer.echo(f"Other work disturbed {disturbed:,} timed runs. Record again when idle.", err=True)

@@ -36,8 +36,9 @@ def current_study() -> Iterator[Current]:
     Ask for no further work while it is `outdated`. With nothing to show, the page ends at a placeholder or an error.
     """
     scenario, quick = sidebar.scenario(), fits.fit_task(sidebar.scenario(), quick=True)
+    # The fit needs the data too, and finds it ready.
+    data = background.request(fits.study_task(scenario), patience=0.5)
     best = fits.best_so_far(scenario)
-    data = background.request(fits.study_task(scenario), patience=1.0 if best.done else 0.0)
     last = st.session_state.get("last-study")
     if best.value and data.value:
         current = st.session_state["last-study"] = Current(scenario, data.value, best.value)

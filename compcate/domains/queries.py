@@ -23,11 +23,10 @@ def _load_sql() -> dict[str, str]:
 
 def _description() -> str:
     about = json.loads(read_bytes(FOLDER / "recording.json"))
-    design = about["design"]
+    version = about["design"]["postgresql"].split()[0]
     return (
-        f"A recording of {about['queries']:,} SQL queries on a generated question-and-answer site. Each is a plan, a "
-        "tree of operators whose times add up. More memory and more indexes often change the plan itself. "
-        f"Medians of {design['repeats']} runs on PostgreSQL {design['postgresql'].split()[0]} ({design['hardware']})."
+        f"A recording of {about['queries']:,} query plans on PostgreSQL {version}. How much time do more memory and "
+        "more indexes save?"
     )
 
 

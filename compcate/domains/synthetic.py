@@ -6,6 +6,7 @@ tree with the outcomes. The outcome is linear in the inputs, so the same recursi
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -74,7 +75,7 @@ class SyntheticDomain(Domain):
     def available(self) -> None:
         return None
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         return str(self.draw(20, 0).runs.outcome.sum().round(6))
 

@@ -18,7 +18,14 @@ from compcate.files import cache_folder, write_bytes
 from compcate.models import MODELS
 
 FORMAT = 1
-_SOURCES = ("units/**/*.py", "models/**/*.py", "domains/**/*.py", "analysis/metrics.py", "experiments/scenario.py")
+_SOURCES = (
+    "units/**/*.py",
+    "models/**/*.py",
+    "domains/**/*.py",
+    "analysis/metrics.py",
+    "experiments/scenario.py",
+    "experiments/comparison.py",
+)
 _LIBRARIES = ("econml", "lightgbm", "numpy", "scikit-learn", "torch")
 
 

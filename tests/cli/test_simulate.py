@@ -53,7 +53,7 @@ def test_two_machines_recordings_are_paired(tmp_path):
         ("manufacturing --record --out missing/plant.csv", "cannot be written"),
         ("manufacturing --full-grid", "matrices only"),
         ("matrices --threads 1", "needs --record"),
-        ("parallel --out same.csv --truth same.csv", "same file"),
+        ("parallel --out same.csv --truth same.csv", "two outputs"),
     ],
 )
 def test_options_that_would_be_ignored_or_lose_work_are_refused(arguments, message, tmp_path, monkeypatch):
