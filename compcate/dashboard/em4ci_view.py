@@ -68,7 +68,7 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
         else:
             network(diagram_network(diagram, query, hedge), key, height=290 if len(diagram.parents) < 15 else 460)
             given = " :green-badge[seen]" if query.given else ""
-            legend = f":blue-badge[set by do] :orange-badge[outcome]{given} :gray-badge[latent: an oval with dashed arrows, never recorded]"
+            legend = f":blue-badge[set by do] :orange-badge[outcome]{given} :gray-badge[latent, with dashed arrows]"
             st.caption(legend, help=GLOSSARY["latent"])
     return hedge is None
 

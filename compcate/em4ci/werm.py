@@ -19,6 +19,7 @@ from compcate.em4ci.samples import EMPTY, Samples, group_rows
 from compcate.errors import InputError, LimitError
 
 _PENALTIES = (0.1, 3.0, 30.0)
+_SMOOTHING_ROUNDS = 200  # weights are products over many variables; too few rounds leave a bias at any sample size
 _MAX_MODELS, _MAX_CLASSES, _MAX_ROWS = 12, 32, 500_000
 
 Conditional = tuple[str, Names]  # a variable, and what it is conditioned on
@@ -116,16 +117,18 @@ def _matrix(codes: Codes, names: Names) -> FloatArray:
     return np.column_stack([codes[name] for name in names] or [np.zeros(rows)]).astype(float)
 
 
-def _boost(features: FloatArray, labels: np.ndarray, weights: np.ndarray, **settings: Any) -> lightgbm.Booster:
+def _boost(
+    features: FloatArray, labels: np.ndarray, weights: np.ndarray, rounds: int = 40, **settings: Any
+) -> lightgbm.Booster:
     # A row stands for many samples, so limits on the rows in a leaf or a bin do not apply.
     settings |= {"min_data_in_leaf": 1, "min_data_in_bin": 1, "feature_pre_filter": False, "learning_rate": 0.3}
     settings |= {"num_threads": 1, "deterministic": True, "verbose": -1}
-    return lightgbm.train(settings, lightgbm.Dataset(features, labels, weight=weights, params=settings), 40)
+    return lightgbm.train(settings, lightgbm.Dataset(features, labels, weight=weights, params=settings), rounds)
 
 
 def _smoothed(features: FloatArray, weights: FloatArray, counts: IntArray) -> FloatArray:
     """The penalty pulls the weights of rare rows towards those of their neighbours."""
-    model = _boost(features, np.maximum(weights, 1e-9), counts, objective="poisson", lambda_l2=10.0)
+    model = _boost(features, np.maximum(weights, 1e-9), counts, _SMOOTHING_ROUNDS, objective="poisson", lambda_l2=10.0)
     return np.asarray(model.predict(features))
 
 

@@ -31,7 +31,7 @@ def test_werm_and_plug_in_reach_the_truth_and_naive_does_not(name):
 
 
 def test_baselines_refuse_what_they_cannot_do():
-    diagram, query = benchmark("chain-99")
+    diagram, query = benchmark("cone-cloud-45")
     with pytest.raises(LimitError, match="plug-in estimate"):
         plug_in(identify(diagram, query.outcome, query.do), draw_samples(random_network(diagram), 50))
     diagram = benchmark("front-door")[0]

@@ -69,8 +69,8 @@ def test_intervals_cover_about_nine_times_in_ten():
 
 def test_empty_cells_are_summed_out_and_not_dropped():
     frame = TRUTH.sample(40_000, 0)
-    # Dropping these rows would bias every table that follows Y.
-    frame.loc[(frame.Y == "1") & (np.random.default_rng(0).random(len(frame)) < 0.7), "M"] = None
+    # Dropping these rows would bias every table that follows Y. The sample's own seed would tie the gaps to the latent.
+    frame.loc[(frame.Y == "1") & (np.random.default_rng(1).random(len(frame)) < 0.7), "M"] = None
     model = EM4CI(FRONT_DOOR, k=2, prior=0.1, restarts=4, bootstrap=0)
     assert error(model.fit(frame), TRUTH, QUERY) < 0.01 < 0.05 < error(model.fit(frame.dropna()), TRUTH, QUERY)
 
