@@ -59,13 +59,14 @@ class Station:
     kits: int  # how many parts its scarcest stock is enough for
     order: int  # it stops at this many good parts
     arm: int
+    turn: int = 0  # in the first queue for workers, which can decide who waits for the rest of the run
 
 
 def run_line(stations: Sequence[Station], demand: float, hours: float, rng: np.random.Generator) -> list[int]:
     """The good parts that each station has made when time is up."""
     lot = math.ceil(min(demand / 10, 0.75 * hours))  # small enough to flow down the line in the time allowed
     line = _Line(stations, lot, 60 * hours, rng)
-    for position in range(len(stations)):
+    for position in sorted(range(len(stations)), key=lambda position: stations[position].turn):
         line.env.process(line.operate(position))
     line.env.run()
     return line.made

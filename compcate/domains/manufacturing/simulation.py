@@ -29,6 +29,8 @@ def lines(units: Units, arm: IntArray) -> Iterator[Line]:
         used = np.array([stock in process.stocks for process in processes])[component]
         kits = np.where(used, np.minimum(kits, required_covariate(units, stock, used, within=(0, 1e9))), kits)
     first = np.searchsorted(units.tree, np.arange(len(units.tree_unit) + 1))
+    # By name, n9 before n10, so that the order of a table's rows decides nothing.
+    turns = {name: turn for turn, name in enumerate(sorted(set(units.node_id), key=lambda name: (len(name), name)))}
     columns = (
         [processes[position] for position in component],
         np.where(units.parent < 0, -1, units.parent - first[units.tree]).tolist(),
@@ -37,6 +39,7 @@ def lines(units: Units, arm: IntArray) -> Iterator[Line]:
         kits.astype(int).tolist(),
         units.covariates["order"].astype(int).tolist(),
         arm.tolist(),
+        [turns[name] for name in units.node_id],
     )
     stations = [Station(*row) for row in zip(*columns, strict=True)]
     demand, hours = units.covariates[["unit_demand", "unit_hours"]].to_numpy(float)[units.root].T.tolist()
