@@ -62,7 +62,7 @@ def simulator_noise(domain: Domain, starts: list[WhatIf]) -> str:
     cases = [case for start in starts for case in start.cases[:2]]
     first, second = (np.diff(truths(domain, cases, starts[0].columns, seed).reshape(-1, 2)) for seed in (0, 1))
     error = np.std(first - second) / 2**0.5
-    return f"The plant's own error in an effect: {error:.1f}, where effects have a standard deviation of {first.std():.0f}."
+    return f"The plant's own error in an effect: {error:.1f}, beside effects' spread of {first.std():.0f}."
 
 
 def brute_force(domain: Domain, start: WhatIf, budget: int) -> list[str]:

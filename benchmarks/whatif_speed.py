@@ -78,7 +78,7 @@ def page() -> None:
         running_server(Path(folder)) as server,
         sync_playwright() as playwright,
     ):
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         tab = Tab(browser.new_page(viewport={"width": 1440, "height": 900}))
 
         def timed(gesture: Callable[[], None]) -> float:

@@ -35,12 +35,12 @@ def check(bench: Bench) -> None:
         st.caption("This domain is a recording, so there is no simulator to run the edited unit on.")
     else:
         if st.button("Run the simulator on this unit", type="primary", key="whatif-simulate"):
-            bench.simulated = what_if, simulated(what_if, domain, seed=bench.current.scenario.seed)
-        if bench.simulated and bench.simulated[0] is what_if:
-            tables["Simulator (the truth)"] = bench.simulated[1]
+            bench.kept("truth", lambda: simulated(what_if, domain, seed=bench.current.scenario.seed))
+        if "truth" in bench.results:
+            tables["Simulator (the truth)"] = bench.results["truth"]
     best, about = _best(bench)
     if best:
-        answer = unitary_answer(what_if, best.estimator)
+        answer = bench.kept(("unitary", best.model), lambda: unitary_answer(what_if, best.estimator))
         tables[f"{MODELS[best.model].label} (unitary)"] = answer.unit
         about += f" {plain(answer.note)}"
     with st.container(key="whatif-check"):

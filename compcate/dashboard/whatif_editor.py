@@ -96,16 +96,18 @@ def _covariate(bench: Bench, node: Node) -> None:
         st.caption("The model uses no covariate of this class.")
         return
 
+    chosen, arm = bench.node, bench.arm  # a click on another node is what commits a typed value
+
     def set_to(value: float | str | None) -> None:
         if value is not None:
-            bench.edit(Edit("set", (bench.node, name, value_text(value)), bench.arm))
+            bench.edit(Edit("set", (chosen, name, value_text(value)), arm))
 
     left, right = st.columns(2)
     left.selectbox(
         "Covariate",
         names,
         help=GLOSSARY["covariate"],
-        **_following("whatif-covariate", name, lambda chosen: setattr(bench, "covariate", chosen)),
+        **_following("whatif-covariate", name, lambda other: setattr(bench, "covariate", other)),
     )
     seen, value = known[name], node.covariates.get(name)
     if seen.levels:

@@ -50,7 +50,7 @@ def questions(bench: Bench) -> None:
 def _contributions(bench: Bench) -> None:
     what_if = bench.what_if
     st.subheader("Where does the effect come from?", anchor=False, help=GLOSSARY["contribution"])
-    attribution, two_trees = attribute(what_if), what_if.arms.changes_shape
+    attribution, two_trees = bench.kept("attribution", lambda: attribute(what_if)), what_if.arms.changes_shape
     words = f"Contributions add up to the effect. {_METHODS[attribution.method]}"
     if attribution.method != "additive":
         words += " On the tree, “own” is the effect on a node's own outcome, which includes what its inputs pass on."
@@ -129,7 +129,7 @@ def _budget(bench: Bench) -> None:
         budget = st.number_input(
             "Budget: treat at most this many parts", 1, MAX_BUDGET, 3, key="budget", bind="query-params"
         )
-        choice = best_parts(what_if, budget, better)
+        choice = bench.kept(("budget", budget), lambda: best_parts(what_if, budget, better))
         names = [
             f"{arms.shared[part]} ({part})" if part != TREE_CHANGE else "the change of tree" for part in choice.parts
         ]

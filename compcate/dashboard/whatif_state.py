@@ -1,11 +1,13 @@
 """A visitor's what-if between runs of the page: in the session for each unit, and in the URL for the present one."""
 
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from compcate.analysis.whatif import Edit, WhatIf
 from compcate.analysis.wording import Terms
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from compcate.dashboard.fits import Fit
 
 _REMEMBERED_UNITS = 50
+Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -33,14 +36,19 @@ class Bench:
     covariate: str | None = None  # the one that the editor shows
     arm: int | None = None  # the tree that the editor changes; None for both
     refusal: str = ""  # why the last edit was not made
-    linked: list[str] = field(default_factory=list)  # the edits that were last put in the URL
     rivals: "dict[str, Status[Fit]] | None" = None  # unitary models, once they have been asked for
-    simulated: tuple[WhatIf, pd.DataFrame] | None = None
+    results: dict[Hashable, Any] = field(default_factory=dict)  # of questions about the present what-if
 
     @property
     def terms(self) -> Terms:
         domain = self.current.domain
         return Terms(domain.outcome, domain.outcome_unit, domain.arms)
+
+    def kept(self, key: Hashable, work: Callable[[], Result]) -> Result:
+        """Worked out once for the present what-if, so that a click on a node does not ask again."""
+        if key not in self.results:
+            self.results[key] = work()
+        return self.results[key]
 
     def edit(self, edit: Edit | str) -> None:
         try:
@@ -57,49 +65,68 @@ class Bench:
         for _ in parents:
             node = node if node in names else parents.get(node, "")
         self.what_if, self.node, self.refusal = what_if, node if node in names else now.control.root, ""
+        self.results.clear()
+        remembered = _remembered()
+        remembered.pop(self.identity, None)
+        if what_if.edits:
+            remembered[self.identity] = what_if.edits
+        if len(remembered) > _REMEMBERED_UNITS:
+            del remembered[next(iter(remembered))]
 
     def choose(self, node: str) -> None:
         self.node, self.refusal = node, ""
 
-    def remember(self) -> None:
-        """Keep the edits for a return to this unit, and in the URL unless they describe a visitor's own data."""
-        edits = [str(edit) for edit in self.what_if.edits]
-        remembered = st.session_state.setdefault("whatif-edits", {})
-        remembered.pop(self.identity, None)
-        if edits:
-            remembered[self.identity] = edits
-        if len(remembered) > _REMEMBERED_UNITS:
-            del remembered[next(iter(remembered))]
+    def link(self) -> None:
+        """Put the edits in the URL, unless they describe a visitor's own data."""
         public = fits.is_public(self.current.scenario)
-        self.linked = edits if public else []
-        for name, values in (("edit", self.linked), ("node", [self.node] if public else [])):
+        edits = [str(edit) for edit in self.what_if.edits] if public else []
+        if edits not in list(_written())[-1:]:
+            _written().append(edits)
+        for name, values in (("edit", edits), ("node", [self.node] if public else [])):
             if st.query_params.get_all(name) != values:
                 st.query_params.update({name: values}) if values else st.query_params.pop(name)
 
 
+def _remembered() -> dict[Hashable, tuple[Edit, ...]]:
+    return st.session_state.setdefault("whatif-edits", {})
+
+
+def _written() -> deque[list[str]]:
+    return st.session_state.setdefault("whatif-links", deque(maxlen=3))
+
+
+def _link_arrived() -> bool:
+    """A browser can send the URL of a moment ago, so one that this page wrote counts only after Back or Forward."""
+    context, edits = get_script_run_ctx(), st.query_params.get_all("edit")
+    if context and context.is_history_navigation and "node" in st.query_params:
+        return True
+    return bool(edits) and edits not in _written()
+
+
 def open_bench(current: Current, unit_id: str) -> Bench:
-    """The unit's what-if under the present fit: with a link's edits if it brings new ones, or else with its own."""
+    """The unit's what-if under the present fit: with the edits of a link that has just arrived, or else its own."""
     unit = current.study.truth.sample.runs.select([unit_id])
     identity, last = _identity(current, unit), st.session_state.get("whatif-bench")
-    linked = st.query_params.get_all("edit") if fits.is_public(current.scenario) else []
-    arrived = bool(linked) and linked != (last.linked if last else [])
-    if last and last.identity == identity and last.current.fit is current.fit and not arrived:
+    arrived = fits.is_public(current.scenario) and _link_arrived()
+    resumed = bool(last) and last.identity == identity and not arrived
+    if resumed and last.current.fit is current.fit:
         last.current = current
         return last
 
     what_if = what_if_in(current.domain, current.fit.estimator, unit)
-    bench = Bench(current, identity, what_if, _opening_node(what_if))
-    for edit in linked if arrived else st.session_state.get("whatif-edits", {}).get(identity, []):
+    edits = st.query_params.get_all("edit") if arrived else _remembered().get(identity, ())
+    bench = st.session_state["whatif-bench"] = Bench(current, identity, what_if, _opening_node(what_if))
+    bench.show(what_if)
+    for edit in edits:
         bench.edit(edit)
         if bench.refusal:
             bench.refusal += " That edit and any after it were left out."
             break
-    node = st.query_params.get("node") if not last or arrived else last.node if last.identity == identity else None
+    node = last.node if resumed else st.query_params.get("node") if arrived or not last else None
     if node in dict(bench.what_if.arms.components):
         bench.node = node
-    if last and last.identity == identity and not arrived:
-        bench.refusal = bench.refusal or last.refusal
-    st.session_state["whatif-bench"] = bench
+    if resumed:
+        bench.covariate, bench.refusal = last.covariate, bench.refusal or last.refusal
     return bench
 
 

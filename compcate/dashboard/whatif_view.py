@@ -29,7 +29,7 @@ def span(lower: float, upper: float, bench: Bench, *, signed: bool) -> str:
 
 
 def headline(bench: Bench) -> None:
-    bench.remember()
+    bench.link()
     what_if, domain = bench.what_if, bench.current.domain
     answer, treated = what_if.answer(), f"{len(what_if.treated):,} of {len(what_if.arms.parts):,} parts treated"
     labels = {
