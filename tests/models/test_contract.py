@@ -155,8 +155,9 @@ def test_a_saved_model_gives_the_same_numbers(model, result, tmp_path):
     model.save(tmp_path / "model")
     loaded = load_model(tmp_path / "model")
     assert loaded.get_params() == model.get_params()
-    assert_frame_equal(loaded.predict(TEST), result, check_exact=True)
-    assert_frame_equal(load_model(Upload("again", loaded.to_bytes())).predict(TEST), result, check_exact=True)
+    # An array may come back in another memory layout, which changes the last bit of a sum.
+    assert_frame_equal(again := loaded.predict(TEST), result, rtol=1e-10, atol=1e-10)
+    assert_frame_equal(load_model(Upload("again", loaded.to_bytes())).predict(TEST), again, check_exact=True)
 
 
 def test_the_file_holds_numbers_and_no_unit_ids(model):

@@ -35,9 +35,14 @@ def test_plans_lists_unpaired_queries_and_keeps_its_input(tmp_path):
     control, treated = tmp_path / "control.jsonl", tmp_path / "treated.jsonl"
     for path, names in ((control, "ab"), (treated, "a")):
         path.write_text(
-            "\n".join(json.dumps({"query_id": n, "plan": [{"Plan": {"Node Type": "Result"}}]}) for n in names)
+            "\n".join(
+                json.dumps({"query_id": n, "query": f"select {n}", "plan": [{"Plan": {"Node Type": "Result"}}]})
+                for n in names
+            )
         )
-    result = compcate("plans", "--control", control, "--treated", treated, "--out", tmp_path / "units.csv")
+    outputs = ("--out", tmp_path / "units.csv", "--queries", tmp_path / "sql.csv")
+    result = compcate("plans", "--control", control, "--treated", treated, *outputs)
+    assert (tmp_path / "sql.csv").read_text() == "unit_id,query\na,select a\nb,select b\n"
     assert 'only in control: "b"' in result.stderr
     assert read_units(tmp_path / "units.csv").ids.tolist() == ["a", "b"]
     with pytest.raises(InputError, match="is one of the inputs"):

@@ -8,6 +8,7 @@ const enlargement = () => Math.min(Math.max(window.innerWidth / 1440, 1), 1.35);
 
 function fit(frame) {
   const { network } = frame;
+  if (!network) return; // it left the page before this frame
   network.redraw(); // labels have no size until they are drawn
   const boxes = frame.ids.map((id) => network.getBoundingBox(id));
   if (!boxes.length) return;
