@@ -56,6 +56,7 @@ def checks_view(units: Units, domain: Domain, *, seed: int = 0) -> None:
     status = background.request(task)
     if status.value is None or status.state == "failed":
         background.placeholder(task)
+    if status.value is None:
         return
     checks = replace(status.value, terms=Terms(domain.outcome, domain.outcome_unit, domain.arms))
     top.markdown(f"{checks.summary} **{checks.tally}**")

@@ -13,6 +13,7 @@ from compcate.analysis.trust.runs import Runs
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
+from compcate.errors import InputError
 from compcate.units import Composition
 
 _OTHER: dict[Composition, Composition] = {"additive": "hierarchical", "hierarchical": "additive"}
@@ -76,7 +77,10 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
     by_component = has_components(runs, fit)
     if not by_component:
         units = units.with_totals_only(stated)
-    rival = cross_fit(replace(runs, units=units, composition=_OTHER[stated]), "compositional", progress)
+    try:
+        rival = cross_fit(replace(runs, units=units, composition=_OTHER[stated]), "compositional", progress)
+    except InputError as error:
+        return Verdict("unknown", f"The data could not be fitted as {_OTHER[stated]}, to compare.", str(error))
     if by_component:
         errors, unit = np.abs([fit.residual, rival.residual])[:, units.inputs > 0], units.unit[units.inputs > 0]
     else:

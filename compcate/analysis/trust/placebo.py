@@ -53,7 +53,7 @@ def placebo_units(runs: Runs) -> Units:
     ran = units.take_trees(units.tree_of[np.arange(len(units)), arm])
     label = rng.random(len(units)) < runs.chance[:, 1] / runs.chance.sum(axis=1)
     name = "unit_arm"
-    while name in ran.covariates.columns.str.casefold():
+    while name in map(str.casefold, ran.covariates):
         name += "_"
     covariates = ran.covariates.assign(**{name: ran.arm.astype(float)})
     return replace(ran, tree_arm=label.astype(np.int64), covariates=covariates)
