@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import streamlit as st
@@ -216,13 +217,15 @@ def history(bench: Bench) -> None:
             script = (
                 scenario_snippet(what_if, scenario, quick=fit.quick) if public else file_snippet(what_if, _MODEL_FILE)
             )
-            files: dict[str, tuple[str, str | bytes]] = {"what_if.py": ("A Python script with these numbers", script)}
+            files: dict[str, tuple[str, bytes]] = {
+                "what_if.py": ("A Python script with these numbers", script.encode())
+            }
             if not public:
                 files[_MODEL_FILE] = ("The model, to save beside the script", fit.model_file)
             for name, (label, content) in files.items():
                 st.download_button(
                     label,
-                    lambda content=content: content,
+                    partial(bytes, content),
                     name,
                     key=f"download-{name.replace('.', '-')}",
                     on_click="ignore",

@@ -108,10 +108,10 @@ def open_bench(current: Current, unit_id: str) -> Bench:
     unit = current.study.truth.sample.runs.select([unit_id])
     identity, last = _identity(current, unit), st.session_state.get("whatif-bench")
     arrived = fits.is_public(current.scenario) and _link_arrived()
-    resumed = bool(last) and last.identity == identity and not arrived
-    if resumed and last.current.fit is current.fit:
-        last.current = current
-        return last
+    resumed = last if last and last.identity == identity and not arrived else None
+    if resumed and resumed.current.fit is current.fit:
+        resumed.current = current
+        return resumed
 
     what_if = what_if_in(current.domain, current.fit.estimator, unit)
     edits = st.query_params.get_all("edit") if arrived else _remembered().get(identity, ())
@@ -122,11 +122,11 @@ def open_bench(current: Current, unit_id: str) -> Bench:
         if bench.refusal:
             bench.refusal += " That edit and any after it were left out."
             break
-    node = last.node if resumed else st.query_params.get("node") if arrived or not last else None
+    node = resumed.node if resumed else st.query_params.get("node") if arrived or not last else None
     if node in dict(bench.what_if.arms.components):
         bench.node = node
     if resumed:
-        bench.covariate, bench.refusal = last.covariate, bench.refusal or last.refusal
+        bench.covariate, bench.refusal = resumed.covariate, bench.refusal or resumed.refusal
     return bench
 
 
@@ -138,4 +138,4 @@ def _identity(current: Current, unit: Units) -> Hashable:
 
 def _opening_node(what_if: WhatIf) -> str:
     """The node furthest from the root, from which a change has the longest way to travel."""
-    return next(reversed(what_if.arms.shared or what_if.arms.control.nodes))
+    return list(what_if.arms.shared or what_if.arms.control.nodes)[-1]

@@ -1,6 +1,6 @@
 """A what-if's results: its trees, a waterfall of contributions, a covariate's curve, and the gain from a budget."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -140,7 +140,7 @@ def curve_figure(curve: "Curve", terms: Terms) -> go.Figure:
     """The unit's effect against the covariate, with its 90% band, the range seen in training and the present value."""
     points, seen = curve.points, curve.training
     now = points[points["value"] == curve.current]
-    layout = {
+    layout: dict[str, Any] = {
         "xaxis": {"title": plain(f"{curve.covariate} of node {curve.node}"), "zeroline": False},
         "yaxis": {"title": plain(terms.labelled("The unit's effect"))},
     }
@@ -167,7 +167,7 @@ def curve_figure(curve: "Curve", terms: Terms) -> go.Figure:
         shade = {"fillcolor": translucent(NEUTRAL, 0.15), "line": {"width": 0}, "layer": "below"}
         label = {"text": "seen in training", "textposition": "top center", "font": {"color": NEUTRAL}}
         span = {"x0": max(seen.low, x.min()), "x1": seen.high, "y0": 0, "y1": 1, "yref": "paper"}
-        layout |= {"shapes": [{"type": "rect", "label": label} | span | shade]}  # type: ignore[dict-item]
+        layout |= {"shapes": [{"type": "rect", "label": label} | span | shade]}
     marker = {"color": WARNING, "size": 12, "symbol": "diamond"}
     present = go.Scatter(
         x=now["value"], y=now["effect"], mode="markers+text", text="now", textposition="top center", marker=marker

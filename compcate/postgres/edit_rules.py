@@ -20,7 +20,7 @@ _OVER_ALL_LOOPS = ("loops", "cost", "subtree_cost", "rows_out", "bytes_out", *_F
 
 def _imply(before: Tree, after: Tree, fresh: Collection[str]) -> Tree:
     nodes, side_plans, changed = dict(after.nodes), _side_plans(before), set[str]()
-    for name, node in reversed(after.nodes.items()):
+    for name, node in reversed(list(after.nodes.items())):
         if node == before.nodes.get(name) and changed.isdisjoint(node.inputs):
             continue
         changed.add(name)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -62,7 +63,7 @@ def _components(
     there = {"before": np.array([key in was for key in keys]), "after": np.array([key in now for key in keys])}
     outcomes, variances = zip(*(by_component(each, keys) for each in estimates), strict=True)
     treated = estimates[3].case.treated
-    columns = {
+    columns: dict[str, Any] = {
         "node_id": [name for name, _ in keys],
         "component": [component for _, component in keys],
         "status": np.select([~there["before"], ~there["after"]], ["added", "removed"], "kept"),

@@ -47,6 +47,7 @@ def attribute(what_if: WhatIf, *, seed: int = 0) -> Attribution:
     effect = float(answer.unit.loc["effect", "after"])
     require_effect(what_if, effect)
     method: Method
+    shares: FloatArray
     if not what_if.fitted.features.hierarchical:
         keys, chosen = arms.components, set(what_if.treated)
         (y0, variance0), (y1, variance1) = (by_component(each, keys) for each in what_if.estimates(what_if.cases[2:]))
@@ -81,7 +82,7 @@ def _summary(shares: FloatArray, variance: FloatArray) -> dict[str, FloatArray]:
 def _shapley(what_if: WhatIf, seed: int) -> tuple[FloatArray, Method]:
     """(samples, all parts, members). An untreated part contributes nothing."""
     parts, players = what_if.arms.parts, what_if.treated
-    shares = np.zeros((1, len(players), what_if.fitted.members))
+    shares: FloatArray = np.zeros((1, len(players), what_if.fitted.members))
     method: Method = "exact Shapley"
     if players:
         game = Game(what_if, players)

@@ -13,6 +13,7 @@ from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.compositional.effects import half_width
 from compcate.models.compositional.replay import Luck, replay
+from compcate.units import Composition
 
 ASSUMPTION = (
     "Each component keeps its luck: it lies as many standard deviations above or below what its inputs and covariates "
@@ -34,7 +35,7 @@ class Counterfactual:
 
 def measured_arms(what_if: WhatIf) -> list[int]:
     """The arms under which the unit has a measured outcome."""
-    composition = "hierarchical" if what_if.fitted.features.hierarchical else "additive"
+    composition: Composition = "hierarchical" if what_if.fitted.features.hierarchical else "additive"
     return np.flatnonzero(what_if.unit.outcomes(composition).iloc[0].notna()).tolist()
 
 

@@ -38,7 +38,8 @@ class Coalitions:
         state: dict[int, IntArray] = {}  # by node, (choices,): which of all the distinct evaluations each one needs
         levels, sources, total = [], [], 0
         for nodes in self.heights:
-            start, inputs, slots = total, [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+            inputs: list[IntArray] = [np.empty(0, np.int64)]
+            start, slots = total, inputs.copy()
             for node in nodes:
                 below = [state.pop(source) for source in self.inputs[node]]
                 code = by_node[node].astype(np.int64)
