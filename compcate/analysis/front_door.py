@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.preprocessing import StandardScaler
 
 from compcate.analysis.overlap import unit_features
-from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
+from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.em4ci import Diagram, Estimand, identify
 from compcate.em4ci.diagram import listed
 from compcate.errors import InputError, quoted
@@ -196,7 +196,7 @@ class FrontDoorModel(Estimator):
         """The front door asks what the root makes of one arm's inputs in units of the other, so both must have some."""
         ranges = np.array([*self.input_ranges_.values(), np.full((2, 2), np.nan)])
         known = pd.Index(self.input_ranges_).get_indexer(_root_classes(side))
-        return ((totals[:, None] < ranges[known, :, 0]) | (totals[:, None] > ranges[known, :, 1])).any(axis=1)
+        return (totals < ranges[known, :, 0].max(axis=1)) | (totals > ranges[known, :, 1].min(axis=1))
 
     def _state(self) -> dict[str, Any]:
         state = super()._state()
@@ -241,5 +241,5 @@ def _root_classes(units: Units) -> TextArray:
 
 def _input_totals(units: Units, outcome: FloatArray) -> FloatArray:
     """(trees,) the sum of the outcomes that feed the root."""
-    feeding: IntArray = np.flatnonzero(units.depth == 2)
-    return np.bincount(units.tree[feeding], outcome[feeding], len(units.tree_unit))
+    feeding = np.flatnonzero(units.depth == 2)
+    return np.bincount(units.tree[feeding], outcome[feeding], len(units.tree_unit)).astype(float)

@@ -58,7 +58,7 @@ def four_worlds(world: World) -> dict[str, World]:
 def world_buttons(world: World) -> None:
     """A button for each of the four worlds, which sets the sidebar."""
     for column, (name, each) in zip(st.columns(len(WORLDS)), four_worlds(world).items(), strict=True):
-        settings = {"strength": each.shops.strength, "direct": each.shops.discount}
+        settings: dict[str, Any] = {"strength": each.shops.strength, "direct": each.shops.discount}
         settings["given"] = _FRONT_DOOR if each.assumed == Assumptions() else _TRUE
         column.button(
             name,
