@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -93,7 +94,8 @@ class Component:
         self.work = sum(each) + 10 * self.size  # about the nanoseconds of a member's iteration, in a full batch
         self.width = max(row_set.schedule.width for row_set in self.row_sets)
         self.dense_size = sum(prod(self.sizes[v] for v in (name, *diagram.parents[name])) for name in names)
-        self.dtype = np.float32 if self.compiled or self.work > _WORTH_COMPILING else np.float64
+        single = self.compiled or self.work > _WORTH_COMPILING
+        self.dtype: Any = np.float32 if single else np.float64
 
     @property
     def has_hidden(self) -> bool:

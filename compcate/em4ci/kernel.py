@@ -30,4 +30,4 @@ def add_products(memory: FloatArray, groups: IntArray, terms: IntArray) -> None:
     for g in range(groups.shape[0]):
         target, left, right = groups[g, 0], groups[g, 1], groups[g, 2]
         for t in range(terms.shape[0]):
-            _add_product(memory, target + terms[t, 0], left + terms[t, 1], right + terms[t, 2])  # type: ignore[call-arg]
+            _add_product(memory, target + terms[t, 0], left + terms[t, 1], right + terms[t, 2])
