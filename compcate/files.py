@@ -74,7 +74,7 @@ def open_bytes(source: Source, limit: int = MAX_BYTES) -> Iterator[io.BufferedRe
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror}.") from None
     with file:
-        stream = io.BufferedReader(_Limited(file, name, limit), _AHEAD)
+        stream: io.BufferedReader[Any] = io.BufferedReader(_Limited(file, name, limit), _AHEAD)
         if stream.peek().startswith(b"\x1f\x8b"):
             stream = io.BufferedReader(_Limited(gzip.GzipFile(fileobj=stream), name, limit), _AHEAD)
         yield stream

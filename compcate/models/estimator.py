@@ -1,5 +1,6 @@
 """The interface that every estimator of per-unit effects has."""
 
+import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -63,8 +64,10 @@ class Estimator(BaseEstimator, ABC):
                 f"Every measured unit has treatment {arms[0]}, from unit {quoted(units.ids[0])} on. "
                 "An effect needs outcomes under both arms."
             )
-        self._fit(units.take(np.unique(units.tree_unit[units.measured])).sorted(), progress)
-        self.arm_labels_, self.overlap_ = units.arm_labels, None
+        learner = copy.copy(self)  # a fit that fails or is cancelled leaves this model as it was
+        learner._fit(units.take(np.unique(units.tree_unit[units.measured])).sorted(), progress)
+        learner.arm_labels_, learner.overlap_ = units.arm_labels, None
+        self.__dict__ = vars(learner)
         progress(1.0)
         return self
 
@@ -107,7 +110,9 @@ class Estimator(BaseEstimator, ABC):
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         model = cls(**state["settings"])
-        vars(model).update({name: value for name, value in state["learned"].items() if name.endswith("_")})
+        for name, value in state["learned"].items():
+            if name.endswith("_") and not name.startswith("_"):
+                setattr(model, name, value)
         return model
 
     def to_bytes(self) -> bytes:

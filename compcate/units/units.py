@@ -128,7 +128,7 @@ class Units:
     def tree_outcomes(self, composition: Composition) -> FloatArray:
         """(trees,) the measured outcome of the whole tree: `unit_outcome`, or else what its components give."""
         if composition == "additive":
-            composed = np.bincount(self.tree, self.outcome, len(self.tree_unit))
+            composed: FloatArray = np.bincount(self.tree, self.outcome, len(self.tree_unit)).astype(float)
         else:
             composed = self.outcome[self.root]
         return np.where(np.isnan(self.unit_outcome), composed, self.unit_outcome)

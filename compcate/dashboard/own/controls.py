@@ -11,7 +11,7 @@ from compcate.dashboard.own.tasks import Reading
 from compcate.domains.own import Meaning
 from compcate.models import MODELS, models_for
 from compcate.tables import Table
-from compcate.units import Units
+from compcate.units import Composition, Units
 from compcate.units.table import REQUIRED, RESERVED
 
 _ROLES = {
@@ -23,7 +23,10 @@ _ROLES = {
     "outcome": "The component's measured outcome.",
     "unit_outcome": "The whole unit's outcome, where components' outcomes are not measured.",
 }
-_COMPOSITIONS = {"hierarchical": "The root's outcome (hierarchical)", "additive": "The sum of its parts (additive)"}
+_COMPOSITIONS: dict[Composition, str] = {
+    "hierarchical": "The root's outcome (hierarchical)",
+    "additive": "The sum of its parts (additive)",
+}
 
 
 def _kept(key: str, *about: object) -> dict[str, Any]:

@@ -115,5 +115,5 @@ def _list(predictions: pd.DataFrame, domain: Domain) -> str:
         on_select=pick,
         selection_mode="single-cell",
     )
-    chosen = st.session_state.get("own-unit")
+    chosen = st.session_state.get("own-unit", "")
     return chosen if chosen in predictions.index else predictions.index[0]
