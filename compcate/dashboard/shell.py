@@ -15,6 +15,7 @@ _ASSETS = Path(__file__).parent / "assets"
 
 def run() -> None:
     """One run of the app, for one visitor."""
+    st.session_state.setdefault("opening-link", st.query_params.to_dict())
     logo = (_ASSETS / "logo.svg").read_text(encoding="utf-8")
     menu = [
         st.Page(APP_FOLDER / page.script, title=page.title, url_path=page.name.replace("_", "-"), default=not position)
@@ -33,12 +34,24 @@ def run() -> None:
                 imports.ready.wait()
             st.rerun()
 
-        from compcate.dashboard import background, sidebar
+        from compcate.dashboard import background
 
         with background.watched():
             try:
                 if page.scenario:
-                    sidebar.draw()
+                    _draw_sidebar(chosen)
                 chosen.run()
             except CompcateError as error:
                 st.error(plain(error), icon=":material/error:")
+
+
+def _draw_sidebar(chosen: st.Page) -> None:
+    """A click on the menu before the sidebar was first drawn empties the address, so its scenario is put back."""
+    from compcate.dashboard import sidebar
+
+    link, address = st.session_state["opening-link"], st.query_params.to_dict()
+    if lost := {key: link[key] for key in sidebar.KEYS if key in link and key not in address}:
+        st.session_state["opening-link"] = {}
+        st.switch_page(chosen, query_params=lost | address)
+    sidebar.draw()
+    st.session_state["opening-link"] = {}

@@ -13,6 +13,7 @@ from compcate.domains.bias import MAX_BIAS
 from compcate.experiments import Scenario
 
 OWN = "own"
+KEYS = ("domain", "bias", "source", "depth", "test", "size", "seed")
 SIZES = (100, 250, 500, 1000, 2000, 5000, 10_000)
 _TEST_UNITS = {"within": "similar", "depth": "deepest"}
 
