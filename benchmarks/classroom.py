@@ -55,10 +55,10 @@ def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scenario) -
         notes.marks[number].update(map(int, _MARK.findall(element.SerializeToString())))
     if "results" not in visitor.blocks or "outdated" in visitor.blocks:
         return False
-    if (listed := visitor.table("unit-list")) is not None and not uploads(number):
+    if (listed := visitor.table("unit_id", "depth", "effect")) is not None and not uploads(number):
         quick = bool(listed["lower"].isna().all())
         notes.effects[scenario, quick][number] = listed.set_index("unit_id")["effect"].sort_index()
-    if (scores := visitor.table("scores")) is not None:
+    if (scores := visitor.table("model", "seconds", "state")) is not None:
         for row in scores.dropna(subset="seconds").itertuples():
             notes.fit_times[scenario, row.model, row.state][number] = row.seconds
     return True
@@ -159,9 +159,9 @@ def checks(notes: Notes, server: Server, visitors: int) -> dict[str, tuple[str, 
         ),
         "Fits that several visitors saw, and that ran once": (
             f"{sum(len(times) == 1 for times in shared)} of {len(shared)}",
-            all(len(times) == 1 for times in shared),
+            {len(times) for times in shared} == {1},
         ),
-        "Results that were the same for every visitor": (f"{alike} of {len(common)}", alike == len(common)),
+        "Results that were the same for every visitor": (f"{alike} of {len(common)}", alike == len(common) > 0),
         "Results that equal a fit made alone, bit for bit": (f"{same} of {len(refitted)}", same == len(refitted)),
         "Peak memory in each fifth of the class": (
             f"{', '.join(f'{peak:.2f}' for peak in peaks)} GB",

@@ -77,9 +77,11 @@ class Visitor:
         contents = (getattr(element, element.WhichOneof("type")) for element in self.elements)
         return next((each for each in contents if _key(getattr(each, "id", "")) == key), None)
 
-    def table(self, key: str) -> pd.DataFrame | None:
-        found = self.widget(key)
-        return None if found is None else pa.ipc.open_stream(found.arrow_data.data).read_pandas()
+    def table(self, *columns: str) -> pd.DataFrame | None:
+        """The first table that has these columns, or None."""
+        sent = (element.dataframe.arrow_data.data for element in self.elements if element.HasField("dataframe"))
+        streams = map(pa.ipc.open_stream, sent)
+        return next((each.read_pandas() for each in streams if set(columns) <= set(each.schema.names)), None)
 
     async def _run(self, **more: Any) -> None:
         state = {"page_name": self._page, "page_script_hash": self._page_hash, "query_string": self._query}
