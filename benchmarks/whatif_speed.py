@@ -60,7 +60,8 @@ def package() -> None:
         unit = Units.from_pandas(grown.to_pandas())
         start = what_if_in(domain, model, unit)
         first = milliseconds(start.answer)
-        edits = [random_edit(start, kind, rng).edits for kind in list(KINDS)[:-1] for _ in range(REPEATS)]
+        drawn = [random_edit(start, kind, rng) for kind in list(KINDS)[:-1] for _ in range(REPEATS)]
+        edits = [each.edits for each in drawn if each]  # a line of 100 stations cannot grow
         answers = [milliseconds(lambda s=start, each=each: s.edit(*each).answer()) for each in edits]
         shares = np.median([milliseconds(lambda start=start: attribute(start)) for _ in range(3)])
         figures = (first, np.median(answers), max(answers), shares)
