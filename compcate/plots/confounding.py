@@ -46,7 +46,7 @@ def bars_against_truth(rows: Sequence[tuple[str, str, float]], truth: float, axi
     )
     layout = {
         "height": 110 + 52 * len(rows),
-        "margin": {"l": 0, "r": 10, "t": 40, "b": 0},
+        "margin": {"l": 0, "r": 10, "t": 54, "b": 0},
         "xaxis": {"title": axis, "range": [ends.min() - room * (ends.min() < 0), ends.max() + room]},
         "yaxis": {"autorange": "reversed"},
         "bargap": 0.3,
