@@ -84,7 +84,7 @@ def pyagrum(truth: Network, frame: pd.DataFrame) -> Callable[[int], object]:
 def peers() -> list[Row]:
     truth = random_network(benchmark("chain-9")[0], d=4, k=4)
     frame = truth.sample(ROWS, 0)
-    times = {peer.__name__: per_iteration(peer(truth, frame), 1, 3, 1) for peer in (pgmpy, pyagrum)}
+    times = {peer.__name__: per_iteration(peer(truth, frame), 1, 2, 1) for peer in (pgmpy, pyagrum)}
     one = per_iteration(ours(truth, frame), 10, 1010, 3)
     ratio = min(times.values()) / one
     times["compcate"] = one

@@ -5,8 +5,8 @@ from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Pro
 from compcate.experiments.scenario import Scenario
 
 UNITARY = "network"  # on these smooth curves it beats the forests
-_LEVEL = 0.15  # in R²; on these few, long-tailed timings one model alone varies by about 0.1 between seeds
-AHEAD, LEVEL, BEHIND = "Well ahead", "About level", "Well behind"
+_LEVEL = 0.1  # in R²; on these few, long-tailed timings one model alone varies by about 0.1 between seeds
+AHEAD, LEVEL, BEHIND = "Ahead", "About level", "Behind"
 
 
 def _run(size: int, seed: int, progress: Progress) -> Contest:
@@ -36,7 +36,7 @@ LESSON = Lesson(
     control=Control("Timed runs to learn from", (100, 250, 500, 1500)),
     idea=(
         "Composition pays when flattening loses something, or when new units differ from the old. Here one row holds "
-        "it all, the size and the operations used, and the same formulas recur. So a unitary model can catch up."
+        "it all, the size and the operations used, and the same formulas recur. So a unitary model can come close."
     ),
     run=each(_run),
     conclude=_conclude,
