@@ -4,9 +4,9 @@ import sys
 
 import typer
 
-from compcate.cli.dashboard import dashboard
 from compcate.cli.check import check
 from compcate.cli.collect import collect
+from compcate.cli.dashboard import dashboard
 from compcate.cli.em4ci import effect, k_hyp, poster
 from compcate.cli.estimate import fit, predict
 from compcate.cli.plans import plans

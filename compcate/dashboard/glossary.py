@@ -28,7 +28,7 @@ GLOSSARY = {
     "held out": "Predicted by a model that was fitted without that unit, so that memorising earns nothing.",
     "doubly robust": "Combines a model of the outcome with each unit's chance of treatment, and stays right on average "
     "if either of the two is.",
-    "placebo": "A made-up treatment that changes nothing. Any effect that a model finds for it is the model's own error.",
+    "placebo": "A made-up treatment that changes nothing. Any effect that a model finds for it is its own error.",
     "r2": "The share of the variation in true effects that a model explains. 1 is perfect; 0 is no better than one "
     "average for all units; below 0 is worse than that.",
     "pehe": "Precision in estimating heterogeneous effects: the mean squared error of units' effects.",
@@ -37,7 +37,7 @@ GLOSSARY = {
     "coverage": "The share of units whose 90% interval holds the true effect. Near 90% is right.",
     "fit time": "Seconds of one processor core that the fit took on this server.",
     "data access": "Whether a model sees each component's own covariates and outcome, or only the unit's.",
-    "contribution": "A part's share of the unit's effect. In a hierarchy it is the Shapley value: what treating the part "
+    "contribution": "A part's share of the unit's effect. In a hierarchy, the Shapley value: what treating the part "
     "adds at the root, averaged over all orders in which the parts could be treated.",
     "counterfactual": "What one measured run would have been, had something been different and its luck the same.",
     "do": "P(Y | do(X)) is how Y would be distributed if X were set from outside. P(Y | X) is how it is seen to be.",

@@ -45,7 +45,7 @@ def _controls() -> Scenario:
     if chosen := st.session_state.pop("next-domain", None):
         st.session_state["domain"] = chosen
     name = st.selectbox("Domain", labels, format_func=labels.__getitem__, help=GLOSSARY["domain"], **_in_url("domain"))
-    settings = Scenario(own if name == OWN else name)
+    settings = Scenario(own if own and name == OWN else name)
     domain = settings.system
     st.caption(plain(domain.description))
 

@@ -35,7 +35,7 @@ def pick_unit(current: Current) -> str:
 
 def _table(current: Current) -> pd.DataFrame:
     units, predictions = current.study.test, current.fit.predictions
-    shape = {"depth": units.unit_depth, "components": units.tree_size[units.tree_of[:, 0]]}
+    shape: dict[str, object] = {"depth": units.unit_depth, "components": units.tree_size[units.tree_of[:, 0]]}
     if units.changes_shape.any():
         shape["tree_changes"] = units.changes_shape
     table = pd.DataFrame(shape, index=units.ids.rename("unit_id")).join(predictions.drop(columns=["truth", "note"]))

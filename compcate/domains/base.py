@@ -95,7 +95,7 @@ class Domain(ABC):
             raise InputError(f"{self.label} has no covariate to bias treatment by. Bias it by structure.")
         values = np.nan_to_num(units.covariates[self.bias_covariate].to_numpy(float))
         per_tree = values[units.root] if self.bias_covariate.startswith("unit_") else np.bincount(units.tree, values)
-        return per_tree[units.tree_of[:, 0]]
+        return per_tree[units.tree_of[:, 0]].astype(float)
 
     def text(self, unit_id: str) -> str | None:
         """What a person would read to know the unit, such as a query's SQL."""

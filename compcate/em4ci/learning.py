@@ -126,7 +126,7 @@ class Learner:
         ]
 
     def _network(self, parameters: Sequence[FloatArray]) -> Network:
-        tables = {}
+        tables: dict[str, FloatArray] = {}
         for component, values in zip(self.components, parameters, strict=True):
             tables |= component.dense(values)
         states = {name: self.samples.states[name] for name in self.diagram.observed}

@@ -4,7 +4,7 @@ Weight the rows so that the effect becomes a conditional distribution; smooth th
 fit a weighted boosted logistic regression of the outcome, with its penalty chosen on held-out rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -112,9 +112,9 @@ def werm(diagram: Diagram, estimand: Estimand, samples: Samples, seed: int = 0) 
     return model.predict(np.column_stack(np.unravel_index(np.arange(settings), do_shape))).reshape(shape)
 
 
-def _matrix(codes: Codes, names: Names) -> FloatArray:
+def _matrix(codes: Mapping[str, IntArray], names: Names) -> FloatArray:
     rows = len(next(iter(codes.values())))
-    return np.column_stack([codes[name] for name in names] or [np.zeros(rows)]).astype(float)
+    return np.column_stack([codes[name] for name in names] or [np.zeros(rows, int)]).astype(float)
 
 
 def _boost(
@@ -126,7 +126,7 @@ def _boost(
     return lightgbm.train(settings, lightgbm.Dataset(features, labels, weight=weights, params=settings), rounds)
 
 
-def _smoothed(features: FloatArray, weights: FloatArray, counts: IntArray) -> FloatArray:
+def _smoothed(features: FloatArray, weights: FloatArray, counts: IntArray) -> np.ndarray:
     """The penalty pulls the weights of rare rows towards those of their neighbours."""
     model = _boost(features, np.maximum(weights, 1e-9), counts, _SMOOTHING_ROUNDS, objective="poisson", lambda_l2=10.0)
     return np.asarray(model.predict(features))
@@ -137,7 +137,7 @@ class _Classifier:
 
     def __init__(self, features: FloatArray, labels: IntArray, classes: int, weights: np.ndarray, held: np.ndarray):
         self.classes = classes
-        settings = {"objective": "multiclass", "num_class": max(classes, 2)}
+        settings: dict[str, Any] = {"objective": "multiclass", "num_class": max(classes, 2)}
         scores = []
         for penalty in _PENALTIES:
             self.model = _boost(features, labels, weights - held + 1e-9, lambda_l2=penalty, **settings)

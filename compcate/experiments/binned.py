@@ -124,7 +124,8 @@ def _fixed_parts(runs: Units, composition: Composition) -> tuple[dict[str, Float
         return {}, []
     usable = np.isfinite(runs.outcome[rows]).all(axis=0)
     usable &= runs.parent[rows[0]] >= 0 if composition == "hierarchical" else rows.shape[1] > 1
-    chosen = rows[:, [i for i in np.argsort(runs.depth[rows[0]], kind="stable") if usable[i]][:MOST_PARTS]]
+    kept = np.flatnonzero(usable)
+    chosen = rows[:, kept[np.argsort(runs.depth[rows[0, kept]], kind="stable")][:MOST_PARTS]]
     names = {row: f"{runs.node_id[row]} outcome" for row in chosen[0]}
     feeds = names if composition == "hierarchical" else {}
     edges = [(name, feeds.get(runs.parent[row], OUTCOME)) for row, name in names.items()]

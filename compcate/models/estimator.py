@@ -67,7 +67,7 @@ class Estimator(BaseEstimator, ABC):
         learner = copy.copy(self)  # a fit that fails or is cancelled leaves this model as it was
         learner._fit(units.take(np.unique(units.tree_unit[units.measured])).sorted(), progress)
         learner.arm_labels_, learner.overlap_ = units.arm_labels, None
-        self.__dict__ = vars(learner)
+        self.__dict__ = dict(vars(learner))
         progress(1.0)
         return self
 

@@ -50,7 +50,7 @@ def answer_figure(table: pd.DataFrame, query: Query, others: Mapping[str, pd.Ser
 
     labels = [
         f"P({settings(row, query.outcome)} | "
-        + ", ".join(filter(None, [query.do and f"do({settings(row, query.do)})", settings(row, query.given)]))
+        + ", ".join(filter(None, [f"do({settings(row, query.do)})" * bool(query.do), settings(row, query.given)]))
         + (")<br><i>unsupported</i>" if row["note"] else ")")
         for _, row in table.iterrows()
     ]

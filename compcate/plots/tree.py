@@ -73,7 +73,7 @@ def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700) -> Network
             shapeProperties={"borderDashes": [5, 4] if dashed[row] else False},
             **look,
         )
-    for row in np.flatnonzero(parent >= 0):
+    for row in np.flatnonzero(parent >= 0).tolist():
         net.add_edge(ids[row], ids[parent[row]], arrows={"to": {"enabled": not places.dot, "scaleFactor": 0.45}})
     net.options = {
         "physics": {"enabled": False},
@@ -92,7 +92,7 @@ def _place(parent: IntArray, labels: list[str], width: int) -> _Places:
     room = (width - _MARGIN, HEIGHTS[1] - _MARGIN)
 
     def scale(x: FloatArray, y: FloatArray) -> float:
-        return min(room[0] / (np.ptp(x) + box_width), room[1] / (np.ptp(y) + box_height), 1.0)
+        return min(room[0] / float(np.ptp(x) + box_width), room[1] / float(np.ptp(y) + box_height), 1.0)
 
     upright = (across * (box_width + 8), level * (box_height + 20))
     sideways = (-level * (box_width + 22), across * (box_height + 6))

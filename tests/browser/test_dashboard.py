@@ -1,6 +1,7 @@
 """The Units and Compare pages in Chromium. Every visitor also checks that no request leaves loopback."""
 
 import io
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -29,7 +30,7 @@ def downloaded(tab, name):
 
 
 def test_sliders_and_a_click_change_the_numbers_on_query_plans(tab):
-    tab.goto("/?size=100")
+    tab.goto(f"/?{SMALL}")
     tab.choose("domain", "Quer")
     tab.settle()
     effects = [downloaded(tab, "effects")["effect"].tolist()]
@@ -64,10 +65,9 @@ def test_the_page_shows_the_packages_truth_and_its_url_restores_it(tab, new_tab,
     assert headline(other) == headline(tab)
     assert other.locator(".st-key-component").inner_text() == tab.locator(".st-key-component").inner_text()
 
-    grid = tab.locator(".st-key-unit-list")
-    grid.click(position={"x": 40, "y": 50})
-    tab.settle()
-    assert address(tab)["unit"] == downloaded(tab, "effects")["unit_id"][0]
+    largest = downloaded(tab, "effects")["unit_id"][0]
+    tab.locator(".st-key-unit-list .dvn-scroller").click(position={"x": 40, "y": 50}, delay=100)
+    expect(tab.page).to_have_url(re.compile(f"unit={largest}"), timeout=30_000)
 
 
 def test_a_fresh_server_takes_a_deep_link_and_a_click_in_its_first_second(new_tab, fresh_server):
@@ -86,7 +86,7 @@ def test_a_fresh_server_takes_a_deep_link_and_a_click_in_its_first_second(new_ta
 
     hasty.settle()
     assert hasty.nodes("tree-0")
-    assert address(hasty)["bias"] == "4"
+    assert address(hasty).items() >= {"bias": "4", "size": "100"}.items()
 
 
 def test_the_scenario_outlasts_a_visit_to_every_page(tab):

@@ -28,7 +28,9 @@ def test_the_kept_arrays_answer_as_econml_does(name, monkeypatch):
     result, flat = model.fit(units).predict(new), model.features_.trees(new).astype(float)
     np.testing.assert_allclose(result["effect"], learners[0].effect(flat), atol=1e-9)
     if name == "causal-forest":
-        np.testing.assert_allclose(result[["lower", "upper"]].T, learners[0].effect_interval(flat, alpha=0.1), atol=1e-6)
+        np.testing.assert_allclose(
+            result[["lower", "upper"]].T, learners[0].effect_interval(flat, alpha=0.1), atol=1e-6
+        )
         assert model.predict(new, "run")["lower"].isna().all()
     else:
         assert result["lower"].isna().all()
@@ -69,7 +71,9 @@ def test_a_class_measured_in_one_arm_only_is_noted():
 def test_a_time_out_counts_at_its_bound():
     arm, slow = np.arange(80) % 2, np.arange(80) < 40
     cut = slow & (arm == 0)
-    frame = chains(80, arm, np.where(cut, np.nan, 1.0), slow=1.0 * slow, unit_outcome_at_least=np.where(cut, 30, np.nan))
+    frame = chains(
+        80, arm, np.where(cut, np.nan, 1.0), slow=1.0 * slow, unit_outcome_at_least=np.where(cut, 30, np.nan)
+    )
     units = Units.from_pandas(frame)
     np.testing.assert_allclose(make_model("random-forest").fit(units).effect(units), -29.0 * slow)
 
@@ -94,7 +98,8 @@ def test_planner_cost_is_the_summed_cost_at_each_arms_rate():
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "cause"), [("planner-cost", 20, 'needs the covariate "cost"'), ("double-ml", 9, "treatment 1 has 4")]
+    ("name", "size", "cause"),
+    [("planner-cost", 20, 'needs the covariate "cost"'), ("double-ml", 9, "treatment 1 has 4")],
 )
 def test_units_that_a_model_cannot_use_are_refused(name, size, cause):
     with pytest.raises(InputError, match=cause):

@@ -90,13 +90,13 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
     distinct, unit = np.unique(unit[known], return_inverse=True)
     if len(distinct) < _FEWEST:
         return Verdict("unknown", "Too few units have components with measured inputs to test the composition.")
-    own, other = (np.bincount(unit, error[known]) for error in errors)
+    own, other = (np.bincount(unit, each[known]).astype(float) for each in errors)
     if by_component and stated == "hierarchical":
         matches = not _surely_less((1 - _NO_HELP) * other, own)
     else:
         matches = not _surely_less(other, (1 - _FAR_BETTER) * own)
-    error, other_error = errors[:, known].mean(axis=1)
-    return CompositionCheck(stated, "components" if by_component else "units", error, other_error, matches)
+    own_error, other_error = errors[:, known].mean(axis=1)
+    return CompositionCheck(stated, "components" if by_component else "units", own_error, other_error, matches)
 
 
 def _surely_less(first: FloatArray, second: FloatArray) -> bool:
@@ -109,6 +109,6 @@ def _from_totals(runs: Runs) -> CompositionCheck | None:
     known = ~np.isnan(own)
     if known.sum() < _FEWEST:
         return None
-    error, other_error = own[known].mean(), np.nan if np.isnan(other[known]).all() else np.nanmean(other[known])
+    error, other_error = own[known].mean(), np.nan if np.isnan(other[known]).all() else float(np.nanmean(other[known]))
     spread = np.abs(given[known] - np.median(given[known])).mean()
     return CompositionCheck(runs.composition, "totals", error, other_error, bool(error <= _MISMATCH * spread + 1e-12))

@@ -52,7 +52,7 @@ class Fitted:
         return self.support.features
 
     def modelled(self, component: IntArray, arm: IntArray) -> BoolArray:
-        return self.stack.shares.any(axis=0)[component, arm]
+        return self.stack.shares.sum(axis=0)[component, arm] > 0
 
     def levels(self, units: Units) -> list[Level]:
         return levels_of(units.parent, units.height) if self.features.hierarchical else one_level(len(units.tree))

@@ -26,7 +26,7 @@ def fit_path(examples: Examples) -> FloatArray:
         if len(fed) < 4 or not len(pools):
             continue
         rows = examples.rows.take(fed)
-        position = examples.scaling.own_positions(rows)[:, examples.scaling.gain[code, OWN] > 0]
+        position = examples.scaling.own_positions(rows)[:, torch.from_numpy(examples.scaling.gain[code, OWN] > 0)]
         covariates = torch.cat([torch.ones(len(fed), 1), waves(position, 3).flatten(1)], 1).double()
         shared = torch.cat([torch.from_numpy(examples.pooled[fed][:, pools]), covariates], 1)
         design = torch.cat([shared, shared * torch.from_numpy(rows.own[:, [ARM]] - 0.5)], 1)

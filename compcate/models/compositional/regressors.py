@@ -53,7 +53,7 @@ def fit_regressors(examples: Examples, regressor: Any, rng: np.random.Generator,
     """`regressor` is "forest" or an unfitted scikit-learn regressor."""
     path = fit_path(examples)
     rest, table = off_path(path, examples), table_of(examples.rows, examples.pooled)
-    columns = [np.flatnonzero(varies) for varies in examples.scaling.gain > 0]
+    columns: list[IntArray] = [np.flatnonzero(varies) for varies in examples.scaling.gain > 0]
     count, members = len(examples.weights), []
     for member, weights in enumerate(examples.weights):
         fits = []

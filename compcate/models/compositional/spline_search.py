@@ -129,7 +129,8 @@ class TermSearch:
             terms.append((_TREATMENT, *term))
             for i, (column, kind) in enumerate(term):
                 rest = term[:i] + term[i + 1 :]
-                forms = [((column, other),) for other in (LINE, BEND, COARSE, FINE) if other != FINE or kind == COARSE]
+                kinds = (LINE, BEND, COARSE, FINE) if kind == COARSE else (LINE, BEND, COARSE)
+                forms: list[Term] = [((column, other),) for other in kinds]
                 forms += [((column, LINE), (column, BEND)), ((column, LINE), (column, LINE))]
                 terms += [rest + form for form in forms]
         terms += stems

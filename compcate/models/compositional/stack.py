@@ -27,7 +27,7 @@ class Stack:
     variance_factor: FloatArray  # (classes,) brings the learners' variance in line with held-out error
 
     def first_members(self, count: int) -> "Stack":
-        used = self.shares.any(axis=(1, 2))
+        used = self.shares.sum(axis=(1, 2)) > 0
         kept = {name: fit.first_members(count) for (name, fit), u in zip(self.learners.items(), used, strict=True) if u}
         return replace(self, learners=kept, shares=self.shares[used])
 

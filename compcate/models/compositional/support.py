@@ -41,8 +41,8 @@ class ClassSupport:
         """A table that lacks a covariate altogether is a mistake, not a unit with an empty cell."""
         encoding, present = self.features.encoding, np.unique(self.features.codes(units))
         given = {name.casefold() for name in units.covariates}
-        needed = self.always_filled[present].any(axis=0)
-        seen = (np.nan_to_num(self.high[present]) > 0).any(axis=(0, 1))
+        needed = np.asarray(self.always_filled[present].any(axis=0))
+        seen = np.asarray((np.nan_to_num(self.high[present]) > 0).any(axis=(0, 1)))
         start = len(encoding.numeric)
         names = [name for name, need in zip(encoding.numeric, needed, strict=False) if need]
         for name, levels in encoding.levels.items():
