@@ -17,11 +17,12 @@ _RUN_DRAWS = 16
 
 
 def half_width(by_member: FloatArray, extra_variance: FloatArray | float = 0.0) -> FloatArray:
-    """Half a 90% interval from the members' spread on the last axis (Student's t); NaN with only one member."""
+    """Half of Student's 90% interval for one more member, from those on the last axis; NaN with only one."""
     members = by_member.shape[-1]
     if members == 1:
         return np.full(by_member.shape[:-1], np.nan)
-    return np.sqrt(stdtrit(members - 1, 0.95) ** 2 * by_member.var(axis=-1, ddof=1) + _Z**2 * extra_variance)
+    spread = (1 + 1 / members) * by_member.var(axis=-1, ddof=1)  # their mean is itself uncertain
+    return np.sqrt(stdtrit(members - 1, 0.95) ** 2 * spread + _Z**2 * extra_variance)
 
 
 @dataclass(frozen=True)
