@@ -90,7 +90,8 @@ def _seekable(source: Source, stream: io.BufferedReader) -> str | io.BytesIO:
     return io.BytesIO(content)
 
 
-def _key(name: str) -> str:
+def name_key(name: str) -> str:
+    """The same for all spellings of a column's name."""
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).strip().casefold())
 
 
@@ -100,9 +101,9 @@ def _unescaped(text: str) -> str:
 
 def _find_header(opening: Sequence[Record], expected: Collection[str]) -> tuple[int, tuple[int, int]]:
     """The header's position, and how well it fits: expected names found, then cells filled."""
-    wanted = {_key(name) for name in expected}
+    wanted = {name_key(name) for name in expected}
     rows = [cells[: MAX_COLUMNS + 1] for _, cells in opening]
-    fits = [(len(wanted & set(map(_key, cells))), sum(bool(cell.strip()) for cell in cells)) for cells in rows]
+    fits = [(len(wanted & set(map(name_key, cells))), sum(bool(cell.strip()) for cell in cells)) for cells in rows]
     if not fits:
         return 0, (0, 0)
     found, widest = max(fits)
@@ -115,9 +116,9 @@ def _column_names(header: Sequence[str], expected: Collection[str], place: str) 
     """An index that pandas or R wrote gets no name, and so is left out."""
     if any(cell.strip() for cell in header[MAX_COLUMNS:]):
         raise LimitError(f"{place}: has more than the limit of {MAX_COLUMNS:,} columns.")
-    known = {_key(name): name for name in expected}
+    known = {name_key(name): name for name in expected}
     given = [re.sub(r"^(Unnamed: \d+|__index_level_\d+__)$", "", _unescaped(cell.strip())) for cell in header]
-    names = [name if name in expected else known.get(_key(name), name) for name in given[:MAX_COLUMNS]]
+    names = [name if name in expected else known.get(name_key(name), name) for name in given[:MAX_COLUMNS]]
     repeated = [name for i, name in enumerate(names) if name and name in names[:i]]
     if repeated:
         raise InputError(f"{place}: two columns are named {quoted(repeated[0])}.")
@@ -178,16 +179,32 @@ def _under_header(
     start = _find_header(opening, expected)[0]
     header, names = opening[start][1], _column_names(opening[start][1], expected, f"{place} {opening[start][0]}")
     width = max(i for i, column in enumerate(names) if column) + 1
-    body, total = itertools.chain(opening[start + 1 :], filled), 0
+    body, total, header_is_a_row = itertools.chain(opening[start + 1 :], filled), 0, False
     for first in body:
-        lines, cells = [], list[str]()
+        lines, cells, repeats = list[int](), list[str](), []
         for line, row in itertools.chain([first], itertools.islice(body, _block_rows(width) - 1)):
-            if row != header:  # as it stands again where files were joined
-                lines.append(line)
-                cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
-        total += len(lines)
+            if row == header:
+                repeats.append(line)
+            lines.append(line)
+            cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
+        block = _block(lines, cells, names[:width])
+        if repeats and not (header_is_a_row := header_is_a_row or _are_rows(block, repeats, place)):
+            block = block.drop(index=repeats)
+        total += len(block)
         limits.check(total, width, name)
-        yield _block(lines, cells, names[:width])
+        yield block
+
+
+def _are_rows(block: pd.DataFrame, repeats: list[int], place: str) -> bool:
+    """Lines equal to the header are rows if other rows hold the same words, and else mark where files were joined."""
+    header, others = block.loc[repeats[0]], block.drop(index=repeats)
+    as_values = header.isin({value for _, column in others.items() for value in column.unique()})
+    if 0.5 <= as_values.mean() < 1:
+        raise InputError(
+            f"{place} {repeats[0]}: equals the header, and {quoted(header[as_values].iloc[0])} is also a value in "
+            "other rows. Delete such lines if they repeat the header, or else rename a column."
+        )
+    return bool(as_values.all())
 
 
 def _block_rows(columns: int) -> int:

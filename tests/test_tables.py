@@ -230,3 +230,10 @@ def test_any_bytes_give_a_table_or_one_of_our_errors(form, edits):
             assert not np.isinf(table.numbers(column)).any()
     except InputError as error:
         assert str(error).startswith("t.csv")
+
+
+def test_a_row_that_equals_the_header_is_kept_where_its_words_are_states():
+    rows = [["a", "b"], ["b", "a"], ["a", "b"]]
+    assert read(delimited([["a", "b"], *rows]), ["a", "b"]).cells.to_numpy().tolist() == rows
+    with pytest.raises(InputError, match=r'line 3: equals the header, and "rain" is also a value'):
+        read("rain,wet\nrain,yes\nrain,wet\nsun,no\n", ["rain", "wet"])

@@ -11,6 +11,7 @@ from compcate import numerals
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, LimitError, quoted
 from compcate.files import Source
+from compcate.table_formats import name_key
 from compcate.tables import Table, read_table, write_table
 from compcate.units import trees
 from compcate.units.arms import read_arms, says_yes
@@ -225,7 +226,8 @@ class _Rows:
             (values.notna() & (values != shared)).to_numpy(),
             lambda row: (
                 f"{column} is {quoted(values.iloc[row])} for {self.node(row)} and {quoted(shared.iloc[row])} "
-                "on an earlier row. A column whose name starts with unit_ has one value for the whole unit."
+                "on an earlier row. A column whose name starts with unit_ has one value for the whole unit. "
+                "Rename it if it describes a component."
             ),
         )
         return shared
@@ -250,5 +252,10 @@ class _Rows:
             else:
                 self._refuse_quantities(name)
                 values = self.table.text(name).replace("", np.nan).reset_index(drop=True)
-            columns[name] = self._whole_tree(name, values) if name.lower().startswith("unit_") else values
+            if not (key := name_key(name)).startswith("unit_"):
+                columns[name] = values
+            elif key in columns or key in RESERVED:
+                raise InputError(f"{self.table.name}: two columns are named {quoted(key)}.")
+            else:
+                columns[key] = self._whole_tree(name, values)
         return pd.DataFrame(columns, index=pd.RangeIndex(len(self.tree)))

@@ -178,3 +178,10 @@ def test_any_cells_give_sound_trees_or_one_of_our_errors(edits):
         assert units.tree[units.root].tolist() == list(range(len(units.tree_unit)))
         assert (units.depth >= 1).all()
         assert (units.tree[units.parent] == units.tree)[units.parent >= 0].all()
+
+
+@pytest.mark.parametrize("header", ["Unit Load", "UNIT_load", "unit-load"])
+def test_a_covariate_of_the_whole_unit_may_be_spelled_like_any_header(header):
+    assert_same(read(CLEAN.replace("unit_load", header)), read(CLEAN))
+    with pytest.raises(InputError, match='two columns are named "unit_load"'):
+        read(CLEAN.replace("rows", header).replace(",100,", ",10,"))
