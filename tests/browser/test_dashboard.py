@@ -66,7 +66,10 @@ def test_the_page_shows_the_packages_truth_and_its_url_restores_it(tab, new_tab,
     assert other.locator(".st-key-component").inner_text() == tab.locator(".st-key-component").inner_text()
 
     largest = downloaded(tab, "effects")["unit_id"][0]
-    tab.locator(".st-key-unit-list .dvn-scroller").click(position={"x": 40, "y": 50}, delay=100)
+    grid = tab.locator(".st-key-unit-list .dvn-scroller")
+    grid.hover()
+    tab.settle()  # Streamlit's grid can drop a click that comes in the instant of a scroll
+    grid.click(position={"x": 40, "y": 50}, delay=100)
     expect(tab.page).to_have_url(re.compile(f"unit={largest}"), timeout=30_000)
 
 
