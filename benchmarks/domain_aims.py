@@ -1,6 +1,6 @@
 """The aims on manufacturing and on query plans. They share their fits with `compcate figures`, by its cache.
 
-python -m benchmarks.domain_aims [--size N] [--seeds N] [--coarse] [--jobs N]
+python -m benchmarks.domain_aims [--size N] [--seeds N] [--coarse] [--baseline A,B] [--jobs N]
 """
 
 import argparse
@@ -32,6 +32,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=2000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--coarse", action="store_true")
+    parser.add_argument("--baseline", default=",".join(BASELINES))
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
@@ -53,7 +54,7 @@ def main() -> None:
         target = f"within .05 of {fair['mean']:.3f} at bias 0"
         show(f"{aim}: R²", target, spread(skewed), abs(fair["mean"] - skewed["mean"]) <= 0.05)
 
-    pehe = scores(sweep("4a", BASELINES), "pehe", options.jobs)["mean"].unstack()
+    pehe = scores(sweep("4a", tuple(options.baseline.split(","))), "pehe", options.jobs)["mean"].unstack()
     for bias, column in pehe.items():
         rival = column.drop(OURS).idxmin()
         ratio = column[OURS] / column[rival]
