@@ -6,6 +6,7 @@ import streamlit as st
 
 from compcate.dashboard.charts import download
 from compcate.dashboard.current import Current
+from compcate.dashboard.fits import is_public
 from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.memo import kept_with
 from compcate.experiments import Study
@@ -24,12 +25,21 @@ def _example(study: Study) -> int:
     return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape + 5 * faint))
 
 
+def _picker_key(current: Current) -> str:
+    return "unit" if is_public(current.scenario) else "private-unit"
+
+
 def pick_unit(current: Current) -> str:
-    """A select box whose choice is in the URL."""
+    """A select box whose choice is in the URL, unless it names a visitor's own data."""
     study = current.study
     example = kept_with(study, "example", lambda: _example(study))
     return st.selectbox(
-        "Unit", study.test.ids.tolist(), example, help=GLOSSARY["unit"], key="unit", bind="query-params"
+        "Unit",
+        study.test.ids.tolist(),
+        example,
+        help=GLOSSARY["unit"],
+        key=_picker_key(current),
+        bind="query-params" if is_public(current.scenario) else None,
     )
 
 
@@ -50,7 +60,7 @@ def unit_list(current: Current) -> None:
 
     def pick() -> None:
         for row, _ in st.session_state["unit-list"].selection.cells:
-            st.session_state["unit"] = table.index[row]
+            st.session_state[_picker_key(current)] = table.index[row]
 
     typical = float(np.nan_to_num(table["effect"].abs().median())) or 1.0
     digits = f"%.{int(np.clip(2 - np.floor(np.log10(typical)), 0, 8))}f"

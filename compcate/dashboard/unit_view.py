@@ -1,5 +1,6 @@
 """One unit: its trees, coloured by effect, and the component that was clicked."""
 
+from collections.abc import MutableMapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +11,7 @@ from pyvis.network import Network
 
 from compcate.dashboard.charts import download
 from compcate.dashboard.current import Current
+from compcate.dashboard.fits import is_public
 from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.legend import amount, effect_legend
 from compcate.dashboard.memo import kept_with
@@ -68,7 +70,7 @@ def unit_view(current: Current, unit_id: str) -> None:
 @st.fragment
 def _trees_and_component(shown: _Shown) -> None:
     """A fragment, so that a click redraws only this."""
-    part = _chosen(shown.parts)
+    part = _chosen(shown)
     left, right = st.columns([7, 3], gap="medium")
     with left:
         _trees(shown, part)
@@ -76,14 +78,20 @@ def _trees_and_component(shown: _Shown) -> None:
         _component(shown, part)
 
 
-def _choose(arm: int, node_id: str) -> None:
-    st.query_params.update(node=node_id, arm=str(arm))
+def _choice(shown: _Shown) -> MutableMapping[str, str]:
+    """Where the last click is kept: in the URL, unless it names a visitor's own data."""
+    return st.query_params if is_public(shown.current.scenario) else st.session_state.setdefault("private-node", {})
 
 
-def _chosen(parts: pd.DataFrame) -> pd.Series:
-    """The component in the URL, or else the one with the largest effect."""
-    in_arm = parts["row1" if st.query_params.get("arm") == "1" else "row0"] >= 0
-    named = parts[in_arm & (parts["node_id"] == st.query_params.get("node"))]
+def _choose(shown: _Shown, arm: int, node_id: str) -> None:
+    _choice(shown).update({"node": node_id, "arm": str(arm)})
+
+
+def _chosen(shown: _Shown) -> pd.Series:
+    """The component that was clicked, or else the one with the largest effect."""
+    parts, choice = shown.parts, _choice(shown)
+    in_arm = parts["row1" if choice.get("arm") == "1" else "row0"] >= 0
+    named = parts[in_arm & (parts["node_id"] == choice.get("node"))]
     return named.iloc[0] if len(named) else parts.loc[parts["effect"].abs().fillna(-1).idxmax()]
 
 
@@ -115,7 +123,7 @@ def _trees(shown: _Shown, chosen: pd.Series) -> None:
                 nets[arm],
                 f"tree-{arm}",
                 selected=chosen["node_id"] if chosen[f"row{arm}"] >= 0 else None,
-                on_click=partial(_choose, arm),
+                on_click=partial(_choose, shown, arm),
                 height=heights[arm] if stacked else max(heights),
             )
     dots = any(net.nodes[0]["shape"] != "box" for net in nets)
