@@ -137,7 +137,7 @@ def _policy(checks: Checks, domain: Domain) -> Policy:
     )
     policy = checks.policy(domain.better, cost=cost, budget=budget)
     with st.container(border=True, key="checks-policy", gap="xsmall"):
-        goal = f"{domain.better.capitalize()} is better, for {plain(terms.outcome)}."
+        goal = f"Which choice gives the {'lowest' if domain.better == 'less' else 'highest'} {plain(terms.outcome)}?"
         _verdict(goal, policy.verdict(terms), f"Gains are measured on held-out units. {GLOSSARY['held out']}")
     left, right = st.columns(2, gap="large")
     with left:

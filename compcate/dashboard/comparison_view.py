@@ -59,7 +59,10 @@ def fit_models(current: Current, models: list[str]) -> Results:
 def verdict(current: Current, results: Results) -> None:
     """The best model of each family so far, in words."""
     if not current.has_truth:
-        st.info("These units were each measured under one arm, so there is no true effect to score models against.")
+        st.info(
+            "These units were each measured under one arm, so there is no true effect to score models against. "
+            "On the **Your data** page, **Can I trust it?** ranks the models without one."
+        )
         return
     scored = [status.value for status in results.values() if status.value and status.value.scores.root_pehe >= 0]
     ranked = sorted(scored, key=lambda fit: fit.scores.root_pehe)
@@ -114,7 +117,8 @@ def score_table(current: Current, results: Results) -> None:
 def effect_plots(current: Current, results: Results) -> None:
     """A plot for each model, all on the same axes."""
     figure = predicted_against_true if current.has_truth else effect_histogram
-    limits = effect_range(current.fit.predictions["truth" if current.has_truth else "effect"])
+    effects = [status.value.predictions["effect"] for status in results.values() if status.value]
+    limits = effect_range(pd.concat(effects) if effects and not current.has_truth else current.fit.predictions["truth"])
     per_row = 2 if len(results) in (1, 2, 4) else _PER_ROW
     cells = [cell for _ in range(0, len(results), per_row) for cell in st.columns(per_row, gap="medium")]
     for cell, (model, status) in zip(cells, results.items(), strict=False):

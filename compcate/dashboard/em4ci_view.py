@@ -61,7 +61,8 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
             st.success(f"**Identifiable.** {reason}", icon=":material/check_circle:")
             st.caption("The estimand", help=GLOSSARY["estimand"])
             with st.container(key=f"estimand-{key}"):
-                st.latex(estimand.latex.replace(r"\, ", r"\allowbreak\, "))  # so that a long product wraps
+                # A long product wraps between its factors, and not within one.
+                st.latex(estimand.latex.replace(r"\, ", r"\allowbreak\, ").replace(r"\mid ", r"\mid\nobreak "))
     with drawing:
         if len(diagram.parents) > MAX_DRAWN:
             st.info(f"A diagram of more than {MAX_DRAWN} variables is not drawn.")

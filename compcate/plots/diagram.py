@@ -30,7 +30,7 @@ def diagram_network(diagram: Diagram, query: Query | None = None, hedge: Hedge |
         name: "U" if name in diagram.latents and name.startswith("U_") else shortened(name, _NAME_LETTERS)
         for name in diagram.parents
     }
-    spacing = 75 + 6 * max(map(len, labels.values()))
+    spacing = _spacing(places, np.array([len(label) for label in labels.values()]))
     net = Network(directed=True, cdn_resources="in_line")
     for name, place in zip(diagram.parents, places * spacing, strict=True):
         role = "latent" if name in diagram.latents else roles.get(name, "observed")
@@ -55,6 +55,15 @@ def diagram_network(diagram: Diagram, query: Query | None = None, hedge: Hedge |
         "edges": {"smooth": False, "width": 1.6, "arrows": {"to": {"scaleFactor": 0.7}}},
     }
     return net
+
+
+def _spacing(places: np.ndarray, letters: np.ndarray) -> float:
+    """Pixels for an edge of length 1: more where boxes would overlap, up to twice the usual."""
+    usual = 75 + 6 * letters.max()
+    one, other = np.triu_indices(len(places), 1)
+    gaps, widths = places[one] - places[other], 30 + 5 * (letters[one] + letters[other])
+    room = np.maximum(np.abs(gaps.real) / widths, np.abs(gaps.imag) / 50).min(initial=1)
+    return float(max(usual, 1 / max(room, 0.5 / usual)))
 
 
 @lru_cache(maxsize=16)

@@ -83,6 +83,7 @@ def test_an_upload_is_mapped_trained_and_downloaded_with_its_names_as_text(tab, 
         tab.click_node("tree-0", f"n{node}")
         tab.settle()
         assert tab.locator(".st-key-component h3").inner_text().replace("\u2060", "").strip() == name
+    assert "node=" not in tab.url
     assert tab.get_by_role("button", name="Download as CSV").count() == 0  # Streamlit's own, which escapes nothing
     model = downloaded(tab, "Model file")
     assert b"heat" not in model
@@ -90,8 +91,14 @@ def test_an_upload_is_mapped_trained_and_downloaded_with_its_names_as_text(tab, 
     tab.get_by_test_id("stPageLink").get_by_text("Units").click()
     expect(tab.get_by_test_id("stSidebar")).to_contain_text("80 units from **runs**.csv")
     expect(tab.get_by_test_id("stMetricValue").first).to_contain_text(re.compile(r"^\+(8\.0|7\.9)"))
+    tab.choose("private-unit", "job")
+    tab.settle()
+    assert "unit=" not in tab.url
     tab.get_by_role("link", name="Your data").click()
     assert table(tab, "Effects (CSV)").equals(effects)
+    tab.get_by_role("tab", name="New units").click()
+    upload(tab, "own-new", "new.csv", b"\n".join(hostile_table().splitlines()[:10]))
+    expect(tab.get_by_test_id("stMetricValue").first).to_have_text("2")
 
     other = new_tab(server)
     other.goto("/your-data?have=Saved+model")

@@ -40,7 +40,7 @@ class Placebo:
         if abs(self.average.value) > max(_SURE * self.average.error, 0.1 * real):
             advice = "The analysis does not fully undo the differences between the arms."
             return Verdict("warning", "A placebo shows an average effect.", f"{detail} {advice}")
-        return Verdict("pass", f"A placebo's effects are only {percent(size / real)} of the real ones' size.", detail)
+        return Verdict("pass", f"A placebo's effects are {percent(size / real)} of the real ones' size.", detail)
 
 
 def placebo_units(runs: Runs) -> Units:

@@ -34,17 +34,20 @@ def _kept(key: str, *about: object) -> dict[str, Any]:
     return {"key": key + (f"-{abs(hash(about))}" if about else ""), "persist_state": "session"}
 
 
-def ask_reading(table: Table, key: str, public: bool, *, training: bool = True) -> Reading | str:
-    """How to read the table, or else what is still to be answered."""
-    names = tuple(table.data.columns)
+def ask_reading(
+    table: Table, key: str, public: bool, *, training: bool = True, like: Reading | None = None
+) -> Reading | str:
+    """How to read the table, or else what is still to be answered. The answers start as those for a table `like` it."""
+    names, like = tuple(table.data.columns), like or Reading()
+    start = {ours: ours for ours in names} | {ours: theirs for ours, theirs in like.columns if theirs in names}
     needed = (*REQUIRED, "treatment") if training else REQUIRED
     has_outcome = not training or "outcome" in names or "unit_outcome" in names
-    with st.expander("Match the columns", expanded=not (has_outcome and set(needed) <= set(names))):
+    with st.expander("Match the columns", expanded=not (has_outcome and set(needed) <= set(start))):
         chosen = {
             ours: st.selectbox(
                 f"`{ours}`",
                 names,
-                names.index(ours) if ours in names else None,
+                names.index(start[ours]) if ours in start else None,
                 placeholder="Choose your column" if ours in needed else "None",
                 help=role,
                 **_kept(f"{key}-column-{ours}", names),
@@ -63,7 +66,7 @@ def ask_reading(table: Table, key: str, public: bool, *, training: bool = True) 
         control = st.selectbox(
             "Which arm is control?",
             labels,
-            None,
+            labels.index(like.control) if like.control in labels else None,
             placeholder="Choose the control",
             help=GLOSSARY["effect"],
             **_kept(f"{key}-control", *sorted(labels)),
@@ -74,13 +77,14 @@ def ask_reading(table: Table, key: str, public: bool, *, training: bool = True) 
     moved = {theirs for ours, theirs in columns.items() if ours != theirs}
     renamed = tuple((ours, theirs) for ours, theirs in columns.items() if theirs in moved)
     unused = tuple(name for name in _ROLES if name in names and name not in (*columns, *columns.values()))
-    return Reading(control, renamed, unused + ask_left_out(free, key))
+    return Reading(control, renamed, unused + ask_left_out(free, key, like.ignore))
 
 
-def ask_left_out(covariates: list[str], key: str) -> tuple[str, ...]:
+def ask_left_out(covariates: list[str], key: str, start: tuple[str, ...] = ()) -> tuple[str, ...]:
     chosen = st.multiselect(
         "Leave out (measured after treatment)",
         covariates,
+        [name for name in start if name in covariates],
         placeholder="Choose columns",
         help="A column that treatment itself changes hides part of the effect. Leave it out, and any names or notes.",
         **_kept(f"{key}-ignore", *covariates),

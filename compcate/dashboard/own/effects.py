@@ -54,8 +54,7 @@ def effects_view(
         predictions = predictions.assign(query=texts)
     effect, flagged = predictions["effect"], predictions["note"] != ""
     control, treated = map(plain, domain.arms)
-    outcome = plain(domain.outcome + (f", in {domain.outcome_unit}" if domain.outcome_unit else ""))
-    st.caption(f"An effect is **{treated}** minus **{control}**, on **{outcome}**.")
+    st.caption(f"An effect is **{treated}** minus **{control}**, on **{plain(domain.outcome)}**.")
     facts = {
         "Units": (f"{len(predictions):,}", GLOSSARY["unit"]),
         "Mean predicted effect": (plain(amount(effect.mean(), domain)), GLOSSARY["effect"]),

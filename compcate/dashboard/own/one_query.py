@@ -53,6 +53,8 @@ def one_query() -> None:
         whose = f"The times are those of the server on which the plans behind {plain(file.name)} were measured."
         if answers.composition != "additive":
             raise InputError(f"{file.name}: is a hierarchical model. Plans need one that was fitted as additive.")
+        if answers.components is not None and answers.components["effect"].isna().all():
+            raise InputError(f"{file.name}: knows none of these plans' operators. Use a model that learned from plans.")
     elif own and source == _OWN:
         answers = background.result(tasks.predict_task(background.result(own.task).model_file, unit, "run"))
         whose = f"The times are those of **your server**, as it ran the {len(own.units):,} queries that you trained on."

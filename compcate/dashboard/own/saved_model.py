@@ -8,7 +8,7 @@ from compcate.dashboard import background
 from compcate.dashboard.fits import DEFAULT_MODEL
 from compcate.dashboard.own import tasks
 from compcate.dashboard.own.effects import effects_view
-from compcate.dashboard.own.files import uploaded
+from compcate.dashboard.own.files import offer, uploaded
 from compcate.dashboard.own.tasks import Reading
 from compcate.dashboard.own.training import units_to_predict
 from compcate.dashboard.text import plain
@@ -38,6 +38,8 @@ def _sample() -> None:
         "**This is a sample:** the sample table's model, on that table. Upload a model and units in the sidebar."
     )
     file, meaning = sample_table()
+    with st.sidebar:
+        offer(file, "Sample units")
     table = background.result(tasks.table_task(file, True))
     units = background.result(tasks.units_task(table, Reading(), True)).units
     trained = background.result(tasks.train_task(units, DEFAULT_MODEL, meaning.composition, True, quick=False))

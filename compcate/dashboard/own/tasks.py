@@ -41,6 +41,7 @@ class Reading:
 class Parsed:
     units: Units
     summary: Summary
+    reading: Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ def _pair(files: tuple[Upload, Upload], report: Report) -> Units:
 
 def _units(table: Table, reading: Reading, report: Report) -> Parsed:
     units = units_from_table(map_columns(table, dict(reading.columns), reading.ignore), reading.control)
-    return Parsed(units, Summary.of(units))
+    return Parsed(units, Summary.of(units), reading)
 
 
 def _diagram(file: Upload, latent: tuple[str, ...], report: Report) -> Diagram:

@@ -12,7 +12,7 @@ from compcate.dashboard.own import controls, tasks
 from compcate.dashboard.own.effects import effects_view
 from compcate.dashboard.own.files import uploaded
 from compcate.dashboard.own.preview import first_rows, preview
-from compcate.dashboard.own.tasks import Parsed, Trained
+from compcate.dashboard.own.tasks import Parsed, Reading, Trained
 from compcate.dashboard.tasks import Status, Task
 from compcate.domains.base import Domain
 from compcate.domains.own import Meaning, own_domain
@@ -104,7 +104,7 @@ def training_view(
         elif shown == _TRUST:
             checks_view(units, domain)
         elif shown == _NEW:
-            _new_units(task, domain)
+            _new_units(task, domain, parsed.reading)
         elif fit.value:
             effects_view(fit.value.answers, units, domain, quick=fit.value.quick, model_file=fit.value.model_file)
             if background.request(task).state == "failed":
@@ -134,23 +134,25 @@ def _links() -> None:
                 st.page_link(APP_FOLDER / page.script, label=f":primary[{page.title}]")
 
 
-def _new_units(task: Task[Trained], domain: Domain) -> None:
+def _new_units(task: Task[Trained], domain: Domain, like: Reading) -> None:
     file = uploaded("Units to predict", "own-new", help="A table like the first. It needs no treatment or outcome.")
     if file is None:
         st.caption("The model predicts for any trees made of the classes that it has seen.")
         return
-    units = units_to_predict(file, "own-new", st.container())
+    units = units_to_predict(file, "own-new", st.container(), like)
     trained = background.result(task)
     if trained.quick:
         st.rerun()
     effects_view(background.result(tasks.predict_task(trained.model_file, units)), units, domain)
 
 
-def units_to_predict(file: Upload, key: str, place: st.delta_generator.DeltaGenerator) -> Units:
+def units_to_predict(
+    file: Upload, key: str, place: st.delta_generator.DeltaGenerator, like: Reading | None = None
+) -> Units:
     """The page ends here until the questions, which are asked in `place`, are answered."""
     table = background.result(tasks.table_task(file, False))
     with place:
-        reading = controls.ask_reading(table, key, False, training=False)
+        reading = controls.ask_reading(table, key, False, training=False, like=like)
     if isinstance(reading, str):
         st.info(f"To go on, {reading}.")
         first_rows(table)
