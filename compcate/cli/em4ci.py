@@ -168,7 +168,7 @@ def k_hyp(
     for point in sweep_k(problem, map(int, ks), Settings(prior, restarts, max_iter, seed=seed), held_out):
         points.append(point)
         _say(f"{query} at k_hyp {point.k_hyp}: log-likelihood {point.log_likelihood:.4f}, {point.seconds:.2f} s")
-    table = sweep_table(points, problem.samples).convert_dtypes(convert_floating=False)
+    table = sweep_table(points, problem.samples).astype({"k_hyp": "Int64", "chosen": "boolean"})
     table.insert(0, "method", "EM4CI")
     if baselines and not samples:
         others = [baseline(problem, name, seed) for name in BASELINES]

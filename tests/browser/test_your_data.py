@@ -32,8 +32,11 @@ def upload(tab, key, name, content):
 
 def choose(tab, key, option):
     """These widgets' keys end in a number that stands for the file's columns."""
+    box = tab.locator(f"[class*=st-key-{key}-]").get_by_role("combobox")
     tab.settle()
-    tab.locator(f"[class*=st-key-{key}-]").get_by_role("combobox").click()
+    box.scroll_into_view_if_needed()  # beforehand, since scrolling closes an open list
+    tab.settle()
+    box.click()
     tab.get_by_role("option", name=option).first.click()
     tab.locator("h1").click()
     tab.settle()

@@ -66,7 +66,7 @@ def test_refusals_have_their_status_and_no_table(run, command, status, message):
 
 def test_a_sweep_shows_that_one_state_cannot_confound(run):
     table = pd.read_csv(io.StringIO(run("sweep k-hyp front-door --values 1,2,4 --rows 10000 --restarts 2")[1]))
-    mad = dict(zip(table.k_hyp.fillna(table.method), table.mad, strict=True))
+    mad = dict(zip(table.k_hyp.astype(object).fillna(table.method), table.mad, strict=True))
     assert max(mad[2], mad[4], mad["plug-in"], mad["WERM"]) < min(mad[1], mad["naive"]) / 3
     assert table.k_hyp[table.chosen.eq(True)].tolist() == [2]
 
