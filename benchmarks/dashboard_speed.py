@@ -76,7 +76,7 @@ def visit(browser: Browser, folder: Path) -> Iterator[tuple[str, float]]:
         field = tab.locator(".st-key-whatif-value input")
         usual = float(field.input_value())
         for share in (0.7, 0.5, 0.3):
-            field.fill(f"{share * usual:.0f}")
+            field.fill(f"{share * usual:.3g}")
             yield EDIT, change(tab, _ANSWER, partial(field.press, "Enter"))
 
         tab.get_by_role("link", name="EM4CI").click()

@@ -18,6 +18,7 @@ from compcate.dashboard.tasks import Status, Task, Value
 from compcate.dashboard.text import plain
 
 _BARS = 3
+_LONGEST_SILENCE = 15  # seconds until a waiting page runs again, should the browser lose the progress card's timer
 
 Asked = dict[Task[Any], Status[Any]]
 
@@ -90,6 +91,7 @@ def watched() -> Iterator[None]:
     if pending := {task: status for task, status in asked.items() if status.pending}:
         # Each look costs the server a few milliseconds, so a crowd looks less often.
         every = max(0.2, 0.04 * _jobs().visitors_waiting())
+        st.set_page_config(run_every=_LONGEST_SILENCE)
         with corner:
             st.fragment(_watch, run_every=every)(pending)
 

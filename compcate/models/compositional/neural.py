@@ -13,6 +13,7 @@ from compcate.models.compositional.scaling import Scaling
 from compcate.models.estimator import Progress
 
 _STEPS = 700
+_QUICK_STEPS = 400
 _ROWS = 640  # a step, over all classes
 _RATE = 0.02
 _PRIOR = 2
@@ -48,7 +49,8 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     # Each step takes the same number of rows from every class, passing through each in a shuffled order.
     shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
     sizes = torch.tensor([len(own) for own in shuffled])
-    shape = _STEPS, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
+    steps = _STEPS if len(weight) > 1 else _QUICK_STEPS
+    shape = steps, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
     batches = torch.from_numpy(np.stack([np.resize(own, shape) for own in shuffled], 1))
 
     def loss(weights: list[Tensor], step: int) -> Tensor:
@@ -59,9 +61,7 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
         ).sum()
 
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    weights = minimise(
-        initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, _STEPS, _RATE, progress
-    )
+    weights = minimise(initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, steps, _RATE, progress)
     return with_weights(network, weights)
 
 
