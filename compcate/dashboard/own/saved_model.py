@@ -19,15 +19,16 @@ def saved_model() -> None:
     with st.sidebar:
         model = uploaded("Model file", "own-model", help="From this page, or from `compcate fit`.")
         table = uploaded("Units to predict", "own-model-units", help="A units table. It needs no treatment or outcome.")
+    # Asked with or without a model, or swapping the model file would take the answers off the screen and lose them.
+    units = units_to_predict(table, "own-saved", st.sidebar) if table else None
     if not model and not table:
         _sample()
     elif not model:
         st.info("Add the model file in the sidebar.", icon=":material/arrow_back:")
-    elif not table:
+    elif not table or units is None:
         about = background.result(tasks.saved_model_task(model, None))
         st.success(f"{plain(model.name)} is a model of {plain(about.composition)} units. Now add the units to predict.")
     else:
-        units = units_to_predict(table, "own-saved", st.sidebar)
         answers = background.result(tasks.saved_model_task(model, units))
         labelled = replace(units, arm_labels=answers.arm_labels)
         effects_view(answers, units, own_domain(labelled, Meaning(answers.composition), table.name))
