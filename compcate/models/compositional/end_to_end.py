@@ -10,7 +10,7 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.assembly import Level, levels_of, one_level, propagate
 from compcate.models.compositional.examples import member_weights
 from compcate.models.compositional.network import Network, initial_weights, minimise, penalty
-from compcate.models.compositional.neural import likelihood_loss, with_weights
+from compcate.models.compositional.neural import likelihood_loss, padded
 from compcate.models.compositional.rows import MINIMUM, POOLS, SUM, Rows
 from compcate.models.compositional.scaling import POOLED, Scaling, is_skewed
 from compcate.models.estimator import Progress
@@ -145,4 +145,5 @@ def fit_end_to_end(
     path = problem.best_path(lambda done: progress(0.15 * done)) if hierarchical else _PATHS[0]
     network = problem.with_paths(np.tile(path, (members, 1)))
     weights = member_weights(len(units), members, rng)[0]
-    return with_weights(network, problem.train(network, weights, _STEPS, lambda done: progress(0.15 + 0.85 * done)))
+    trained = problem.train(network, weights, _STEPS, lambda done: progress(0.15 + 0.85 * done))
+    return replace(network, weights=padded(trained))

@@ -7,6 +7,8 @@ import numpy as np
 
 from compcate.arrays import FloatArray
 from compcate.models.compositional.boosting import fit_boosting
+from compcate.models.compositional.bottleneck import fit_bottleneck
+from compcate.models.compositional.ceilings import Ceilings
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.logged import Logged
 from compcate.models.compositional.neural import fit_network
@@ -75,7 +77,13 @@ def learn(examples: Examples, learner: Any, rng: np.random.Generator, progress: 
 
 def _fit_one(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
     if learner in ("spline", "neural") and examples.multiplicative:
-        return Logged.fit(examples, lambda logged: _fit_one(logged, learner, rng, progress))
+        return Logged.fit(examples, lambda logged: _fit_plainly(logged, learner, rng, progress))
+    if learner == "neural" and (ceilings := Ceilings.find(examples)):
+        return fit_bottleneck(examples, ceilings, rng, progress)
+    return _fit_plainly(examples, learner, rng, progress)
+
+
+def _fit_plainly(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
     if learner in ("spline", "linear"):
         return fit_spline(examples, progress, curved=learner == "spline")
     if learner == "neural":

@@ -93,6 +93,15 @@ def tiles(component: IntArray) -> tuple[IntArray, IntArray, IntArray]:
     return np.repeat(np.arange(len(counts)), per_class), source.reshape(-1, size), place
 
 
+def by_class(weights: Sequence[Tensor], x: Tensor, component: IntArray) -> Tensor:
+    """(rows, members, draws, inputs) -> (rows, members, draws, 2), each row through its own class's network."""
+    _, members, draws, inputs = x.shape
+    tile_class, source, place = (torch.from_numpy(array) for array in tiles(component))
+    tiled = x.transpose(0, 1).index_select(1, source.flatten()).reshape(members, len(tile_class), -1, inputs)
+    raw = forward([weight.index_select(1, tile_class) for weight in weights], tiled)
+    return raw.reshape(members, -1, draws, 2).index_select(1, place).transpose(0, 1)
+
+
 @stored
 @dataclass(frozen=True)
 class Network:
@@ -126,14 +135,7 @@ class Network:
     ) -> tuple[Tensor, Tensor]:
         """A `Step` under these weights, through which gradients pass."""
         component = rows.component[which]
-        _, members, draws, _ = pooled.shape
-        tile_class, source, place = (torch.from_numpy(array) for array in tiles(component))
-        x = torch.cat(
-            [own[which][:, None, None].expand(-1, members, draws, -1), self.pooled_inputs(rows, which, pooled)], -1
-        )
-        x = x.transpose(0, 1).index_select(1, source.flatten()).reshape(members, len(tile_class), -1, x.shape[-1])
-        raw = forward([weight.index_select(1, tile_class) for weight in weights], x)
-        raw = raw.reshape(members, -1, draws, 2).index_select(1, place).transpose(0, 1)
-        mean, log_sd = mean_and_spread(raw, self.log_link)
+        columns = own[which][:, None, None].expand(*pooled.shape[:-1], -1), self.pooled_inputs(rows, which, pooled)
+        mean, log_sd = mean_and_spread(by_class(weights, torch.cat(columns, -1), component), self.log_link)
         offset, scale = (torch.from_numpy(array[component])[:, None, None] for array in (self.offset, self.scale))
         return along_path(self.path, rows, which, pooled) + offset + scale * mean, (scale * log_sd.exp()) ** 2

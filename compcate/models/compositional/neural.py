@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from compcate.arrays import FloatArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.input_path import fit_path, off_path
 from compcate.models.compositional.network import Network, forward, initial_weights, mean_and_spread, minimise, penalty
@@ -15,9 +16,9 @@ from compcate.models.estimator import Progress
 _STEPS = 700
 _QUICK_STEPS = 400
 _ROWS = 640  # a step, over all classes
-_RATE = 0.02
-_PRIOR = 2
-_SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
+RATE = 0.02
+PRIOR = 2
+SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
 
 
 def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
         if len(own):
             offset[code] = rest[:, own].mean()
             scale[code] = rest[:, own].std() or 1e-6 * abs(offset[code]) or 1e-15
-    scaling = Scaling.learn(examples.rows, examples.pooled, examples.n_classes, _SIZE)
+    scaling = Scaling.learn(examples.rows, examples.pooled, examples.n_classes, SIZE)
     network = Network(scaling, path, offset, scale, False, 1.3, [])
 
     pooled = torch.from_numpy(examples.pooled)[:, None, None]
@@ -46,25 +47,29 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     x = torch.cat([network.own_inputs(examples.rows), fed], 1)
     target = torch.from_numpy((rest - offset[component]) / scale[component]).float()
     weight = torch.from_numpy(examples.weights).float()
-    # Each step takes the same number of rows from every class, passing through each in a shuffled order.
-    shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
-    sizes = torch.tensor([len(own) for own in shuffled])
-    steps = _STEPS if len(weight) > 1 else _QUICK_STEPS
-    shape = steps, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
-    batches = torch.from_numpy(np.stack([np.resize(own, shape) for own in shuffled], 1))
+    batches, sizes = class_batches(examples, rng)
 
     def loss(weights: list[Tensor], step: int) -> Tensor:
         batch = batches[step - 1]
         mean, log_sd = mean_and_spread(forward(weights, x[batch].expand(len(weight), -1, -1, -1)), network.log_link)
         return (
-            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + _PRIOR * penalty(weights) / sizes
+            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + PRIOR * penalty(weights) / sizes
         ).sum()
 
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    weights = minimise(initial_weights(len(weight), len(shuffled), x.shape[1], generator), loss, steps, _RATE, progress)
-    return with_weights(network, weights)
+    start = initial_weights(len(weight), len(sizes), x.shape[1], generator)
+    return replace(network, weights=padded(minimise(start, loss, len(batches), RATE, progress)))
 
 
-def with_weights(network: Network, weights: list[Tensor]) -> Network:
-    """The network with these weights for its known classes, and zeros for an unknown one."""
-    return replace(network, weights=[np.pad(w.numpy(), ((0, 0), (0, 1), (0, 0), (0, 0))) for w in weights])
+def class_batches(examples: Examples, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+    """Each step's rows (steps, classes, rows), passing through each class in a shuffled order, and classes' sizes."""
+    shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
+    sizes = torch.tensor([len(own) for own in shuffled])
+    steps = _STEPS if len(examples.weights) > 1 else _QUICK_STEPS
+    shape = steps, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
+    return torch.from_numpy(np.stack([np.resize(own, shape) for own in shuffled], 1)), sizes
+
+
+def padded(weights: list[Tensor]) -> list[FloatArray]:
+    """The known classes' weights, and zeros for an unknown class."""
+    return [np.pad(weight.numpy(), ((0, 0), (0, 1), (0, 0), (0, 0))) for weight in weights]

@@ -1,6 +1,6 @@
 """Each class's variables on a scale of its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -63,9 +63,20 @@ class Scaling:
                     width[at] = np.quantile(values[values > 0], 0.2)
                 else:
                     centre[at], width[at] = np.median(values), 3 * values.std()
-        bottom, top = np.arcsinh((low - centre) / width), np.arcsinh((high - centre) / width)
-        gain = np.divide(2, top - bottom, out=np.zeros(shape), where=levels > 1)
-        return cls(centre, width, (top + bottom) / 2, gain, low, high, levels, skewed)
+        return cls(centre, width, np.empty(0), np.empty(0), low, high, levels, skewed)._spanning()
+
+    def by_ratios(self) -> "Scaling":
+        """With every covariate that is always positive on a log scale, where products and quotients are straight."""
+        positive = (self.low > 0) & (self.levels > 1)
+        positive[:, :FIRST_COVARIATE] = positive[:, POOLED] = False
+        width = np.minimum(0.02 * self.high, np.where(self.skewed, self.width, np.inf))
+        centre, width = np.where(positive, 0, self.centre), np.where(positive, width, self.width)
+        return replace(self, centre=centre, width=width)._spanning()
+
+    def _spanning(self) -> "Scaling":
+        bottom, top = (np.arcsinh((end - self.centre) / self.width) for end in (self.low, self.high))
+        gain = np.divide(2, top - bottom, out=np.zeros(top.shape), where=self.levels > 1)
+        return replace(self, middle=(top + bottom) / 2, gain=gain)
 
     def position(self, values: Tensor, component: IntArray, columns: slice | int) -> Tensor:
         """`values` is (rows, ..., columns), or (rows, ...) for one column."""
