@@ -189,3 +189,54 @@ def test_a_model_file_from_a_released_version_gives_the_numbers_that_it_gave_the
     expected = pd.read_csv(path.with_suffix(".csv"), index_col=0)
     result = load_model(path).predict(Units.from_pandas(pd.read_csv(path.parent / "units.csv")))
     np.testing.assert_allclose(result[expected.columns], expected, rtol=1e-3, atol=1e-4)
+
+
+def lines(size, seed, length):
+    """Both arms of chains. A station passes on 90% (95% if treated) of the lesser of its stock and its input."""
+    rng, rows = np.random.default_rng(seed), []
+    for unit in range(size):
+        stocks = rng.uniform(100, 1000) * rng.uniform(1, 1.5, length)
+        for arm in (0, 1):
+            made = np.inf
+            for at, stock in enumerate(stocks):
+                made = min(made, stock) * (0.9 + 0.05 * arm + rng.uniform(-0.01, 0.01))
+                rows.append((unit, f"s{at}", f"s{at + 1}" * (at + 1 < length), "station", arm, stock, made))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def test_outcomes_under_a_stock_and_an_input_are_learned_for_longer_lines_and_stay_under_them():
+    model = CompositionalModel(learner="neural", quick=True).fit(one_arm_each(lines(400, 0, 3)))
+    model = load_model(Upload("model", model.to_bytes()))
+    test = Units.from_pandas(lines(100, 1, 7))
+    assert r2(model.effect(test), measured_effects(test)) > 0.9
+    starved = lines(1, 2, 3).assign(x=lambda frame: np.where(frame["node_id"] == "s1", 5, frame["x"]))
+    assert model.predict(Units.from_pandas(starved))["y1"].item() <= 5
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_intervals_cover_a_units_own_response_only_where_its_components_err_together(together):
+    """Under each arm, each part adds an unrecorded amount: the unit's own, or else fresh noise."""
+    rng, rows, truth = np.random.default_rng(0), [], []
+    for unit in range(600):
+        own, arm = rng.normal(0, 0.3, 2), unit % 2
+        truth.append(4 + 4 * (own[1] - own[0]))
+        for node in range(4):
+            outcome = arm + (own[arm] if together else rng.normal(0, 0.3))
+            rows.append((unit, f"n{node}", "n0" * (node > 0), "part", arm, rng.random(), outcome))
+    units = Units.from_pandas(pd.DataFrame(rows, columns=COLUMNS))
+    result = CompositionalModel("additive", learner="linear").fit(units).predict(units)
+    assert result["effect"].mean() == pytest.approx(4, abs=0.3)
+    if together:
+        assert ((result["lower"] < truth) & (truth < result["upper"])).mean() > 0.8
+    else:
+        assert (result["upper"] - result["lower"]).median() < 0.4
+
+
+@pytest.mark.parametrize("composition", ["additive", "hierarchical"])
+@pytest.mark.parametrize("control", [0, 0.01])
+def test_an_arm_without_any_noise_does_not_hide_the_other(composition, control):
+    frame = stars(300, 0, [3], sum, lambda x, arm, rng: rng.normal(1000, 100) if arm else control)
+    frame.loc[frame["treatment"] == 0, "outcome"] = control
+    units = one_arm_each(frame)
+    effect = CompositionalModel(composition, quick=True).fit(units).effect(units).mean()
+    assert effect == pytest.approx(6000 if composition == "additive" else 3000, rel=0.05)

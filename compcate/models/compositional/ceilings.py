@@ -45,7 +45,7 @@ class Ceilings:
         return found if np.median((outcome + found.shift) / lowest.flatten().numpy()) > _TIGHT else None
 
     def of(self, rows: Rows, which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """The lowest ceiling (n, members, draws), shifted, and its share of each (..., ceilings); 0 of an absent one."""
+        """The lowest ceiling (n, members, draws), shifted, and its share of each (..., ceilings); 0 if absent."""
         component, own, used = rows.component[which], rows.own[which], self.covariates.any(axis=0)
         given = torch.from_numpy(np.where(self.covariates[component], own, np.inf)[:, used])[:, None, None]
         fed = torch.from_numpy(self.inputs[component] & (own[:, LEAF] == 0))[:, None, None]

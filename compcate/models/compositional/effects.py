@@ -52,7 +52,7 @@ def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: In
     doubt = np.where(
         count < FEW, (outcomes.mean.mean(axis=1) ** 2 + outcomes.variance.mean(axis=1)) / (1 + count) ** 2, 0
     )
-    run = np.zeros(len(code))
+    run = fitted.shared * outcomes.variance.mean(axis=1)
     if interval == "run":
         more = replace(fitted, draws=_RUN_DRAWS).outcomes(units, arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
         run = more.variance.mean(axis=1)

@@ -46,6 +46,7 @@ class Fitted:
     seed: int
     lowest: float  # 0 where no outcome in training was negative
     run_factor: float  # widens a unit's run variance where its components' residuals move together
+    shared: float = 0.0  # the share of a residual that a unit's components have in common, which may not be noise
 
     @property
     def features(self) -> Features:

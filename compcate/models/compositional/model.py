@@ -174,6 +174,7 @@ def _by_component(
         seed=int(rng.integers(2**31)),
         lowest=0.0 if examples.outcome.min() >= 0 else -np.inf,
         run_factor=1.0 if features.hierarchical else _run_factor(examples, learned),
+        shared=_shared(examples, learned),
     )
 
 
@@ -182,3 +183,15 @@ def _run_factor(examples: Examples, learned: Learned) -> float:
     tree = np.unique(examples.tree, return_inverse=True)[1]
     squared = np.bincount(tree, examples.outcome - learned.mean) ** 2 / np.bincount(tree, learned.variance)
     return float(np.quantile(squared, 0.9) / 1.645**2)
+
+
+def _shared(examples: Examples, learned: Learned) -> float:
+    """The correlation of two components' held-out errors in one unit, less two standard errors, and at least 0.
+
+    With one run of each unit, nothing tells whether what its components miss together would recur.
+    """
+    error = ((examples.outcome - learned.mean) / np.sqrt(learned.variance + 1e-300)).clip(-3, 3)
+    error, size = error - error.mean(), np.bincount(examples.tree)
+    products = np.bincount(examples.tree, error) ** 2 - np.bincount(examples.tree, error**2)
+    whole = (size * (size - 1)).sum() * error.var()
+    return float(np.clip((products.sum() - 2 * np.linalg.norm(products)) / whole, 0, 1)) if whole > 0 else 0.0

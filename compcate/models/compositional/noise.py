@@ -40,7 +40,10 @@ class Noise:
             if not len(rows):
                 continue
             added = np.abs(examples.outcome[rows] - examples.pooled[rows, SUM])
-            typical = min(np.median(added), np.median(np.abs(examples.outcome[rows]))) or added.mean() or 1e-9
+            # Exact zeros say nothing of the scale, and would let an arm that is always 0 outweigh the other.
+            typical = min(
+                (np.median(v[v > 0]) for v in (added, np.abs(examples.outcome[rows])) if v.any()), default=1e-9
+            )
             floor[code] = 0.3 * typical
             x = torch.cat([own[rows], torch.log(sizes[rows] + floor[code])], 1)
             centre = x.mean(0)

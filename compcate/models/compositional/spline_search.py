@@ -30,11 +30,18 @@ MAX_FACTORS = 4
 POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
+_HEAVIEST = 300
 _TREATMENT: Atom = (ARM, LINE)
 
 
 def width(term: Term) -> int:
     return math.prod(WIDTH[kind] for _, kind in term)
+
+
+def _relative(weights: FloatArray) -> Tensor:
+    """Weights with a mean of 1, among which rows without noise, such as a constant arm, cannot silence the rest."""
+    capped = np.minimum(weights, _HEAVIEST * np.quantile(weights, 0.1))
+    return torch.from_numpy(capped / capped.mean())
 
 
 class TermSearch:
@@ -163,7 +170,7 @@ class TermSearch:
 
     def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
-        weight = torch.from_numpy(weights / weights.mean())
+        weight = _relative(weights)
         terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS)
         design = self.design(terms)
         posterior = self._select(terms, design, weight)
@@ -181,7 +188,7 @@ class TermSearch:
 
         Each member chooses its terms again, so that the members' spread includes the doubt about that choice.
         """
-        weight = torch.from_numpy(weights / weights.mean())
+        weight = _relative(weights)
         terms = self._widened(weight, _RIVAL_COLUMNS)
         design = self.design(terms)
         result, used = np.zeros((len(members), len(design))), np.zeros(len(terms), bool)
