@@ -4,10 +4,15 @@ import math
 from dataclasses import dataclass
 
 
-def number(value: float, *, signed: bool = False) -> str:
-    """Three significant figures (two below 0.1), or all of the whole part; a dash for NaN."""
+def number(value: float, *, signed: bool = False, beside: float = 0.0) -> str:
+    """Three significant figures (two below 0.1), or all of the whole part; a dash for NaN.
+
+    A value under a thousandth of the largest that it stands `beside` reads as about 0.
+    """
     if not math.isfinite(value):
         return "–"
+    if 0 < abs(value) < beside / 1000:
+        return "≈ 0"
     sign = "+" if signed and value else ""
     size = abs(value)
     style = ",.0f" if 999.5 <= size < 1e9 else ".3g" if size >= 99.95 or size % 1 == 0 else "#.3g"

@@ -12,17 +12,18 @@ from compcate.dashboard.memo import kept_with
 from compcate.experiments import Study
 
 _EASY_SIZE = 7  # components
-_CLEAR_EFFECT = 0.8  # a quantile of the true effects' sizes
+_CLEAR_EFFECT = 0.8  # a quantile of the true effects
 
 
 def _example(study: Study) -> int:
-    """A unit to open on, chosen without regard to how well it is predicted: easy to read, with an effect to show."""
+    """A unit to open on, however well it is predicted: easy to read, with a clear effect of the usual sign."""
     units = study.test
-    faint = abs(study.truth.units["effect"].abs().rank(pct=True).fillna(0).to_numpy() - _CLEAR_EFFECT)
+    effect = study.truth.units["effect"]
+    faint = abs(effect.rank(pct=True, ascending=bool(effect.mean() > 0)).fillna(0).to_numpy() - _CLEAR_EFFECT)
     sizes = units.tree_size[units.tree_of].max(axis=1)
     chain = units.unit_depth == sizes
     keeps_shape = ~units.changes_shape
-    return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape + 5 * faint))
+    return int(np.argmin(abs(sizes - _EASY_SIZE) + 2 * chain + 3 * keeps_shape + 30 * faint))
 
 
 def _picker_key(current: Current) -> str:

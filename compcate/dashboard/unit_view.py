@@ -136,18 +136,19 @@ def _trees(shown: _Shown, chosen: pd.Series) -> None:
 
 def _networks(shown: _Shown, arms: tuple[int, ...], value: str, limit: float) -> tuple[list[Network], bool]:
     """The trees, and whether they stand one above the other, as two do that are too wide for labels side by side."""
-    tables = [_nodes(shown, arm, value) for arm in arms]
+    tables = [_nodes(shown, arm, value, limit) for arm in arms]
     nets = [tree_network(table, limit, _WIDTH // len(arms)) for table in tables]
     if shown.two_trees and any(net.nodes[0]["shape"] != "box" for net in nets):
         return [tree_network(table, limit, _WIDTH) for table in tables], True
     return nets, False
 
 
-def _nodes(shown: _Shown, arm: int, value: str) -> pd.DataFrame:
+def _nodes(shown: _Shown, arm: int, value: str, limit: float) -> pd.DataFrame:
     unit, own = shown.unit, shown.parts[shown.parts[f"row{arm}"] >= 0].sort_values(f"row{arm}")
     parent = unit.parent[own[f"row{arm}"].to_numpy()]
+    short = partial(number, signed=True, beside=limit)
     captions = [
-        number(effect, signed=True) + ("" if np.isnan(true) else f"\ntrue {number(true, signed=True)}")
+        short(effect) + ("" if np.isnan(true) else f"\ntrue {short(true)}")
         for effect, true in zip(own["effect"], own["true_effect"], strict=True)
     ]
     return own.assign(

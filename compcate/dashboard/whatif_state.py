@@ -137,5 +137,7 @@ def _identity(current: Current, unit: Units) -> Hashable:
 
 
 def _opening_node(what_if: WhatIf) -> str:
-    """The node furthest from the root, from which a change has the longest way to travel."""
-    return list(what_if.arms.shared or what_if.arms.control.nodes)[-1]
+    """The leaf with the largest effect: a change there has far to travel, and is likely to matter."""
+    nodes, fed = list(what_if.arms.shared or what_if.arms.control.nodes), set(what_if.arms.control.parents.values())
+    size = what_if.answer().components.groupby("node_id")["effect_before"].first().abs().fillna(0)
+    return max(nodes, key=lambda node: (node not in fed, size[node]))

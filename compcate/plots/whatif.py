@@ -1,5 +1,6 @@
 """A what-if's results: its trees, a waterfall of contributions, a covariate's curve, and the gain from a budget."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,13 +73,15 @@ def largest(values: pd.Series) -> float:
 def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700) -> Network:
     """One arm's tree, coloured by contribution. In a hierarchy the effect on a node's own outcome stands under it."""
     nodes = _rows(what_if.arms[arm], attribution.nodes)
+    limit = largest(attribution.nodes["contribution"])
+    shown = partial(number, signed=True, beside=limit)
     captions = [
-        number(share, signed=True) + ("" if attribution.method == "additive" else f"\nown {number(own, signed=True)}")
+        shown(share) + ("" if attribution.method == "additive" else f"\nown {shown(own)}")
         for share, own in zip(nodes["contribution"], nodes["own_effect"], strict=True)
     ]
     dashed = ~nodes["node_id"].isin(list(what_if.arms.shared))
     table = nodes.assign(value=nodes["contribution"], caption=captions, dashed=dashed)
-    return tree_network(table, largest(attribution.nodes["contribution"]), width)
+    return tree_network(table, limit, width)
 
 
 def waterfall(attribution: "Attribution", terms: Terms, *, by_class: bool = False) -> go.Figure:
@@ -101,7 +104,10 @@ def waterfall(attribution: "Attribution", terms: Terms, *, by_class: bool = Fals
         y=places,
         x=[*values, 0],
         measure=["relative"] * len(values) + ["total"],
-        text=[number(value, signed=True) for value in (*values, attribution.effect)],
+        text=[
+            *(number(v, signed=True, beside=np.abs(values).max()) for v in values),
+            number(attribution.effect, signed=True),
+        ],
         hovertext=[*details, ""],
         hovertemplate="%{text}<br>%{hovertext}<extra></extra>",
         textposition="outside",
@@ -112,7 +118,7 @@ def waterfall(attribution: "Attribution", terms: Terms, *, by_class: bool = Fals
         connector={"line": {"color": NEUTRAL, "width": 1}},
     )
     reach = np.cumsum([0, *values])
-    margin = 0.2 * np.ptp(reach) or 1.0
+    margin = 0.3 * np.ptp(reach) or 1.0
     layout = {
         "xaxis": {
             "title": plain(terms.labelled("Contribution")),

@@ -51,7 +51,7 @@ def test_the_installed_dashboard_runs_every_page_with_its_theme_and_writes_only_
         tab = new_tab(server.address)
         for page in PAGES:
             address = "" if page is PAGES[0] else page.name.replace("_", "-")
-            tab.goto(f"/{address}" + "?size=100" * page.scenario)
+            tab.goto(f"/{address}?size=100&shops=500&models=Compositional")
             tab.settle()
             assert tab.locator("[data-testid=stPlotlyChart], .frame canvas, [data-testid=stRadio]").count(), page.title
         theme = run(python, "-c", "from compcate.files import APP_FOLDER; print(APP_FOLDER)", cwd=tmp_path)
