@@ -28,6 +28,7 @@ with current_study() as current:
         st.warning(plain(answer["note"]), icon=":material/warning:")
 
     unit_view(current, unit_id)
+    background.show_so_far()
 
     st.header("Which units does it affect most?", anchor=False)
     st.caption("Click a heading to sort, and a row to see that unit above.")

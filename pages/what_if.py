@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from compcate.dashboard import background
 from compcate.dashboard.current import current_study, describe
 from compcate.dashboard.unit_list import pick_unit
 from compcate.dashboard.whatif_check import unitary_fits
@@ -23,6 +24,7 @@ def workbench(bench: Bench) -> None:
     with right:
         editor(bench)
         history(bench)
+    background.show_so_far()
     questions(bench)
 
 

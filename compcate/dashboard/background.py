@@ -5,6 +5,7 @@ The page runs again whenever something that it asked for changes. What a run no 
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, cast
@@ -68,6 +69,11 @@ def placeholder(task: Task[Any], height: int = 320) -> None:
         st.error(f"**{plain(task.label)}.** {plain(status.error)}", icon=":material/error:")
         _run.retries += 1
         st.button("Try again", key=f"retry-{_run.retries}", on_click=_jobs().retry, args=(_visitor(), task))
+
+
+def show_so_far() -> None:
+    """Let the browser draw what is in view, which it would otherwise put off until it had drawn the charts below."""
+    time.sleep(0.1)
 
 
 def end_page() -> NoReturn:
