@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -9,7 +10,7 @@ import pandas as pd
 import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
-from compcate.analysis.whatif import Edit, WhatIf
+from compcate.analysis.whatif import Edit, WhatIf, attribute
 from compcate.analysis.wording import Terms
 from compcate.dashboard import fits
 from compcate.dashboard.current import Current
@@ -21,6 +22,7 @@ from compcate.units import Units
 if TYPE_CHECKING:
     from compcate.dashboard.fits import Fit
 
+_QUICKLY_ATTRIBUTED = 30  # nodes
 _REMEMBERED_UNITS = 50
 Result = TypeVar("Result")
 
@@ -137,7 +139,10 @@ def _identity(current: Current, unit: Units) -> Hashable:
 
 
 def _opening_node(what_if: WhatIf) -> str:
-    """The leaf with the largest effect: a change there has far to travel, and is likely to matter."""
+    """The leaf that contributes most: a change there has far to travel, and is likely to reach the root."""
     nodes, fed = list(what_if.arms.shared or what_if.arms.control.nodes), set(what_if.arms.control.parents.values())
-    size = what_if.answer().components.groupby("node_id")["effect_before"].first().abs().fillna(0)
-    return max(nodes, key=lambda node: (node not in fed, size[node]))
+    sizes: dict[str, float] = {}
+    if len(nodes) <= _QUICKLY_ATTRIBUTED:
+        with suppress(InputError):  # a unit without an effect has no contributions
+            sizes = attribute(what_if).nodes.set_index("node_id")["contribution"].abs().to_dict()
+    return max(reversed(nodes), key=lambda node: (node not in fed, sizes.get(node, 0)))

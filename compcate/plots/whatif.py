@@ -185,7 +185,8 @@ def budget_figure(choice: "Choice", whole_effect: float, terms: Terms) -> go.Fig
     """The effect of the best choice at each budget, beside that of treating everything."""
     budgets = choice.budgets
     text = [plain(shortened(", ".join(parts), 80)) or "nothing" for parts in budgets["parts"]]
-    label = {"text": "treating everything", "textposition": "start", "yanchor": "bottom", "font": {"color": NEUTRAL}}
+    inward = "top" if whole_effect > 0 else "bottom"
+    label = {"text": "treating everything", "textposition": "start", "yanchor": inward, "font": {"color": NEUTRAL}}
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": whole_effect, "y1": whole_effect, "label": label}
     layout = {
         "xaxis": {"title": "Budget (parts)", "dtick": 1 + len(budgets) // 12, "range": [0.5, len(budgets) + 0.5]},
