@@ -1,5 +1,6 @@
 """The queue of background work that all visitors share."""
 
+import atexit
 import dataclasses
 import itertools
 import logging
@@ -19,6 +20,7 @@ from compcate.dashboard.tasks import Status, Task, Value
 from compcate.errors import CompcateError
 
 _log = logging.getLogger(__name__)
+_EXIT_PATIENCE = 5.0  # seconds; work notices that it is cancelled only when it reports progress
 
 
 class Cancelled(BaseException):
@@ -59,8 +61,13 @@ class Jobs:
         self._visitors: dict[str, _Visitor] = {}
         self._turns = itertools.count(1)
         self._closed = False
-        for quick_only in [True] + [False] * limits.workers:
-            threading.Thread(target=self._serve, args=(quick_only,), name="compcate-job", daemon=True).start()
+        self._workers = [
+            threading.Thread(target=self._serve, args=(quick_only,), name="compcate-job", daemon=True)
+            for quick_only in [True] + [False] * limits.workers
+        ]
+        for worker in self._workers:
+            worker.start()
+        atexit.register(self._wind_down)
         threading.Thread(target=self._see_visitors_out, name="compcate-visitors", daemon=True).start()
 
     def request(self, visitor: str, task: Task[Value], patience: float = 0.0) -> Status[Value]:
@@ -112,6 +119,13 @@ class Jobs:
             self._visitors.clear()
             self._jobs.clear()
             self._changed.notify_all()
+
+    def _wind_down(self) -> None:
+        """A thread that is still inside torch when Python exits aborts the process."""
+        self.close()
+        deadline = time.monotonic() + _EXIT_PATIENCE
+        for worker in self._workers:
+            worker.join(max(deadline - time.monotonic(), 0))
 
     def _waiting_for(self, visitor: _Visitor) -> list[_Job]:
         return [job for key in visitor.wants if (job := self._jobs[key]).status.state == "waiting"]

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 import time
 
@@ -213,3 +215,31 @@ def test_a_cache_that_cannot_be_written_leaves_a_working_queue(make, bench, tmp_
 def test_work_with_hidden_inputs_is_refused():
     with pytest.raises(TypeError, match="lambda"):
         Task("fit", lambda report: 1)
+
+
+EXITS_IN_MID_FIT = """
+import threading
+import torch
+from compcate.dashboard.jobs import Jobs, Limits
+from compcate.dashboard.store import Store
+from compcate.dashboard.tasks import Task
+
+started = threading.Event()
+
+def endless(report):
+    try:
+        while True:
+            torch.ones(200, 200).matrix_power(8)
+            started.set()
+            report(0.5)
+    finally:
+        print("unwound")
+
+Jobs(Store(), Limits(), lambda visitor: True).request("ann", Task("fit", endless, ()))
+started.wait()
+"""
+
+
+def test_a_server_that_stops_in_mid_fit_exits_cleanly():
+    ended = subprocess.run([sys.executable, "-c", EXITS_IN_MID_FIT], capture_output=True, text=True, timeout=120)
+    assert (ended.returncode, ended.stdout, ended.stderr) == (0, "unwound\n", "")
