@@ -46,9 +46,14 @@ def _visitor() -> str:
 
 
 def request(task: Task[Value], patience: float = 0.0) -> Status[Value]:
-    """The task's status, having waited up to `patience` seconds for it. Call this outside any `st.fragment`."""
-    _run.asked[task] = status = _jobs().request(_visitor(), task, patience)
-    return status
+    """The task's status, having waited up to `patience` seconds for it. Call this outside any `st.fragment`.
+
+    A run keeps its first answer. Were a later one to say "done", nothing would redraw what the first had drawn.
+    """
+    asked: Asked = _run.asked
+    if task not in asked:
+        asked[task] = _jobs().request(_visitor(), task, patience)
+    return asked[task]
 
 
 def result(task: Task[Value], patience: float = 0.5) -> Value:
