@@ -25,7 +25,7 @@ from benchmarks.server import Server, running_server
 from benchmarks.visitor import Visitor, visiting
 from compcate.domains import get_domain
 from compcate.experiments import Scenario, evaluate
-from compcate.tables import csv_text
+from compcate.io.tables import csv_text
 
 LOOK = (5, 25)  # seconds for which a visitor looks at a new result before moving a slider again
 MOST_BYTES = 4e9

@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 from compcate.domains.queries import FOLDER, QUERIES
-from compcate.files import read_bytes
+from compcate.io.files import read_bytes
 
 
 def main() -> None:

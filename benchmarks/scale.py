@@ -16,8 +16,8 @@ import numpy as np
 
 from compcate.domains import get_domain
 from compcate.domains.bias import observational
+from compcate.io.tables import table_writer
 from compcate.models import make_model
-from compcate.tables import table_writer
 from compcate.units import read_units
 
 STEPS = ("read", "fit", "predict")

@@ -22,7 +22,7 @@ from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.em4ci import Diagram, Estimand, identify
 from compcate.em4ci.diagram import listed
 from compcate.errors import InputError, quoted
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models import load_model
 from compcate.models.compositional import CompositionalModel
 from compcate.models.compositional.effects import half_width

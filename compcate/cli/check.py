@@ -37,9 +37,9 @@ def check(
     """Test how far effects learned from a units table can be trusted, and recommend a model."""
     from compcate.analysis import trust
     from compcate.analysis.trust.policy import check_goal
-    from compcate.files import check_outputs, write_bytes
+    from compcate.io.files import check_outputs, write_bytes
+    from compcate.io.tables import write_table
     from compcate.models import models_for
-    from compcate.tables import write_table
     from compcate.units import read_units
 
     if better:

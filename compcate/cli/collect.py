@@ -127,7 +127,7 @@ def _settings(pairs: list[str]) -> dict[str, str]:
 
 
 def _text(path: Path | None) -> str:
-    from compcate.files import read_text
+    from compcate.io.files import read_text
 
     return read_text(path) if path else ""
 

@@ -79,8 +79,8 @@ def effect(
     """
     from compcate.em4ci import EM4CI, identify, read_diagram, read_samples, write_bif
     from compcate.em4ci.estimator import relevant_part
-    from compcate.files import check_outputs
-    from compcate.tables import write_table
+    from compcate.io.files import check_outputs
+    from compcate.io.tables import write_table
 
     if k not in ("auto", "bic") and not k.isdecimal():
         raise InputError(f"--k takes a whole number, auto or bic, not {quoted(k)}.")
@@ -149,8 +149,8 @@ def k_hyp(
     from compcate.em4ci import Settings, read_diagram, read_samples
     from compcate.em4ci.benchmarks import benchmark
     from compcate.experiments.em4ci import BASELINES, Problem, baseline, sweep_k, sweep_table
-    from compcate.files import check_outputs
-    from compcate.tables import write_table
+    from compcate.io.files import check_outputs
+    from compcate.io.tables import write_table
 
     ks = _split([values])
     if not ks or not all(k.isdecimal() and len(k) < 10 for k in ks):
@@ -184,7 +184,7 @@ def poster(
 ) -> None:
     """Remake the EM4CI poster's tables: against plug-in, against WERM, and over k_hyp."""
     from compcate.experiments.em4ci_poster import poster_tables
-    from compcate.tables import write_table
+    from compcate.io.tables import write_table
 
     try:
         if out:

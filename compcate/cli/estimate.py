@@ -30,7 +30,7 @@ def fit(
     Every column that is not part of the table's structure is a covariate, and must be known before treatment.
     """
     from compcate.analysis.overlap import learn_overlap
-    from compcate.files import check_outputs
+    from compcate.io.files import check_outputs
     from compcate.models import make_model
     from compcate.units import read_units
 
@@ -72,10 +72,10 @@ def predict(
 
     The table is read in chunks, so it may be larger than memory. The control arm is the model's, unless given.
     """
-    from compcate.files import check_outputs
+    from compcate.io.files import check_outputs
+    from compcate.io.tables import table_writer
     from compcate.models import load_model
     from compcate.models.unit_overlap import with_unit_notes
-    from compcate.tables import table_writer
     from compcate.units.chunks import read_units_in_chunks
     from compcate.units.units import NUMBERED_ARMS
 

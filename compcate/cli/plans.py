@@ -31,9 +31,9 @@ def plans(
     """
     import pandas as pd
 
-    from compcate.files import check_outputs
+    from compcate.io.files import check_outputs
+    from compcate.io.tables import write_table
     from compcate.postgres import plan_table, read_plans
-    from compcate.tables import write_table
 
     if not control and not treated:
         raise InputError("Give a file of plans with --control, --treated or both.")

@@ -42,7 +42,7 @@ def simulate(
     from compcate.domains import get_domain
     from compcate.domains.bias import observational
     from compcate.domains.recordings import write_truth
-    from compcate.files import check_outputs
+    from compcate.io.files import check_outputs
     from compcate.units import write_units
 
     system = get_domain(domain)

@@ -9,7 +9,7 @@ import typer
 from compcate.cli import scenario_options as options
 from compcate.domains import DEFAULT_DOMAIN
 from compcate.errors import InputError, quoted
-from compcate.files import check_outputs, write_bytes
+from compcate.io.files import check_outputs, write_bytes
 
 if TYPE_CHECKING:
     from compcate.experiments import Scenario
@@ -51,7 +51,7 @@ def compare(
     from compcate.experiments.paper import BASELINES
     from compcate.experiments.sweeps import points_table
     from compcate.experiments.trials import Trial
-    from compcate.tables import write_table
+    from compcate.io.tables import write_table
 
     check_outputs([out], [])
     scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
@@ -92,8 +92,8 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         fresh: Fresh = False,
     ) -> None:
         from compcate.experiments.sweeps import Sweep, points_table
+        from compcate.io.tables import write_table
         from compcate.plots.sweeps import figures_page, sweep_figure
-        from compcate.tables import write_table
 
         check_outputs([out, plot], [])
         scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
@@ -121,8 +121,8 @@ def figures(
     """Remake the paper's figures 2a-c, 3a-b and 4a-b. An interrupted run resumes."""
     from compcate.experiments.paper import BASELINES, FIGURES, figure_sweep
     from compcate.experiments.sweeps import points_table
+    from compcate.io.tables import write_table
     from compcate.plots.sweeps import figures_page, sweep_figure
-    from compcate.tables import write_table
 
     baselines = _listed(baseline) or BASELINES
     sweeps = {name: figure_sweep(name, size, seeds, baselines, coarse=coarse) for name in _listed(only) or FIGURES}

@@ -75,9 +75,9 @@ def whatif(
     from compcate.experiments import Scenario, evaluate
     from compcate.experiments.snippets import file_snippet, scenario_snippet
     from compcate.experiments.whatif import what_if_in
-    from compcate.files import check_outputs, write_bytes
+    from compcate.io.files import check_outputs, write_bytes
+    from compcate.io.tables import write_table
     from compcate.models import load_model
-    from compcate.tables import write_table
     from compcate.units import read_units
 
     parsed, system = [Edit.parse(edit) for edit in edits or ()], get_domain(domain) if domain else None

@@ -4,7 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from compcate.tables import csv_text
+from compcate.io.tables import csv_text
 
 
 def chart(

@@ -11,7 +11,7 @@ from compcate.dashboard.tasks import Report, Task
 from compcate.em4ci import EM4CI, Query, Settings, parse_diagram, read_samples
 from compcate.errors import LimitError
 from compcate.experiments.em4ci import Baseline, KPoint, Problem, baseline, k_point
-from compcate.files import Upload
+from compcate.io.files import Upload
 
 MAX_SECONDS = 60  # of one task, as estimated beforehand
 

@@ -12,7 +12,7 @@ from compcate.analysis.overlap import Overlap, measure_overlap
 from compcate.dashboard import background, imports
 from compcate.dashboard.tasks import Report, Status, Task
 from compcate.experiments import Scenario, Study, evaluate
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models import MODELS, load_model
 
 if TYPE_CHECKING:

@@ -17,7 +17,8 @@ import pandas as pd
 import compcate
 from compcate.dashboard.tasks import Task, Value
 from compcate.errors import CompcateError
-from compcate.files import DATA_FOLDER, cache_folder, write_bytes
+from compcate.files import DATA_FOLDER
+from compcate.io.files import cache_folder, write_bytes
 from compcate.models import storage
 
 MAX_BYTES = 1_000_000_000

@@ -10,7 +10,7 @@ def warm(seeds: Iterable[int]) -> int:
     """The exit status."""
     from compcate.dashboard.store import Store
     from compcate.dashboard.teaching_tasks import class_tasks
-    from compcate.files import cache_folder
+    from compcate.io.files import cache_folder
 
     store = Store()
     if not store.save("writable", True):

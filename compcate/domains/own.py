@@ -12,9 +12,10 @@ from compcate.domains import get_domain
 from compcate.domains.base import Sample
 from compcate.domains.bias import observational
 from compcate.domains.recorded import RecordedDomain
-from compcate.files import DATA_FOLDER, Upload, read_bytes
+from compcate.files import DATA_FOLDER
+from compcate.io.files import Upload, read_bytes
+from compcate.io.tables import csv_text
 from compcate.postgres.edit_rules import PLAN_RULES
-from compcate.tables import csv_text
 from compcate.units import Composition, Units
 from compcate.units.edit_rules import EditRules
 

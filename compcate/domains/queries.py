@@ -4,7 +4,8 @@ import json
 
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
-from compcate.files import DATA_FOLDER, read_bytes
+from compcate.files import DATA_FOLDER
+from compcate.io.files import read_bytes
 from compcate.postgres.edit_rules import PLAN_RULES
 from compcate.units import read_units
 

@@ -12,8 +12,8 @@ from typing import Any
 from compcate import __version__
 from compcate.domains.base import Sample
 from compcate.errors import InputError
-from compcate.files import write_bytes
-from compcate.tables import read_table, write_table
+from compcate.io.files import write_bytes
+from compcate.io.tables import read_table, write_table
 from compcate.units import read_units, write_units
 
 FORMAT = 1

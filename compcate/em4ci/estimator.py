@@ -19,7 +19,7 @@ from compcate.em4ci.samples import Samples, as_samples
 from compcate.em4ci.support import support
 from compcate.em4ci.validation import smallest_adequate
 from compcate.errors import InputError
-from compcate.files import Source
+from compcate.io.files import Source
 
 AUTOMATIC_K = (2, 4, 8, 16, 32)
 _AUTOMATIC_WORK = 1_000_000  # the search stops before a k_hyp whose iteration costs more, in the units of `work`

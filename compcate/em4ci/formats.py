@@ -10,7 +10,7 @@ from compcate.em4ci.dagitty import parse_dagitty
 from compcate.em4ci.diagram import Diagram
 from compcate.em4ci.network import Network
 from compcate.errors import InputError, LimitError
-from compcate.files import Source, read_text, source_name, write_bytes
+from compcate.io.files import Source, read_text, source_name, write_bytes
 
 MAX_FILE_BYTES = 50_000_000
 MAX_DAGITTY_CHARACTERS = 1_000_000

@@ -12,8 +12,8 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.em4ci.diagram import Diagram, Names, listed
 from compcate.em4ci.query import States
 from compcate.errors import InputError, LimitError, quoted
-from compcate.files import Source
-from compcate.tables import read_table
+from compcate.io.files import Source
+from compcate.io.tables import read_table
 
 MAX_ROWS = 1_000_000
 MAX_STATES = 100

@@ -14,7 +14,7 @@ from compcate.analysis.metrics import Scores
 from compcate.errors import InputError, quoted
 from compcate.experiments.comparison import evaluate
 from compcate.experiments.scenario import Scenario
-from compcate.files import cache_folder, write_bytes
+from compcate.io.files import cache_folder, write_bytes
 from compcate.models import MODELS
 
 FORMAT = 1

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from compcate.errors import InputError, quoted
-from compcate.files import Source, read_bytes, source_name
+from compcate.io.files import Source, read_bytes, source_name
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from compcate.errors import InputError, quoted
-from compcate.files import write_bytes
+from compcate.io.files import write_bytes
 from compcate.models import storage
 from compcate.models.unit_overlap import UnitOverlap, with_overlap_notes
 from compcate.units import COMPOSITIONS, Composition, Units

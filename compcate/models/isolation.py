@@ -21,7 +21,7 @@ from typing import Any
 import pandas as pd
 
 from compcate.errors import CompcateError, InputError, LimitError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models import load_model
 from compcate.models.estimator import Interval
 from compcate.units import Composition, Units

@@ -11,7 +11,7 @@ import sklearn
 from numpy.typing import NDArray
 
 from compcate.errors import InputError, quoted
-from compcate.files import MAX_BYTES
+from compcate.io.files import MAX_BYTES
 from compcate.models.storage import stored
 
 # Beyond what skops trusts. Whole packages cannot be trusted: NumPy and scikit-learn hold functions that run code.

@@ -13,9 +13,9 @@ from compcate import __version__
 from compcate.analysis.trust import Checks, Policy
 from compcate.analysis.trust.checks import MARKS, POLICY_QUESTION, QUESTIONS
 from compcate.analysis.wording import number
+from compcate.io.tables import csv_text
 from compcate.models import MODELS
 from compcate.plots.checks import exhibits, policy_exhibit
-from compcate.tables import csv_text
 
 _LISTED = 100  # units; the download has all
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from compcate.errors import InputError, LimitError
-from compcate.files import Source, read_text, source_name
+from compcate.io.files import Source, read_text, source_name
 from compcate.postgres.frames import unframed_lines
 from compcate.postgres.json_plans import decode_json, plans_in_value
 from compcate.postgres.logs import LoggedPlan, logged_plans

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from compcate import numerals
 from compcate.arrays import IntArray
 from compcate.errors import InputError, quoted
-from compcate.tables import Table
+from compcate.io import numerals
+from compcate.io.tables import Table
 from compcate.units.units import NO_ARM, NUMBERED_ARMS
 
 _NUMBERED = {"0": "0", "0.0": "0", "0,0": "0", "0.00": "0", "0,00": "0", "false": "0"}

@@ -17,9 +17,9 @@ import pyarrow as pa
 
 from compcate.arrays import IntArray
 from compcate.errors import InputError, LimitError
-from compcate.files import Source
-from compcate.numerals import Census
-from compcate.tables import Table, table_blocks
+from compcate.io.files import Source
+from compcate.io.numerals import Census
+from compcate.io.tables import Table, table_blocks
 from compcate.units.arms import read_arms
 from compcate.units.table import RESERVED, check_columns, map_columns, units_from_table
 from compcate.units.units import Units

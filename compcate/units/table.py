@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from compcate import numerals
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, LimitError, quoted
-from compcate.files import Source
-from compcate.table_formats import name_key
-from compcate.tables import Table, read_table, write_table
+from compcate.io import numerals
+from compcate.io.files import Source
+from compcate.io.table_formats import name_key
+from compcate.io.tables import Table, read_table, write_table
 from compcate.units import trees
 from compcate.units.arms import read_arms, says_yes
 from compcate.units.covariates import MAX_LEVELS

@@ -70,7 +70,7 @@ def test_effects_are_right_safe_in_a_spreadsheet_and_flagged_without_overlap(fol
 def test_shuffled_rows_in_many_chunks_give_the_same_effects(folder, monkeypatch):
     assert predict(folder, "--out", folder / "whole.parquet") == 0
     jobs(600).drop(columns="heat").sample(frac=1, random_state=0).to_csv(folder / "shuffled.csv", index=False)
-    monkeypatch.setattr("compcate.table_formats._BLOCK_ROWS", 200)
+    monkeypatch.setattr("compcate.io.table_formats._BLOCK_ROWS", 200)
     monkeypatch.setattr("compcate.units.chunks._CHUNK_CELLS", 2000)
     assert predict(folder, "--out", folder / "chunked.parquet", units="shuffled.csv") == 0
     whole, chunked = (pd.read_parquet(folder / f"{name}.parquet").set_index("unit_id") for name in ("whole", "chunked"))

@@ -8,7 +8,7 @@ import pytest
 
 from compcate.domains import get_domain
 from compcate.domains.queries import FOLDER
-from compcate.files import Upload, read_bytes
+from compcate.io.files import Upload, read_bytes
 from compcate.postgres import plan_table, read_plans
 from compcate.postgres.benchmark import generate_queries
 

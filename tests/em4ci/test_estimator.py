@@ -6,7 +6,7 @@ from compcate.em4ci import EM4CI, NotIdentifiableError, Query, TooWideError, ide
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
 from compcate.em4ci.learning import Learner, Settings
 from compcate.errors import InputError, LimitError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from tests.em4ci.enumeration import dirichlet_network, random_diagram, true_effect
 
 FRONT_DOOR, QUERY = benchmark("front-door")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from compcate.em4ci import Diagram, parse_diagram, read_diagram, read_network, read_samples, write_bif
 from compcate.errors import CompcateError, InputError, LimitError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from tests.em4ci.enumeration import dirichlet_network, random_diagram
 
 FRONT_DOOR = Diagram.from_edges([("U", "X"), ("U", "Y"), ("X", "M"), ("M", "Y")], latents=["U"])

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from compcate import CompositionalModel, InputError, Units, load_model
 from compcate.analysis.metrics import score_effects
 from compcate.experiments import Scenario, evaluate
-from compcate.files import Upload
+from compcate.io.files import Upload
 from tests.models.oracle import expected_outcomes
 
 COLUMNS = ["unit_id", "node_id", "parent_id", "component", "treatment", "x", "outcome"]

@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 
 import compcate
 from compcate.errors import InputError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models import MODELS, load_model, make_model, models_for
 from compcate.units import Units
 

@@ -9,7 +9,7 @@ import pytest
 
 from compcate.analysis.overlap import learn_overlap
 from compcate.errors import InputError, LimitError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models import load_model, make_model
 from compcate.models.isolation import predict_apart
 from compcate.units import Units

@@ -14,7 +14,7 @@ import psycopg
 import pytest
 
 from compcate.errors import CompcateError, InputError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.postgres import plan_table, read_plans
 from compcate.postgres.benchmark import generate_queries
 from compcate.postgres.collect.cluster import throwaway_cluster

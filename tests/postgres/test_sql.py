@@ -1,7 +1,7 @@
 import pytest
 
 from compcate.errors import InputError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.postgres.collect.sql import read_statements
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from compcate.errors import InputError, LimitError
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.postgres import plan_table, read_plans
 from compcate.units import Units
 

@@ -9,8 +9,8 @@ from pandas.testing import assert_frame_equal
 
 from compcate.domains.own import TEMPLATE
 from compcate.errors import InputError, LimitError
-from compcate.files import Upload
-from compcate.tables import csv_text
+from compcate.io.files import Upload
+from compcate.io.tables import csv_text
 from compcate.units import Units, read_units, write_units
 from compcate.units.chunks import read_units_in_chunks
 from compcate.units.covariates import Encoding
@@ -134,7 +134,7 @@ def test_written_units_read_back_the_same(name, tmp_path):
 @pytest.fixture
 def shuffled(monkeypatch):
     """60 units of 1 to 5 nodes in any order, in blocks of 16 rows. Only the last row shows the decimal mark."""
-    monkeypatch.setattr("compcate.table_formats._BLOCK_ROWS", 16)
+    monkeypatch.setattr("compcate.io.table_formats._BLOCK_ROWS", 16)
     frame = pd.concat([chain(1 + unit % 5).assign(unit_id=f"u{unit}", treatment="ab"[unit % 2]) for unit in range(60)])
     frame = frame.sample(frac=1, random_state=0).astype("str")
     return frame.assign(size=["1.200"] * 179 + ["0,5"], grade=["01"] * 80 + ["B"] * 100)

@@ -9,8 +9,8 @@ from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.own import tasks
 from compcate.dashboard.own.tasks import Reading
 from compcate.domains.own import Meaning
+from compcate.io.tables import Table
 from compcate.models import MODELS, models_for
-from compcate.tables import Table
 from compcate.units import Composition, Units
 from compcate.units.table import REQUIRED, RESERVED
 

@@ -14,8 +14,8 @@ from compcate.em4ci import parse_diagram
 from compcate.em4ci.benchmarks import random_network
 from compcate.em4ci.formats import MAX_FILE_BYTES
 from compcate.em4ci.samples import MAX_ROWS, MAX_STATES
-from compcate.files import Upload
-from compcate.tables import csv_text
+from compcate.io.files import Upload
+from compcate.io.tables import csv_text
 
 _SAMPLE = """\
 smoking -> tar -> cancer

@@ -17,7 +17,7 @@ from compcate.dashboard.unit_view import interval, unit_view
 from compcate.domains.base import Domain, Sample
 from compcate.experiments import Scenario, Study
 from compcate.experiments.scenario import Truth
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models.isolation import Answers
 from compcate.models.unit_overlap import with_unit_notes
 from compcate.units import Units

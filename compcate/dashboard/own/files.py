@@ -3,7 +3,7 @@
 import streamlit as st
 
 from compcate.dashboard.text import plain
-from compcate.files import MAX_BYTES, Upload
+from compcate.io.files import MAX_BYTES, Upload
 
 
 def uploaded(label: str, key: str, *, help: str, most_bytes: int = MAX_BYTES) -> Upload | None:

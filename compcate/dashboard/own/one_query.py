@@ -15,7 +15,7 @@ from compcate.domains import get_domain
 from compcate.domains.own import PLANS, SAMPLE_PAIR, own_domain, recording_hardware
 from compcate.errors import InputError
 from compcate.experiments import Scenario
-from compcate.files import Upload
+from compcate.io.files import Upload
 from compcate.models.isolation import Answers
 from compcate.plots.text import number
 from compcate.units import Units

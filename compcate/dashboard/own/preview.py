@@ -8,9 +8,9 @@ from compcate.dashboard.glossary import GLOSSARY
 from compcate.dashboard.network import network
 from compcate.dashboard.own.tasks import Parsed
 from compcate.dashboard.text import plain
+from compcate.io.tables import Table
 from compcate.plots.text import number
 from compcate.plots.tree import tree_network
-from compcate.tables import Table
 from compcate.units import NO_ARM, Units
 
 _LISTED = 500

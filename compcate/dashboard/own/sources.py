@@ -12,11 +12,11 @@ from compcate.dashboard.own.training import training_view, withdraw_if_changed
 from compcate.dashboard.text import plain
 from compcate.domains import get_domain
 from compcate.domains.own import PLANS, SAMPLE_DOMAIN, TEMPLATE, sample_plans, sample_table
-from compcate.files import Upload
+from compcate.io.files import Upload
+from compcate.io.tables import WHOLE
 from compcate.postgres import PlanTable
 from compcate.postgres.reading import MAX_FILE_BYTES
 from compcate.postgres.table import ARMS
-from compcate.tables import WHOLE
 from compcate.units.table import MAX_CLASSES, MAX_DEPTH, RESERVED
 
 _TABLE_HELP = (

@@ -11,12 +11,12 @@ from compcate.dashboard.fits import load_models
 from compcate.dashboard.tasks import Report, Task
 from compcate.em4ci import Diagram, read_diagram
 from compcate.errors import InputError
-from compcate.files import Upload
+from compcate.io.files import Upload
+from compcate.io.tables import Table, read_table
 from compcate.models import MODELS, load_model, make_model
 from compcate.models.estimator import Interval
 from compcate.models.isolation import Answers, predict_apart
 from compcate.postgres import PlanTable, plan_table, read_plans
-from compcate.tables import Table, read_table
 from compcate.units import Composition, Units
 from compcate.units.arms import other_labels
 from compcate.units.summary import Summary

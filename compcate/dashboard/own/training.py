@@ -16,7 +16,8 @@ from compcate.dashboard.own.tasks import Parsed, Reading, Trained
 from compcate.dashboard.tasks import Status, Task
 from compcate.domains.base import Domain
 from compcate.domains.own import Meaning, own_domain
-from compcate.files import APP_FOLDER, Upload
+from compcate.files import APP_FOLDER
+from compcate.io.files import Upload
 from compcate.models import MODELS
 from compcate.units import Units
 

@@ -18,7 +18,7 @@ from compcate.domains.matrices.expressions import EXPRESSIONS, OPERANDS, OPERATI
 from compcate.domains.matrices.machine import QuietRuns, own_core, processor_name
 from compcate.domains.recordings import write_recording
 from compcate.errors import InputError
-from compcate.files import Source, source_name
+from compcate.io.files import Source, source_name
 from compcate.units import Units, read_units
 
 CLASSES = [name for name, _ in OPERATIONS.values()]

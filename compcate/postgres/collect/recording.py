@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from compcate.errors import InputError
-from compcate.files import read_bytes, write_bytes
+from compcate.io.files import read_bytes, write_bytes
+from compcate.io.tables import write_table
 from compcate.postgres.collect.sql import Statement
 from compcate.postgres.json_plans import RECORD_VERSION, decode_json, plans_in_value
 from compcate.postgres.table import ARMS, PlanTable, plan_table
-from compcate.tables import write_table
 
 Record = dict[str, Any]
 ABOUT = "recording.json"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from compcate.errors import InputError, quoted
-from compcate.files import Source, read_text, source_name
+from compcate.io.files import Source, read_text, source_name
 
 MAX_FILE_BYTES = 50_000_000
 _TOKEN = re.compile(

@@ -14,12 +14,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from compcate import numerals
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, LimitError, quoted
-from compcate.files import MAX_BYTES, Source, Upload, read_bytes, replacing, source_name
-from compcate.numerals import Census
-from compcate.table_formats import FORMULA, Limits, read_blocks, typed_cells
+from compcate.io import numerals
+from compcate.io.files import MAX_BYTES, Source, Upload, read_bytes, replacing, source_name
+from compcate.io.numerals import Census
+from compcate.io.table_formats import FORMULA, Limits, read_blocks, typed_cells
 
 WHOLE = Limits(size=MAX_BYTES, rows=5_000_000, cells=100_000_000)
 IN_BLOCKS = Limits(size=50_000_000_000, rows=200_000_000, cells=5_000_000_000)

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from compcate.errors import InputError, LimitError, quoted
-from compcate.files import MAX_BYTES, Source, Upload, as_text, open_bytes, source_name
+from compcate.io.files import MAX_BYTES, Source, Upload, as_text, open_bytes, source_name
 
 MAX_COLUMNS = 2_000
 MAX_LINE = 10_000_000

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compcate import files, tables
 from compcate.errors import InputError, LimitError
-from compcate.files import Upload, read_bytes, read_text, write_bytes
-from compcate.table_formats import Limits
-from compcate.tables import csv_text, read_table, table_blocks, table_writer
+from compcate.io import files, tables
+from compcate.io.files import Upload, read_bytes, read_text, write_bytes
+from compcate.io.table_formats import Limits
+from compcate.io.tables import csv_text, read_table, table_blocks, table_writer
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
@@ -140,7 +140,7 @@ def zipped(content):
 
 def test_input_past_a_limit_is_refused_however_well_it_is_packed(monkeypatch):
     monkeypatch.setattr(tables, "WHOLE", Limits(size=100_000, rows=1000, cells=2000))
-    monkeypatch.setattr("compcate.table_formats.MAX_BYTES", 100_000)
+    monkeypatch.setattr("compcate.io.table_formats.MAX_BYTES", 100_000)
     one_long_value = pd.DataFrame({"name": ["x" * 5000] * 900}).to_parquet()
     assert len(one_long_value) < 20_000
     for content in (
@@ -159,7 +159,7 @@ def test_input_past_a_limit_is_refused_however_well_it_is_packed(monkeypatch):
 
 
 def test_blocks_add_up_to_the_table_with_its_line_numbers(monkeypatch):
-    monkeypatch.setattr("compcate.table_formats._BLOCK_ROWS", 7)
+    monkeypatch.setattr("compcate.io.table_formats._BLOCK_ROWS", 7)
     blocks = list(
         table_blocks(Upload("t", b"Title\nname,size\n" + b"".join(b"n%d,1\n\n" % i for i in range(80))), HEADER)
     )

@@ -1,0 +1,1 @@
+"""Files and tables: bytes in, validated cells out, and back."""
