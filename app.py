@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from compcate.dashboard import imports
+from compcate.dashboard.runtime import imports
 
 imports.start()
 

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from compcate.dashboard import background, sidebar
-from compcate.dashboard.average_view import average_section
-from compcate.dashboard.comparison_view import choose_models, effect_plots, fit_models, score_table, verdict
-from compcate.dashboard.current import current_study, describe
-from compcate.dashboard.sweep_view import sweep_view
+from compcate.dashboard.runtime import background
+from compcate.dashboard.views.compare.average import average_section
+from compcate.dashboard.views.compare.scores import choose_models, effect_plots, fit_models, score_table, verdict
+from compcate.dashboard.views.compare.sweep import sweep_view
+from compcate.dashboard.views.scenario import sidebar
+from compcate.dashboard.views.scenario.current import current_study, describe
 
 st.title("Which estimator is right here?", anchor=False)
 

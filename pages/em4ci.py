@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from compcate.dashboard import em4ci_controls
-from compcate.dashboard.em4ci_view import answer_section, request_results, sweep_section, verdict
+from compcate.dashboard.views.em4ci import controls as em4ci_controls
+from compcate.dashboard.views.em4ci.answer import answer_section, request_results, sweep_section, verdict
 
 st.title("What would Y be if we set X, when a cause is hidden?", anchor=False)
 st.caption(

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from compcate.dashboard import confounding_view as view
-from compcate.dashboard.confounding_controls import choose_world, four_worlds, world_buttons
+from compcate.dashboard.views.confounding import sections as view
+from compcate.dashboard.views.confounding.controls import choose_world, four_worlds, world_buttons
 from compcate.experiments.hidden_confounding import METHODS
 
 st.title("What survives when the confounder is not recorded?", anchor=False)

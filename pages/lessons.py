@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from compcate.dashboard.lesson_view import ask_guess, choose_lesson, footer, move_control, show_result
+from compcate.dashboard.views.lessons.steps import ask_guess, choose_lesson, footer, move_control, show_result
 
 lesson = choose_lesson()
 st.title(lesson.question, anchor=False)

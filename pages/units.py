@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from compcate.dashboard import background, fits
-from compcate.dashboard.current import current_study, describe
-from compcate.dashboard.glossary import GLOSSARY
-from compcate.dashboard.legend import amount
-from compcate.dashboard.overlap_view import overlap_view
-from compcate.dashboard.text import plain
-from compcate.dashboard.unit_list import pick_unit, unit_list
-from compcate.dashboard.unit_view import interval, unit_view
+from compcate.dashboard.runtime import background, fits
+from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.views.scenario.current import current_study, describe
+from compcate.dashboard.views.units.listing import pick_unit, unit_list
+from compcate.dashboard.views.units.overlap import overlap_view
+from compcate.dashboard.views.units.unit import interval, unit_view
+from compcate.dashboard.widgets.glossary import GLOSSARY
+from compcate.dashboard.widgets.legend import amount
 
 st.title("What does treatment do to this unit?", anchor=False)
 

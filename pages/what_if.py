@@ -2,14 +2,14 @@
 
 import streamlit as st
 
-from compcate.dashboard import background
-from compcate.dashboard.current import current_study, describe
-from compcate.dashboard.unit_list import pick_unit
-from compcate.dashboard.whatif_check import unitary_fits
-from compcate.dashboard.whatif_editor import editor, history
-from compcate.dashboard.whatif_questions import checking, questions
-from compcate.dashboard.whatif_state import Bench, open_bench
-from compcate.dashboard.whatif_view import headline, trees
+from compcate.dashboard.runtime import background
+from compcate.dashboard.views.scenario.current import current_study, describe
+from compcate.dashboard.views.units.listing import pick_unit
+from compcate.dashboard.views.what_if.answer import headline, trees
+from compcate.dashboard.views.what_if.bench import Bench, open_bench
+from compcate.dashboard.views.what_if.check import unitary_fits
+from compcate.dashboard.views.what_if.editor import editor, history
+from compcate.dashboard.views.what_if.questions import checking, questions
 
 st.title("What if this unit were different?", anchor=False)
 

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from compcate.dashboard.own.diagram import diagram_and_samples
-from compcate.dashboard.own.one_query import one_query
-from compcate.dashboard.own.saved_model import saved_model
-from compcate.dashboard.own.sources import many_plans, units_table
+from compcate.dashboard.views.your_data.diagram import diagram_and_samples
+from compcate.dashboard.views.your_data.one_query import one_query
+from compcate.dashboard.views.your_data.saved_model import saved_model
+from compcate.dashboard.views.your_data.sources import many_plans, units_table
 
 KINDS = {
     "Units table": units_table,

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import streamlit as st
 
-from compcate.dashboard import imports, network
-from compcate.dashboard.navigation import PAGES
-from compcate.dashboard.text import plain
+from compcate.dashboard.runtime import imports
+from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.widgets import network
+from compcate.dashboard.widgets.navigation import PAGES
 from compcate.errors import CompcateError
 from compcate.files import APP_FOLDER
 
@@ -34,7 +35,7 @@ def run() -> None:
                 imports.ready.wait()
             st.rerun()
 
-        from compcate.dashboard import background
+        from compcate.dashboard.runtime import background
 
         with background.watched():
             try:
@@ -47,7 +48,7 @@ def run() -> None:
 
 def _draw_sidebar(chosen: st.Page) -> None:
     """A click on the menu before the sidebar was first drawn empties the address, so its scenario is put back."""
-    from compcate.dashboard import sidebar
+    from compcate.dashboard.views.scenario import sidebar
 
     link, address = st.session_state["opening-link"], st.query_params.to_dict()
     if lost := {key: link[key] for key in sidebar.KEYS if key in link and key not in address}:

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterable
 
-from compcate.dashboard import imports
+from compcate.dashboard.runtime import imports
 
 
 def warm(seeds: Iterable[int]) -> int:
     """The exit status."""
-    from compcate.dashboard.store import Store
-    from compcate.dashboard.teaching_tasks import class_tasks
+    from compcate.dashboard.runtime.store import Store
+    from compcate.dashboard.views.lessons.tasks import class_tasks
     from compcate.io.files import cache_folder
 
     store = Store()

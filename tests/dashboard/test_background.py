@@ -6,8 +6,8 @@ def page_whose_task_ends_between_two_looks():
 
     import streamlit as st
 
-    from compcate.dashboard import background
-    from compcate.dashboard.tasks import Task
+    from compcate.dashboard.runtime import background
+    from compcate.dashboard.runtime.tasks import Task
 
     if "task" not in st.session_state:
         st.session_state.release = threading.Event()

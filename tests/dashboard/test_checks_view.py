@@ -2,15 +2,15 @@ import time
 
 from streamlit.testing.v1 import AppTest
 
-from compcate.dashboard import imports
+from compcate.dashboard.runtime import imports
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from tests.analysis.worlds import world
 
 
 def script(units, domain):
-    from compcate.dashboard import background
-    from compcate.dashboard.checks_view import checks_view
+    from compcate.dashboard.runtime import background
+    from compcate.dashboard.views.your_data.checks import checks_view
 
     with background.watched():
         checks_view(units, domain)
@@ -18,7 +18,7 @@ def script(units, domain):
 
 def test_verdicts_come_first_and_the_policy_follows_the_budget(monkeypatch):
     saved, units = [], world(90)
-    monkeypatch.setattr("compcate.dashboard.store.Store.save", lambda store, key, value: saved.append(key))
+    monkeypatch.setattr("compcate.dashboard.runtime.store.Store.save", lambda store, key, value: saved.append(key))
     about = {"label": "Mine", "description": "", "outcome": "parts", "outcome_unit": "", "arms": ("old", "**new**")}
     about |= {"composition": "additive", "better": "more", "truth": "unknown", "bias_covariate": ""}
     imports.ready.set()

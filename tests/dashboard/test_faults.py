@@ -6,7 +6,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from compcate.dashboard import imports
+from compcate.dashboard.runtime import imports
 from compcate.experiments import Scenario, evaluate
 from compcate.plots.text import number
 
@@ -21,7 +21,9 @@ def script():
 def cache(tmp_path, monkeypatch):
     """Only quick fits are made, which are all that these tests look at."""
     monkeypatch.setenv("COMPCATE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("compcate.dashboard.fits.evaluate", lambda *args, quick=True: evaluate(*args, quick=True))
+    monkeypatch.setattr(
+        "compcate.dashboard.runtime.fits.evaluate", lambda *args, quick=True: evaluate(*args, quick=True)
+    )
     imports.ready.set()  # no other thread is importing
     yield tmp_path / "cache"
     st.cache_resource.clear()

@@ -6,9 +6,9 @@ import time
 import numpy as np
 import pytest
 
-from compcate.dashboard.jobs import Jobs, Limits
-from compcate.dashboard.store import Store
-from compcate.dashboard.tasks import Task
+from compcate.dashboard.runtime.jobs import Jobs, Limits
+from compcate.dashboard.runtime.store import Store
+from compcate.dashboard.runtime.tasks import Task
 from compcate.errors import InputError
 
 PATIENCE = 30
@@ -220,9 +220,9 @@ def test_work_with_hidden_inputs_is_refused():
 EXITS_IN_MID_FIT = """
 import threading
 import torch
-from compcate.dashboard.jobs import Jobs, Limits
-from compcate.dashboard.store import Store
-from compcate.dashboard.tasks import Task
+from compcate.dashboard.runtime.jobs import Jobs, Limits
+from compcate.dashboard.runtime.store import Store
+from compcate.dashboard.runtime.tasks import Task
 
 started = threading.Event()
 

@@ -1,6 +1,6 @@
 import weakref
 
-from compcate.dashboard.memo import kept_with
+from compcate.dashboard.runtime.memo import kept_with
 
 
 class Thing:

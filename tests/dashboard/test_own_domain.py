@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from streamlit.testing.v1 import AppTest
 
-from compcate.dashboard import imports
+from compcate.dashboard.runtime import imports
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from compcate.errors import InputError
@@ -27,7 +27,8 @@ def own_domain():
 
 
 def script(domain):
-    from compcate.dashboard import shell, sidebar
+    from compcate.dashboard import shell
+    from compcate.dashboard.views.scenario import sidebar
 
     sidebar.offer_own_domain(domain)
     shell.run()
@@ -49,7 +50,7 @@ def wait(app, until):
 
 def test_own_data_gets_effects_and_leaves_nothing_on_disk(monkeypatch):
     saved = []
-    monkeypatch.setattr("compcate.dashboard.store.Store.save", lambda store, key, value: saved.append(key))
+    monkeypatch.setattr("compcate.dashboard.runtime.store.Store.save", lambda store, key, value: saved.append(key))
     app = visit(own_domain(), lambda app: len(app.metric) > 1 and " to " in app.metric[1].value)
     assert float(app.metric[0].value.replace("\\", "")) == pytest.approx(4, abs=0.05)
     assert "True effect" not in [metric.label for metric in app.metric]
@@ -62,7 +63,7 @@ def test_a_failed_fit_shows_its_cause_and_can_be_tried_again(monkeypatch):
         raise InputError("Too few units")
 
     with monkeypatch.context() as broken:
-        broken.setattr("compcate.dashboard.fits.evaluate", refuse)
+        broken.setattr("compcate.dashboard.runtime.fits.evaluate", refuse)
         app = visit(own_domain(), lambda app: app.error)
     assert "Too few units" in app.error[0].value
     assert app.selectbox("domain").value == "own"

@@ -3,8 +3,8 @@ import os
 import numpy as np
 import pandas as pd
 
-from compcate.dashboard import fits, store
-from compcate.dashboard.store import Store
+from compcate.dashboard.runtime import fits, store
+from compcate.dashboard.runtime.store import Store
 from compcate.experiments import Scenario
 
 

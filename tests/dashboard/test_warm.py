@@ -3,8 +3,8 @@
 import subprocess
 import sys
 
-from compcate.dashboard import teaching_tasks
-from compcate.dashboard.store import Store
+from compcate.dashboard.runtime.store import Store
+from compcate.dashboard.views.lessons import tasks as teaching_tasks
 from compcate.dashboard.warm import warm
 from compcate.experiments.lessons import LESSONS
 

@@ -7,8 +7,8 @@ from streamlit.testing.v1 import AppTest
 
 from compcate import CompositionalModel, Units
 from compcate.analysis.metrics import score_effects
-from compcate.dashboard.current import Current
-from compcate.dashboard.fits import Fit
+from compcate.dashboard.runtime.fits import Fit
+from compcate.dashboard.views.scenario.current import Current
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from compcate.experiments import Scenario
@@ -17,7 +17,10 @@ from compcate.experiments import Scenario
 def script(current):
     import streamlit as st
 
-    from compcate.dashboard import whatif_editor, whatif_questions, whatif_state, whatif_view
+    from compcate.dashboard.views.what_if import answer as whatif_view
+    from compcate.dashboard.views.what_if import bench as whatif_state
+    from compcate.dashboard.views.what_if import editor as whatif_editor
+    from compcate.dashboard.views.what_if import questions as whatif_questions
 
     bench = whatif_state.open_bench(current, current.study.test.ids[0])
     bench.rivals = {}

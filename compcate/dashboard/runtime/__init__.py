@@ -1,0 +1,1 @@
+"""What the pages run on: background jobs, their caches, and a visitor's view."""

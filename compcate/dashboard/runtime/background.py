@@ -1,0 +1,120 @@
+"""Background work as a page sees it: ask on every run, and draw what is there.
+
+The page runs again whenever something that it asked for changes. What a run no longer asks for is cancelled.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, cast
+
+import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+
+from compcate.dashboard.runtime.jobs import Jobs, Limits
+from compcate.dashboard.runtime.store import Store
+from compcate.dashboard.runtime.tasks import Status, Task, Value
+from compcate.dashboard.runtime.text import plain
+
+_BARS = 3
+_LONGEST_SILENCE = 15  # seconds until a waiting page runs again, should the browser lose the progress card's timer
+
+Asked = dict[Task[Any], Status[Any]]
+
+_run = threading.local()  # `asked`, for the run of a page that this thread is drawing
+
+
+class _PageEnded(BaseException):
+    pass
+
+
+def _present(visitor: str) -> bool:
+    return st.runtime.exists() and bool(st.runtime.get_instance().is_active_session(visitor))
+
+
+@st.cache_resource(show_spinner=False, on_release=Jobs.close)
+def _jobs() -> Jobs:
+    return Jobs(Store(), Limits(workers=min(max(os.cpu_count() or 1, 2), 4)), _present)
+
+
+def _visitor() -> str:
+    context = get_script_run_ctx()
+    assert context is not None
+    return context.session_id
+
+
+def request(task: Task[Value], patience: float = 0.0) -> Status[Value]:
+    """The task's status, having waited up to `patience` seconds for it. Call this outside any `st.fragment`.
+
+    A run keeps its first answer. Were a later one to say "done", nothing would redraw what the first had drawn.
+    """
+    asked: Asked = _run.asked
+    if task not in asked:
+        asked[task] = _jobs().request(_visitor(), task, patience)
+    return asked[task]
+
+
+def result(task: Task[Value], patience: float = 0.5) -> Value:
+    """The task's result. Until there is one, the page ends here with a placeholder, or with the error."""
+    status = request(task, patience)
+    if not status.done:
+        placeholder(task)
+        end_page()
+    return cast(Value, status.value)
+
+
+def placeholder(task: Task[Any], height: int = 320) -> None:
+    """Stand in for a result: an outline while the task is pending, and its message if it failed."""
+    status = request(task)
+    if status.pending:
+        st.skeleton(height=height)
+    elif status.state == "failed":
+        st.error(f"**{plain(task.label)}.** {plain(status.error)}", icon=":material/error:")
+        _run.retries += 1
+        st.button("Try again", key=f"retry-{_run.retries}", on_click=_jobs().retry, args=(_visitor(), task))
+
+
+def show_so_far() -> None:
+    """Let the browser draw what is in view, which it would otherwise put off until it had drawn the charts below."""
+    time.sleep(0.1)
+
+
+def end_page() -> NoReturn:
+    """Use this in place of `st.stop`, after which nothing would watch the page's tasks."""
+    raise _PageEnded
+
+
+@contextmanager
+def watched() -> Iterator[None]:
+    """Around one run of a page: afterwards, cancel what it did not ask for, and show the progress of what it did."""
+    asked: Asked = {}
+    _run.asked, _run.retries = asked, 0
+    corner = st.container(key="progress")
+    try:
+        yield
+    except _PageEnded:
+        pass
+    finally:
+        del _run.asked
+    _jobs().keep_only(_visitor(), asked)
+    if pending := {task: status for task, status in asked.items() if status.pending}:
+        # Each look costs the server a few milliseconds, so a crowd looks less often.
+        every = max(0.2, 0.04 * _jobs().visitors_waiting())
+        st.set_page_config(run_every=_LONGEST_SILENCE)
+        with corner:
+            st.fragment(_watch, run_every=every)(pending)
+
+
+def _watch(drawn: Asked) -> None:
+    jobs, visitor = _jobs(), _visitor()
+    now = {task: jobs.request(visitor, task) for task in drawn}
+    if any(now[task].revision != drawn[task].revision for task in drawn):
+        st.rerun()
+    running = [status for status in now.values() if status.state == "running"]
+    with st.container(key="progress-card", gap="xsmall"):
+        for status in running[:_BARS]:
+            st.progress(status.fraction, plain(status.label))
+        if waiting := len(now) - len(running[:_BARS]):
+            st.caption(f"{waiting} more to come" if running else f"Waiting for a turn: {waiting} to come")

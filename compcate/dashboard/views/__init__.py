@@ -1,0 +1,1 @@
+"""What each page draws, in a folder for each page."""

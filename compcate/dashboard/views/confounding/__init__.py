@@ -1,0 +1,1 @@
+"""The parts of the Hidden confounding page."""

@@ -1,0 +1,1 @@
+"""The parts of the EM4CI page."""

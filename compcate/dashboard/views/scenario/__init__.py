@@ -1,0 +1,1 @@
+"""The scenario that Units, Compare and What if share."""

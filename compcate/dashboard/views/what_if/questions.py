@@ -1,0 +1,159 @@
+"""Further questions about a what-if, a tab each. Only the open one is worked out."""
+
+import pandas as pd
+import streamlit as st
+
+from compcate.analysis.whatif import Edit, attribute, best_parts, counterfactual, effect_curve
+from compcate.analysis.whatif.budget import MAX_BUDGET
+from compcate.analysis.whatif.counterfactual import measured_arms
+from compcate.analysis.whatif.parts import TREE_CHANGE
+from compcate.analysis.wording import number
+from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.views.what_if.answer import QUANTITIES, draw_trees, span
+from compcate.dashboard.views.what_if.bench import Bench
+from compcate.dashboard.views.what_if.check import check
+from compcate.dashboard.widgets.charts import chart, download
+from compcate.dashboard.widgets.glossary import GLOSSARY
+from compcate.errors import InputError
+from compcate.plots.whatif import budget_figure, contribution_network, curve_figure, waterfall
+
+_CHECK = "Check it"
+_METHODS = {
+    "additive": "In an additive unit, each is exactly the effect on the component's own outcome.",
+    "exact Shapley": "Exact Shapley values.",
+    "sampled Shapley": "Shapley values, from a sample of orders; their intervals include that.",
+}
+
+
+def checking() -> bool:
+    return st.session_state.get("question", st.query_params.get("question")) == _CHECK
+
+
+def questions(bench: Bench) -> None:
+    views = {
+        "Where it comes from": _contributions,
+        "Against a covariate": _curve,
+        "This very run": _this_run,
+        "Best use of a budget": _budget,
+        _CHECK: check,
+    }
+    tabs = st.tabs(list(views), key="question", on_change="rerun", bind="query-params")
+    for tab, view in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab:
+                try:
+                    view(bench)
+                except InputError as error:
+                    st.info(plain(error))
+
+
+def _contributions(bench: Bench) -> None:
+    what_if = bench.what_if
+    st.subheader("Where does the effect come from?", anchor=False, help=GLOSSARY["contribution"])
+    attribution, two_trees = bench.kept("attribution", lambda: attribute(what_if)), what_if.arms.changes_shape
+    words = f"Contributions add up to the effect. {_METHODS[attribution.method]}"
+    if attribution.method != "additive":
+        words += " On the tree, “own” is the effect on a node's own outcome, which includes what its inputs pass on."
+    if two_trees:
+        words += (
+            " The arms have different trees, so classes are easier to read than components that replace each other."
+        )
+    st.caption(words)
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        by = st.segmented_control(
+            "Split",
+            ["By component", "By class"],
+            default="By class" if two_trees else "By component",
+            required=True,
+            label_visibility="collapsed",
+            key=f"whatif-split-{int(two_trees)}",
+        )
+        by_class = by == "By class"
+        table = attribution.classes if by_class else attribution.nodes
+        chart(waterfall(attribution, bench.terms, by_class=by_class), "contributions", data=table)
+    with right:
+        draw_trees(bench, lambda arm, width: contribution_network(what_if, attribution, arm, width), "shares", 630)
+
+
+def _curve(bench: Bench) -> None:
+    if bench.covariate is None:
+        raise InputError("The chosen component has no covariate. Click another.")
+    curve = effect_curve(bench.what_if, bench.node, bench.covariate, arm=bench.arm)
+    title = f"How does the unit's effect depend on {plain(curve.covariate)} of node {plain(curve.node)}?"
+    st.subheader(title, anchor=False)
+    st.caption("With its 90% interval. Choose another component or covariate above.")
+    chart(curve_figure(curve, bench.terms), "effect-curve", data=curve.points)
+
+
+def _this_run(bench: Bench) -> None:
+    what_if, terms = bench.what_if, bench.terms
+    st.subheader("What would this very run have been?", anchor=False, help=GLOSSARY["counterfactual"])
+    arms = measured_arms(what_if)
+    arm = None
+    if len(arms) == 2:
+        labels = {arm: f"The {name} run" for arm, name in enumerate(("untreated", "treated"))}
+        arm = st.segmented_control(
+            "Start from", labels, default=0, required=True, format_func=labels.__getitem__, key="whatif-run"
+        )
+    train = bench.current.study.train
+    result = counterfactual(
+        what_if, arm, never_negative=not ((train.outcome < 0).any() or (train.unit_outcome < 0).any())
+    )
+    measured, expected = (plain(terms.amount(value)) for value in (result.measured, result.expected))
+    st.markdown(
+        f"Under {plain(terms.arm(result.arm))} this unit measured **{measured}**, where units like it average "
+        f"**{expected}**. With that same luck{' and your edits' if what_if.edits else ''}:"
+    )
+    rows = [
+        (
+            QUANTITIES[quantity],
+            number(row["this_run"], signed=quantity == "effect"),
+            span(row["lower"], row["upper"], bench, signed=quantity == "effect"),
+            number(row["average"], signed=quantity == "effect"),
+        )
+        for quantity, row in result.outcomes.iterrows()
+    ]
+    columns = [plain(terms.labelled("Outcome")), "This run", "90% interval", "Average of units like it"]
+    st.table(pd.DataFrame(rows, columns=columns), border="horizontal", hide_index=True)
+    st.caption(f"**Assumption.** {result.assumption}")
+    download(result.outcomes, "this-run")
+
+
+def _budget(bench: Bench) -> None:
+    what_if, terms, better = bench.what_if, bench.terms, bench.current.domain.better
+    arms = what_if.arms
+    st.subheader("Which parts are most worth treating?", anchor=False)
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        budget = st.number_input(
+            "Budget: treat at most this many parts", 1, MAX_BUDGET, 3, key="budget", bind="query-params"
+        )
+        choice = bench.kept(("budget", budget), lambda: best_parts(what_if, budget, better))
+        names = [
+            f"{arms.shared[part]} ({part})" if part != TREE_CHANGE else "the change of tree" for part in choice.parts
+        ]
+        if names:
+            st.markdown(
+                f"Treat {', '.join(f'**{plain(name)}**' for name in names)}, for an effect of "
+                f"**{plain(terms.amount(choice.effect, signed=True))}** "
+                f"(90%: {span(choice.lower, choice.upper, bench, signed=True)})."
+            )
+        else:
+            st.markdown("**Treat nothing:** no choice within the budget is predicted to help.")
+        searched = (
+            "No other choice is predicted to do better." if choice.exact else "This is the best that a search found."
+        )
+        unspent = " Treating more would not help." * (0 < len(names) < min(budget, len(arms.parts)))
+        st.caption(f"Here {better} is better. {searched}{unspent} {what_if.rules.on_treating}")
+        st.button(
+            "Treat just these",
+            key="whatif-treat-best",
+            on_click=bench.edit,
+            args=(Edit("treat", choice.parts),),
+            disabled=set(choice.parts) == set(what_if.treated),
+        )
+    with right:
+        control, treated = what_if.estimates([arms.assigned(()), arms.assigned(arms.parts)])
+        figure = budget_figure(choice, float((treated.total - control.total).mean()), terms)
+        chart(figure, "budget", data=choice.budgets.assign(parts=choice.budgets["parts"].map(" ".join)))

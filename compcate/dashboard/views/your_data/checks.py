@@ -1,0 +1,157 @@
+"""The checks of a visitor's own units, the choice of units to treat, and the report."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from compcate.analysis.trust import Checks, Policy, Verdict
+from compcate.analysis.trust.checks import MARKS, OURS, POLICY_QUESTION, QUESTIONS, check_in_steps, default_models
+from compcate.analysis.wording import Terms, number
+from compcate.dashboard.runtime import background
+from compcate.dashboard.runtime.fits import load_models
+from compcate.dashboard.runtime.tasks import Report, Task
+from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.widgets.charts import chart, download
+from compcate.dashboard.widgets.glossary import GLOSSARY
+from compcate.domains.base import Domain
+from compcate.models import MODELS, models_for
+from compcate.plots.checks import Exhibit, exhibits, policy_exhibit
+from compcate.plots.report import html_report
+from compcate.units import Composition, Units
+
+_BADGES = {"pass": ("green", "check"), "warning": ("orange", "warning"), "unknown": ("gray", "question_mark")}
+_HELP = {
+    "overlap": GLOSSARY["overlap"],
+    "factual": GLOSSARY["held out"],
+    "composition": f"**Hierarchical:** {GLOSSARY['hierarchical']}\n\n**Additive:** {GLOSSARY['additive']}",
+    "independence": "A compositional model treats what it cannot predict of each component as separate noise.",
+    "ranking": GLOSSARY["doubly robust"],
+    "average": f"Each unit is predicted by models that never saw it. {GLOSSARY['doubly robust']}",
+    "sensitivity": GLOSSARY["confounding"],
+    "placebo": GLOSSARY["placebo"],
+}
+_LISTED = 1000  # units; the download has all
+
+
+def _check(units: Units, composition: Composition, models: tuple[str, ...], seed: int, report: Report) -> Checks:
+    fraction = 0.0
+
+    def progress(done: float) -> None:
+        nonlocal fraction
+        report(fraction := done)
+
+    for checks in check_in_steps(units, composition, models, seed, progress):
+        report(fraction, checks)
+        if checks.composition:  # the rivals come next, and EconML is slow to import
+            load_models(models)
+    return checks
+
+
+def checks_view(units: Units, domain: Domain, *, seed: int = 0) -> None:
+    """Draw each verdict as it is reached. `units` must stay the same object from run to run."""
+    top, choice = st.columns([3, 1], vertical_alignment="center")
+    with choice.popover("Models to rank", width="stretch"):
+        rivals = _choose_rivals(units)
+    task = Task("Checking your data", _check, (units, domain.composition, rivals, seed))
+    status = background.request(task)
+    if status.value is None or status.state == "failed":
+        background.placeholder(task)
+    if status.value is None:
+        return
+    checks = replace(status.value, terms=Terms(domain.outcome, domain.outcome_unit, domain.arms))
+    top.markdown(f"{checks.summary} **{checks.tally}**")
+    verdicts = checks.verdicts
+    for name, question in QUESTIONS.items():
+        with st.container(border=True, key=f"checks-{name}", gap="xsmall"):
+            if name not in verdicts:
+                st.markdown(f":gray-badge[:material/hourglass_empty: Waiting] {question}", help=_HELP[name])
+                continue
+            _verdict(question, verdicts[name], _HELP[name])
+            if shown := exhibits(checks, name):
+                with st.expander("Evidence", key=f"checks-{name}-evidence", type="compact"):
+                    for column, exhibit in zip(st.columns(len(shown), gap="large"), shown, strict=True):
+                        with column:
+                            _exhibit(exhibit)
+    if not status.done:
+        return
+    policy = _policy(checks, domain) if checks.can_decide else None
+    st.download_button(
+        "Download report",
+        lambda: html_report(checks, policy, title=domain.label),
+        "report.html",
+        "text/html",
+        key="checks-report",
+        help="One HTML file with every verdict, chart and unit's effect. It opens without a network.",
+        on_click="ignore",
+        type="primary",
+        icon=":material/download:",
+    )
+
+
+def _choose_rivals(units: Units) -> tuple[str, ...]:
+    options = [name for name in models_for(units) if name != OURS]
+    chosen = st.multiselect(
+        "Beside the compositional model",
+        options,
+        [name for name in default_models(units) if name in options],
+        format_func=lambda name: MODELS[name].label,
+        help="Each is fitted three times. A change starts the checks again.",
+        key="checks-models",
+        persist_state="session",
+    )
+    return tuple(name for name in options if name in chosen)
+
+
+def _verdict(question: str, verdict: Verdict, help: str) -> None:
+    colour, icon = _BADGES[verdict.level]
+    st.markdown(f":{colour}-badge[:material/{icon}: {MARKS[verdict.level]}] {question}", help=help)
+    st.markdown(f"**{plain(verdict.headline)}** {plain(verdict.detail)}")
+
+
+def _exhibit(exhibit: Exhibit) -> None:
+    st.markdown(f"**{exhibit.title}**")
+    chart(exhibit.figure, f"checks-{exhibit.name}", data=exhibit.data)
+
+
+def _policy(checks: Checks, domain: Domain) -> Policy:
+    terms = checks.terms
+    st.subheader(POLICY_QUESTION, anchor=False)
+    left, right = st.columns(2)
+    cost = left.number_input(
+        plain(terms.labelled("Cost of treating one unit")),
+        min_value=0.0,
+        max_value=1e15,
+        step=1.0,
+        format="%g",
+        help="In the outcome's own unit: how much a unit must improve for its treatment to pay.",
+        key="checks-cost",
+        persist_state="session",
+    )
+    budget = right.number_input(
+        "Budget: the most units to treat",
+        min_value=0,
+        value=None,
+        placeholder="No limit",
+        key="checks-budget",
+        persist_state="session",
+    )
+    policy = checks.policy(domain.better, cost=cost, budget=budget)
+    with st.container(border=True, key="checks-policy", gap="xsmall"):
+        goal = f"Which choice gives the {'lowest' if domain.better == 'less' else 'highest'} {plain(terms.outcome)}?"
+        _verdict(goal, policy.verdict(terms), f"Gains are measured on held-out units. {GLOSSARY['held out']}")
+    left, right = st.columns(2, gap="large")
+    with left:
+        _exhibit(policy_exhibit(policy, terms))
+    with right:
+        st.markdown("**Which gain most?**")
+        listed = policy.decisions.head(_LISTED)[["treat", "gain", "note"]].reset_index()
+        gain = st.column_config.Column(terms.labelled("Gain"), help="The expected improvement, less the cost.")
+        st.dataframe(
+            listed.style.format({"gain": lambda value: number(value, signed=True)}),
+            height=340,
+            hide_index=True,
+            column_config={"unit_id": "Unit", "treat": "Treat?", "gain": gain, "note": "Note"},
+            key="checks-decisions",
+        )
+        download(policy.decisions, "decisions", "Download all decisions")
+    return policy
