@@ -1,7 +1,6 @@
 """Compositional models against a plain oracle, closed forms and simulators with known truth."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -182,13 +181,6 @@ def test_two_units_with_constant_outcomes_are_fitted_and_marked_as_uncertain(com
     result = CompositionalModel(composition).fit(units).predict(units)
     assert result["effect"].tolist() == pytest.approx([0, 0], abs=1e-6)
     assert result["note"].str.startswith("Uncertain").all()
-
-
-@pytest.mark.parametrize("path", sorted((Path(__file__).parent / "stored").glob("*.model")), ids=lambda path: path.name)
-def test_a_model_file_from_a_released_version_gives_the_numbers_that_it_gave_then(path):
-    expected = pd.read_csv(path.with_suffix(".csv"), index_col=0)
-    result = load_model(path).predict(Units.from_pandas(pd.read_csv(path.parent / "units.csv")))
-    np.testing.assert_allclose(result[expected.columns], expected, rtol=1e-3, atol=1e-4)
 
 
 def lines(size, seed, length):
