@@ -5,7 +5,7 @@ It reads a fitted neural model's numbers and shares none of its arithmetic.
 
 import numpy as np
 
-from compcate.models.compositional.assembly import noise_patterns, pattern_of
+from compcate.models.compositional.inference.propagation import noise_patterns, pattern_of
 
 
 def network_at(network, member, code, own, inputs):

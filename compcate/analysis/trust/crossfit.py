@@ -33,7 +33,7 @@ def cross_fit(runs: Runs, model: str, progress: Callable[[float], None] = lambda
         predicted = estimator.predict(test)
         outcome[held] = predicted[["y0", "y1"]].to_numpy(float)
         if compositional:
-            from compcate.models.compositional.residuals import component_residuals  # loads torch
+            from compcate.models.compositional.inference.residuals import component_residuals  # loads torch
 
             by_row[held[units.unit]] = component_residuals(estimator.fitted_, test).to_numpy()
     return CrossFit(outcome, *by_row.T)

@@ -12,7 +12,7 @@ from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.compositional.effects import half_width
-from compcate.models.compositional.replay import Luck, replay
+from compcate.models.compositional.inference.replay import Luck, replay
 from compcate.units import Composition
 
 ASSUMPTION = (

@@ -8,7 +8,7 @@ from compcate.analysis.whatif.parts import TREE_CHANGE, stacked
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import BoolArray, FloatArray
 from compcate.errors import InputError
-from compcate.models.compositional.coalitions import Coalitions
+from compcate.models.compositional.inference.coalitions import Coalitions
 
 
 def require_effect(what_if: WhatIf, effect: float) -> None:

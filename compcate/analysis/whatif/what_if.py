@@ -15,7 +15,7 @@ from compcate.analysis.whatif.estimates import Estimate, estimate
 from compcate.analysis.whatif.parts import TREE_CHANGE, Arms, Assigned
 from compcate.errors import InputError, LimitError, quoted
 from compcate.models.compositional import CompositionalModel
-from compcate.models.compositional.remembering import Remembering
+from compcate.models.compositional.inference.remembering import Remembering
 from compcate.models.estimator import Estimator, Interval
 from compcate.units import Units
 from compcate.units.edit_rules import EditRules

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.assembly import Level, levels_of, one_level, propagate
 from compcate.models.compositional.examples import member_weights
+from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, propagate
 from compcate.models.compositional.network import Network, initial_weights, minimise, penalty
 from compcate.models.compositional.neural import likelihood_loss, padded
 from compcate.models.compositional.rows import MINIMUM, POOLS, SUM, Rows

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
-from compcate.models.compositional.assembly import (
+from compcate.models.compositional.inference.propagation import (
     Level,
     Realise,
     levels_of,

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.assembly import Level, propagate, unmodelled
 from compcate.models.compositional.fitted import Fitted, Outcomes
+from compcate.models.compositional.inference.propagation import Level, propagate, unmodelled
 from compcate.models.compositional.threads import one_thread
 from compcate.units import Units
 from compcate.units.trees import groups

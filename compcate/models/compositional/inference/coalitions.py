@@ -8,8 +8,8 @@ import pandas as pd
 import torch
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.assembly import Level, propagate
 from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.propagation import Level, propagate
 from compcate.models.compositional.threads import one_thread
 from compcate.units import Units
 from compcate.units.trees import groups

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.assembly import propagate, unmodelled
 from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.propagation import propagate, unmodelled
 from compcate.models.compositional.threads import one_thread
 from compcate.units import Units
 

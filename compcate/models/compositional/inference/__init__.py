@@ -1,0 +1,1 @@
+"""Evaluating fitted mechanisms along trees."""
