@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.whatif.catalogue import Catalogue
 from compcate.analysis.whatif.estimates import Estimate, contrast
 from compcate.analysis.whatif.parts import Arms
 from compcate.analysis.wording import number
 from compcate.arrays import FloatArray
+from compcate.models.compositional.catalogue import Catalogue
 from compcate.models.compositional.effects import half_width
 
 QUANTITIES = ("y0", "y1", "effect")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.whatif.catalogue import Covariate
 from compcate.analysis.whatif.estimates import contrast
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
+from compcate.models.compositional.catalogue import Covariate
 from compcate.units.editable import Value
 
 _BEYOND = 0.25  # of the training range, on each side

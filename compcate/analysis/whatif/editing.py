@@ -5,9 +5,9 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from compcate.analysis.whatif.catalogue import Catalogue, known_class, listed
 from compcate.analysis.whatif.edits import VERBS, Edit
 from compcate.errors import InputError, LimitError, quoted
+from compcate.models.compositional.catalogue import Catalogue, known_class, listed
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Node, Tree, Value
 from compcate.units.table import MAX_MAGNITUDE

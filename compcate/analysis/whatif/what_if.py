@@ -8,13 +8,13 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from compcate.analysis.whatif.answer import Answer, answer_for
-from compcate.analysis.whatif.catalogue import as_trained, catalogue_of, known_class, listed
 from compcate.analysis.whatif.editing import Editor, named_nodes
 from compcate.analysis.whatif.edits import ARMS, MAX_CHARACTERS, Edit
 from compcate.analysis.whatif.estimates import Estimate, estimate
 from compcate.analysis.whatif.parts import TREE_CHANGE, Arms, Assigned
 from compcate.errors import InputError, LimitError, quoted
 from compcate.models.compositional import CompositionalModel
+from compcate.models.compositional.catalogue import as_trained, catalogue_of, known_class, listed
 from compcate.models.compositional.inference.remembering import Remembering
 from compcate.models.estimator import Estimator, Interval
 from compcate.units import Units

@@ -8,7 +8,6 @@ from typing import Any
 import streamlit as st
 
 from compcate.analysis.whatif import Edit
-from compcate.analysis.whatif.catalogue import Covariate
 from compcate.analysis.whatif.editing import is_whole
 from compcate.analysis.whatif.edits import VERBS
 from compcate.analysis.whatif.what_if import value_text
@@ -20,6 +19,7 @@ from compcate.dashboard.widgets.charts import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
 from compcate.experiments.snippets import file_snippet, scenario_snippet
+from compcate.models.compositional.catalogue import Covariate
 from compcate.units.editable import Node
 
 _MODEL_FILE = "what-if.model"
