@@ -26,7 +26,7 @@ def half_width(by_member: FloatArray, extra_variance: FloatArray | float = 0.0) 
 
 
 @dataclass(frozen=True)
-class _Side:
+class Side:
     """Units or components under one arm."""
 
     mean: FloatArray  # (n, members)
@@ -34,9 +34,9 @@ class _Side:
     note: TextArray
     rank: IntArray
 
-    def take(self, which: IntArray, absent: float) -> "_Side":
+    def take(self, which: IntArray, absent: float) -> "Side":
         there = which >= 0
-        return _Side(
+        return Side(
             np.where(there[:, None], self.mean[which], absent),
             self.extra_variance[which] * there,
             np.where(there, self.note[which], ""),
@@ -44,7 +44,7 @@ class _Side:
         )
 
 
-def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: Interval) -> tuple[_Side, FloatArray]:
+def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: Interval) -> tuple[Side, FloatArray]:
     """Each row under its own `arm`, and the doubt (rows,) about those whose class was hardly seen."""
     outcomes, code = fitted.outcomes(units, arm), fitted.features.codes(units)
     count = fitted.support.count[code, arm]
@@ -56,10 +56,10 @@ def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: In
     if interval == "run":
         more = replace(fitted, draws=_RUN_DRAWS).outcomes(units, arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
         run = more.variance.mean(axis=1)
-    return _Side(outcomes.mean, run, *fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
+    return Side(outcomes.mean, run, *fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
 
 
-def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> _Side:
+def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> Side:
     parts, doubt = component_outcomes(fitted, units, units.arm, interval)
     starts = np.cumsum(units.tree_size) - units.tree_size
     if fitted.features.hierarchical:
@@ -67,12 +67,12 @@ def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> _Side:
     else:
         mean, run = np.add.reduceat(parts.mean, starts), np.add.reduceat(parts.extra_variance, starts)
     gravest = np.lexsort((pd.factorize(parts.note, sort=True)[0], -parts.rank, units.tree))[starts]
-    return _Side(
+    return Side(
         mean, fitted.run_factor * run + np.add.reduceat(doubt, starts), parts.note[gravest], parts.rank[gravest]
     )
 
 
-def _contrast(control: _Side, treated: _Side) -> pd.DataFrame:
+def _contrast(control: Side, treated: Side) -> pd.DataFrame:
     by_member = treated.mean - control.mean
     effect, half = by_member.mean(axis=1), half_width(by_member, control.extra_variance + treated.extra_variance)
     columns = {
@@ -99,7 +99,7 @@ def component_effects(fitted: Fitted, units: Units, interval: Interval) -> pd.Da
         place[units.rows_of(units.tree_of[:, arm])] = np.arange(len(doubt))
         unknown = units.other_arm_unknown & (units.tree_arm[units.tree_of[:, 0]] != arm)
         lost = unknown[trees.unit]
-        side = _Side(
+        side = Side(
             np.where(lost[:, None], np.nan, side.mean),
             side.extra_variance + doubt,
             np.where(lost, f"Missing: the unit's tree under treatment {arm} is not known.", side.note),

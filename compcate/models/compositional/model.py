@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from compcate.errors import InputError, quoted
 from compcate.models.compositional import effects
+from compcate.models.compositional.assembly import Assembly
 from compcate.models.compositional.end_to_end import fit_end_to_end
 from compcate.models.compositional.examples import Examples, usable_rows
 from compcate.models.compositional.fitted import Fitted
@@ -61,6 +62,12 @@ class CompositionalModel(Estimator):
         self.component_outcomes = component_outcomes
         self.quick = quick
         self.random_state = random_state
+
+    @property
+    def assembly(self) -> Assembly:
+        """The fitted model, for questions about any trees under any arms."""
+        check_is_fitted(self)
+        return Assembly(self.fitted_)
 
     def component_effects(self, units: Units, interval: Interval = "mean") -> pd.DataFrame:
         """A row per component, in the order of `units.paired_components()`, with the columns of `predict`.
