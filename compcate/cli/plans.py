@@ -1,12 +1,14 @@
 """`compcate plans`: PostgreSQL plans to a units table."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from compcate.errors import InputError, quoted
+from compcate.cli.arm_options import arm_files
+from compcate.errors import quoted
 
 LISTED = 20
 
@@ -14,6 +16,10 @@ LISTED = 20
 def plans(
     control: Annotated[Path | None, typer.Option(metavar="FILE", help="Plans without the change (arm 0).")] = None,
     treated: Annotated[Path | None, typer.Option(metavar="FILE", help="Plans with the change (arm 1).")] = None,
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FILE", help="In place of those two: one for each arm, the control first."),
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The units table. [default: standard output]")
     ] = None,
@@ -21,7 +27,7 @@ def plans(
         bool, typer.Option("--same-plans", help="The change never alters a plan, so one arm's plan stands for both.")
     ] = False,
     unpaired: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a table of the queries that are in one arm only.")
+        Path | None, typer.Option(metavar="FILE", help="Write a table of the queries that lack an arm's plan.")
     ] = None,
     queries: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a table of each unit's SQL.")] = None,
 ) -> None:
@@ -33,12 +39,14 @@ def plans(
 
     from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
-    from compcate.postgres import plan_table, read_plans
+    from compcate.postgres import plan_table, plan_table_by_arm, read_plans
 
-    if not control and not treated:
-        raise InputError("Give a file of plans with --control, --treated or both.")
-    check_outputs([out, unpaired, queries], inputs=[control, treated])
-    table = plan_table(*(read_plans(path) if path else [] for path in (control, treated)), same_plans=same_plans)
+    files = arm_files(arm or [], control, treated)
+    check_outputs([out, unpaired, queries], inputs=[control, treated, *files.values()])
+    if files:
+        table = plan_table_by_arm({name: read_plans(path) for name, path in files.items()}, same_plans=same_plans)
+    else:
+        table = plan_table(*(read_plans(path) if path else [] for path in (control, treated)), same_plans=same_plans)
     write_table(table.frame, out)
     if unpaired:
         write_table(table.unpaired, unpaired)
@@ -47,8 +55,10 @@ def plans(
 
     for note in table.notes:
         print(note, file=sys.stderr)
-    if control and treated:
-        for name, arm, query in table.unpaired.head(LISTED).to_numpy():
-            print(f"  only in {arm}: {quoted(name)} {query and quoted(query)}".rstrip(), file=sys.stderr)
+    if files or (control and treated):
+        for name, arms, query in table.unpaired.head(LISTED).to_numpy():
+            print(f"  only in {arms}: {quoted(name)} {query and quoted(query)}".rstrip(), file=sys.stderr)
         if len(table.unpaired) > LISTED and not unpaired:
             print(f"  and {len(table.unpaired) - LISTED} more; --unpaired FILE lists them all.", file=sys.stderr)
+    if files:
+        print(f"To fit this table, give --control {shlex.quote(next(iter(files)))}.", file=sys.stderr)

@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 
 from compcate.postgres.estimates import Work, expected_work, is_blocking
-from compcate.postgres.plan import Operator, Plan
+from compcate.postgres.operators import JOINS, Operator
+from compcate.postgres.plan import Plan
 
 Covariates = dict[str, float | str | None]
 
@@ -36,7 +37,6 @@ ROW_HEADER_BYTES = 24
 _CONNECTIVE = re.compile(r" (?:AND|OR) ")
 _PATTERN_MATCH = re.compile(r" !?~~?\*? ")
 _CALL = re.compile(r"\w\(")
-_JOINS = ("Nested Loop", "Hash Join", "Merge Join")
 
 
 def operator_covariates(plan: Plan) -> list[Covariates]:
@@ -82,7 +82,7 @@ def _counts(operator: Operator) -> dict[str, float]:
         "keys": len(operator.keys),
         "workers": operator.workers,
         "operators": 1.0,
-        "joins": float(operator.kind in _JOINS),
+        "joins": float(operator.kind in JOINS),
         "filters": _terms(operator.filters),
     }
 

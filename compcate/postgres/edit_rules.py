@@ -5,13 +5,12 @@ import math
 from collections.abc import Collection
 
 from compcate.postgres.covariates import ROW_HEADER_BYTES
+from compcate.postgres.operators import JOINS, MANY_INPUTS
 from compcate.postgres.table import OVERHEAD
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Node, Tree
 
 _SCANS = ("Seq", "Index", "Index Only", "Bitmap Index", "CTE", "Function", "Values", "WorkTable", "Tid", "Sample")
-_JOINS = ("Nested Loop", "Hash Join", "Merge Join")
-_MANY = ("Append", "Merge Append", "BitmapAnd", "BitmapOr")
 _KEEP_THEIR_ROWS = ("Aggregate", "Group", "Limit", "Unique", "SetOp", OVERHEAD)
 _FLOWS = ("rows_in", "rows_outer", "rows_inner", "width_in", "bytes_in", "bytes_out", "rows_per_loop", "cost_per_loop")
 _SUMS = ("subtree_cost", "operators", "joins", "filters")
@@ -35,7 +34,7 @@ def _imply(before: Tree, after: Tree, fresh: Collection[str]) -> Tree:
             values |= {"rows_outer": 0.0, "rows_inner": 0.0}
         below = [nodes[source] for source in node.inputs]
         operator = node.component != OVERHEAD
-        own = (values["cost"], operator, node.component in _JOINS, node.number("filter_terms"))
+        own = (values["cost"], operator, node.component in JOINS, node.number("filter_terms"))
         values |= {key: part + sum(each.number(key) for each in below) for key, part in zip(_SUMS, own, strict=True)}
         known = {key: float(value) for key, value in values.items() if key in node.covariates and math.isfinite(value)}
         nodes[name] = node.with_values(known)
@@ -48,7 +47,7 @@ def _side_plans(tree: Tree) -> set[str]:
     for node in tree.nodes.values():
         fewest, most = PLAN_RULES.inputs_of(node.component)
         count = most if node.number("rows_in") else fewest
-        if len(node.inputs) > count and node.component not in _MANY:
+        if len(node.inputs) > count and node.component not in MANY_INPUTS:
             choices = list(itertools.combinations(node.inputs, int(count)))
             flows = [_flows([tree.nodes[source] for source in choice]) for choice in choices]
             misfit = [sum(abs(value - node.number(name)) for name, value in each.items()) for each in flows]
@@ -71,7 +70,7 @@ def _estimates(old: Node, node: Node, inputs: list[Node]) -> dict[str, float]:
     """An operator keeps its cost for each row that it reads, and the share of rows that it passes on."""
     flows = _flows(inputs)
     work, outer, inner = (_ratio(flows[name], old.number(name)) for name in _FLOWS[:3])
-    passed = 1.0 if node.component in _KEEP_THEIR_ROWS else outer * inner if node.component in _JOINS else work
+    passed = 1.0 if node.component in _KEEP_THEIR_ROWS else outer * inner if node.component in JOINS else work
     if node.component == "Nested Loop":
         work = outer * inner
     rows, cost, width = node.number("rows_out") * passed, node.number("cost") * work, node.number("width")
@@ -104,8 +103,8 @@ def _ratio(new: float, old: float) -> float:
 
 PLAN_RULES = EditRules(
     inputs={f"{kind} Scan": (0, 0) for kind in _SCANS}
-    | dict.fromkeys((*_JOINS, "Recursive Union"), (2, 2))
-    | dict.fromkeys(_MANY, (1, math.inf))
+    | dict.fromkeys((*JOINS, "Recursive Union"), (2, 2))
+    | dict.fromkeys(MANY_INPUTS, (1, math.inf))
     | {"Result": (0, 1)},
     other_inputs=(1, 1),
     leaf="Seq Scan",

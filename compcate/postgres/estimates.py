@@ -7,7 +7,8 @@ Limit or a join stops it, and which part of the cost is its own all have to be w
 import re
 from dataclasses import dataclass
 
-from compcate.postgres.plan import Operator, Plan
+from compcate.postgres.operators import Operator
+from compcate.postgres.plan import Plan
 
 # The planner's default constants.
 TUPLE_COST = 0.01

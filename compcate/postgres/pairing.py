@@ -1,4 +1,4 @@
-"""Which plan of one arm belongs with which of the other."""
+"""Which plan of one arm belongs with which of the others."""
 
 import hashlib
 import re
@@ -13,46 +13,56 @@ _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|('[^']*'|"[^"]*")|(\w+|[^\s;])
 
 @dataclass(frozen=True)
 class Query:
-    """One unit: a query's plan under control and under treatment, where each is known."""
+    """One unit: a query's plan under each arm, where it is known."""
 
     name: str
-    plans: tuple[Plan | None, Plan | None]
+    plans: tuple[Plan | None, ...]
 
 
-def pair(control: Sequence[Plan], treated: Sequence[Plan]) -> list[Query]:
+def pair(arms: Sequence[Sequence[Plan]]) -> list[Query]:
     """Pair by the user's query_id, then by query text, then by the server's query identifier.
 
-    Every run of a query is a unit: its first run in one arm goes with its first in the other, and so on. Runs left
-    over take the other arm's plan without its measurements. Plans are never paired by their position in a file,
+    Every run of a query is a unit: its first run in one arm goes with its first in the others, and so on. Runs left
+    over take another arm's plan without its measurements. Plans are never paired by their position in a file,
     unless each arm has just one.
     """
+    firsts: list[Plan] = []  # each unit's plan in the first arm that has one
+    found: list[dict[int, Plan]] = []  # for each arm, by unit
+    for plans in arms:
+        partners = _partners(firsts, plans)
+        taken = set(partners.values())
+        new = [plan for index, plan in enumerate(plans) if index not in taken]
+        found.append({unit: plans[index] for unit, index in partners.items()} | dict(enumerate(new, len(firsts))))
+        firsts += new
+
+    spares = [{_identity(plan): plan for plan in reversed(plans) if _identity(plan)} for plans in arms]
+
+    def plan_of(unit: int, arm: int) -> Plan | None:
+        if unit in found[arm]:
+            return found[arm][unit]
+        spare = spares[arm].get(_identity(firsts[unit]))
+        return spare.unmeasured() if spare else None
+
+    units = [tuple(plan_of(unit, arm) for arm in range(len(arms))) for unit in range(len(firsts))]
+    return [Query(name, plans) for name, plans in zip(_names(units), units, strict=True)]
+
+
+def _partners(known: Sequence[Plan], plans: Sequence[Plan]) -> dict[int, int]:
+    """For each of the `known` plans that has one, the position of its partner in `plans`."""
     partners: dict[int, int] = {}
-    if len(control) == len(treated) == 1 and not any(key(control[0]) and key(treated[0]) for key in _KEYS):
+    if len(known) == len(plans) == 1 and not any(key(known[0]) and key(plans[0]) for key in _KEYS):
         partners[0] = 0
     for key in _KEYS:
         taken = set(partners.values())
         waiting = defaultdict(list)
-        for index in reversed(range(len(treated))):
-            if index not in taken and key(treated[index]):
-                waiting[key(treated[index])].append(index)
-        for index, plan in enumerate(control):
+        for index in reversed(range(len(plans))):
+            if index not in taken and key(plans[index]):
+                waiting[key(plans[index])].append(index)
+        for index, plan in enumerate(known):
             candidates = [] if index in partners else waiting.get(key(plan), [])
-            if candidates and not _named_apart(plan, treated[candidates[-1]]):
+            if candidates and not _named_apart(plan, plans[candidates[-1]]):
                 partners[index] = candidates.pop()
-
-    spare_control, spare_treated = ({_identity(plan): plan for plan in reversed(arm)} for arm in (control, treated))
-
-    def spare(plan: Plan, others: dict[str, Plan]) -> Plan | None:
-        other = others.get(_identity(plan)) if _identity(plan) else None
-        return other.unmeasured() if other else None
-
-    taken = set(partners.values())
-    pairs: list[tuple[Plan | None, Plan | None]] = [
-        (plan, treated[partners[index]] if index in partners else spare(plan, spare_treated))
-        for index, plan in enumerate(control)
-    ]
-    pairs += [(spare(plan, spare_control), plan) for index, plan in enumerate(treated) if index not in taken]
-    return [Query(name, plans) for name, plans in zip(_names(pairs), pairs, strict=True)]
+    return partners
 
 
 def _tokens(text: str) -> list[str]:
@@ -87,10 +97,10 @@ def _identity(plan: Plan) -> str:
     return plan.identifier and f"query-{plan.identifier}"
 
 
-def _names(pairs: list[tuple[Plan | None, Plan | None]]) -> list[str]:
+def _names(units: list[tuple[Plan | None, ...]]) -> list[str]:
     stems = [
         next((_identity(plan) for plan in plans if plan and _identity(plan)), f"plan-{position}")
-        for position, plans in enumerate(pairs, 1)
+        for position, plans in enumerate(units, 1)
     ]
     reserved, runs, names = set(stems), Counter[str](), []
     for stem in stems:

@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any, Self
 
 from compcate.errors import InputError, LimitError, quoted
+from compcate.postgres.operators import MANY_INPUTS, Operator
+from compcate.postgres.penalty import without_penalties
 
 MAX_OPERATORS = 20_000
 MAX_DEPTH = 1_000
@@ -19,33 +21,6 @@ KEYS = ("Sort Key", "Group Key")
 VARIANTS = ("Join Type", "Command", "Strategy", "Operation", "Scan Direction")
 
 _LITERAL = re.compile(r"'[^']*'")
-
-
-@dataclass(frozen=True)
-class Operator:
-    """One node, as it is known before the query runs. Costs and rows are for one full run of it."""
-
-    kind: str
-    parent: int  # -1 for the root
-    role: str  # "Input", "InitPlan" (which includes CTEs) or "SubPlan"
-    subplan: str
-    relation: str
-    alias: str
-    cte: str
-    variant: str
-    startup_cost: float
-    total_cost: float
-    rows: float
-    width: float
-    partitions: float
-    workers: float
-    filters: str
-    matches: str
-    keys: tuple[str, ...]
-
-    @property
-    def expressions(self) -> str:
-        return " ".join((self.filters, self.matches, *self.keys))
 
 
 @dataclass(frozen=True)
@@ -93,6 +68,18 @@ class Plan:
             ends[parent] = max(ends[parent], ends[node])
         return ends
 
+    @cached_property
+    def input_roles(self) -> list[str]:
+        """What each node is to its parent: JSON's "Parent Relationship", worked out so that text gives it too."""
+        roles = ["", *(operator.role.lower() for operator in self.operators[1:])]
+        for operator, inputs in zip(self.operators, self.inputs, strict=True):
+            for position, child in enumerate(inputs):
+                if operator.kind in MANY_INPUTS or operator.kind.startswith("Custom Scan") or len(inputs) > 2:
+                    roles[child] = "member"
+                else:
+                    roles[child] = "subquery" if operator.kind == "Subquery Scan" else ("outer", "inner")[position]
+        return roles
+
     @property
     def shape(self) -> list[tuple[str, str, str, int]]:
         return [(operator.kind, operator.variant, operator.relation, operator.parent) for operator in self.operators]
@@ -108,7 +95,7 @@ def plan_from_explain(explained: dict[str, Any], place: str) -> Plan:
     totals = [key for key in ("Execution Time", "Total Runtime") if key in explained]
     identifier, parameters = _text(explained, "Query Identifier"), _text(explained, "Query Parameters")
     return Plan(
-        operators=tuple(_operator(node, parent, place) for node, parent in zip(nodes, parents, strict=True)),
+        operators=without_penalties([_operator(*each, place) for each in zip(nodes, parents, strict=True)]),
         has_estimates="Total Cost" in nodes[0],
         measurements=tuple(_measurement(node, place) for node in nodes) if timed else None,
         total_ms=number(explained, totals[0], place) if totals else None,

@@ -1,10 +1,10 @@
-"""Plans of both arms as a units table."""
+"""Plans of each arm as a units table."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from compcate.postgres.timing import exclusive_times
 OVERHEAD = "Overhead"
 LARGEST_ESTIMATE = 1e24  # a product of wrong row estimates can pass what a units table holds
 ARMS = ("control", "treated")
-_STRUCTURE = ("unit_id", "node_id", "parent_id", "component", "treatment", "outcome")
+_STRUCTURE = ("unit_id", "node_id", "parent_id", "component", "treatment", "outcome", "input_role", "component_group")
 _OPTIONAL = ("unit_outcome", "unit_outcome_at_least", "other_arm_unknown")
 
 
@@ -26,41 +26,45 @@ class PlanTable:
     """The units table, in milliseconds, with what a reader should know about it."""
 
     frame: pd.DataFrame
-    unpaired: pd.DataFrame  # unit_id, arm, query: the queries that have a plan under one arm only
+    unpaired: pd.DataFrame  # unit_id, arm, query: the queries that lack an arm's plan, and the arms that they have
     notes: tuple[str, ...]
     texts: dict[str, str]  # by unit id, the SQL of each query whose plans came with it
 
 
 def plan_table(control: Sequence[Plan], treated: Sequence[Plan] = (), *, same_plans: bool = False) -> PlanTable:
+    """`plan_table_by_arm` for two arms, whose `treatment` is 0 and 1."""
+    table = plan_table_by_arm(dict(zip(ARMS, (control, treated), strict=True)), same_plans=same_plans)
+    return replace(table, frame=table.frame.assign(treatment=table.frame.treatment.map(ARMS.index)))
+
+
+def plan_table_by_arm(arms: Mapping[str, Sequence[Plan]], *, same_plans: bool = False) -> PlanTable:
     """A row for each operator of each plan, under a root of class Overhead for the time outside the tree.
 
-    A query with one arm's plan is marked `other_arm_unknown`, unless the paired queries all keep their plan's
-    shape or `same_plans` says that the treatment never changes a plan.
+    `treatment` holds the arms' names. A query that lacks an arm's plan is marked `other_arm_unknown`, unless the
+    paired queries all keep their plan's shape or `same_plans` says that no arm changes a plan.
     """
-    queries = pair(control, treated)
+    queries = pair(list(arms.values()))
     if not queries:
-        raise InputError("There are no plans in either arm.")
-    changes = [first.shape != second.shape for first, second in (query.plans for query in queries) if first and second]
+        raise InputError("There are no plans in any arm.")
+    shapes = [[plan.shape for plan in query.plans if plan] for query in queries]
+    changes = [any(shape != known[0] for shape in known) for known in shapes if len(known) > 1]
     if same_plans and any(changes):
         raise InputError(f"Plans were said to stay the same, but {sum(changes)} of them differ between the arms.")
-    plans_stay = same_plans or (bool(changes) and not any(changes))
+    plans_stay = same_plans or (len(arms) > 1 and any(all(query.plans) for query in queries) and not any(changes))
 
     rows: list[dict[str, object]] = []
+    lone = []
     for query in queries:
         unknown = 1.0 if not plans_stay and not all(query.plans) else math.nan
-        for arm, plan in enumerate(query.plans):
-            if plan:
-                shared = {"unit_id": query.name, "treatment": arm, "other_arm_unknown": unknown}
-                rows.extend(row | shared for row in _tree_rows(plan))
+        known = {arm: plan for arm, plan in zip(arms, query.plans, strict=True) if plan}
+        for arm, plan in known.items():
+            shared = {"unit_id": query.name, "treatment": arm, "other_arm_unknown": unknown}
+            rows.extend(row | shared for row in _tree_rows(plan))
+        if len(known) < len(arms):
+            lone.append((query.name, ", ".join(known), next(iter(known.values())).text))
     frame = pd.DataFrame(rows, columns=[*_STRUCTURE, *_OPTIONAL, *COLUMNS])
     frame[list(ESTIMATED)] = frame[list(ESTIMATED)].clip(upper=LARGEST_ESTIMATE).round(6)
     frame = frame.drop(columns=[name for name in _OPTIONAL if frame[name].isna().all()])
-    lone = [
-        (query.name, ARMS[arm], plan.text)
-        for query in queries
-        for arm, plan in enumerate(query.plans)
-        if plan and not all(query.plans)
-    ]
     unpaired = pd.DataFrame(lone, columns=["unit_id", "arm", "query"])
     texts = {query.name: plan.text for query in queries for plan in query.plans[::-1] if plan and plan.text}
     return PlanTable(frame, unpaired, tuple(_notes(queries, len(lone), changes, plans_stay)), texts)
@@ -79,11 +83,17 @@ def _tree_rows(plan: Plan) -> list[dict[str, object]]:
         outcomes = [round(ms, 6) for ms in (outside, *own)]
     elif plan.total_ms is not None:
         whole["unit_outcome"] = plan.total_ms
+    columns = {
+        "node_id": names,
+        "parent_id": parents,
+        "component": classes,
+        "outcome": outcomes,
+        "input_role": [None, *(role or None for role in plan.input_roles)],
+        "component_group": [OVERHEAD.lower(), *(operator.family for operator in plan.operators)],
+    }
     return [
-        {"node_id": name, "parent_id": parent, "component": component, "outcome": outcome, **whole, **covariates}
-        for name, parent, component, outcome, covariates in zip(
-            names, parents, classes, outcomes, operator_covariates(plan), strict=True
-        )
+        {name: values[row] for name, values in columns.items()} | whole | covariates
+        for row, covariates in enumerate(operator_covariates(plan))
     ]
 
 
@@ -109,12 +119,13 @@ def _notes(queries: list[Query], unpaired: int, changes: list[bool], plans_stay:
     if changes:
         notes.append(f"Paired queries: {len(changes)}. The plan differs between the arms for {sum(changes)}.")
     if unpaired:
+        lack, other = ("one arm", "the other arm") if len(queries[0].plans) == 2 else ("some arms", "the other arms")
         fate = (
-            "Their plans are taken to be the same in the other arm."
+            f"Their plans are taken to be the same in {other}."
             if plans_stay
-            else "A model can learn from them, but their own effects need a plain EXPLAIN from the other arm."
+            else f"A model can learn from them, but their own effects need a plain EXPLAIN from {other}."
         )
-        notes.append(f"Queries with a plan under one arm only: {unpaired}. {fate}")
+        notes.append(f"Queries with a plan under {lack} only: {unpaired}. {fate}")
     if cut_short := [name for name, plan in plans if plan.at_least_ms is not None]:
         notes.append(f"Timed out, and kept as lower bounds: {listed(cut_short)}.")
     if untimed := [name for name, plan in plans if plan.total_ms is not None and not plan.measurements]:

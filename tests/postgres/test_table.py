@@ -8,7 +8,7 @@ import pytest
 
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Upload
-from compcate.postgres import plan_table, read_plans
+from compcate.postgres import plan_table, plan_table_by_arm, read_plans
 from compcate.units import Units
 
 
@@ -121,6 +121,26 @@ def test_queries_pair_by_id_and_the_rest_are_listed():
     assert table.unpaired[["unit_id", "arm"]].to_numpy().tolist() == [["b", "control"], ["c", "treated"]]
     units = Units.from_pandas(table.frame)
     assert dict(zip(units.ids, units.other_arm_unknown, strict=True)) == {"a": False, "b": True, "c": True}
+
+
+def test_any_number_of_arms_pair_by_query_and_keep_their_names():
+    arms = {"now": read(record("a")), "index": read(record("b"), record("a", "Index Scan")), "jit": read(record("b"))}
+    arms["jit"] += read(record("a"))
+    table = plan_table_by_arm(arms)
+    trees = table.frame.query("component != 'Overhead'")[["unit_id", "treatment", "component"]]
+    assert trees.to_numpy().tolist() == [
+        ["a", "now", "Seq Scan"],
+        ["a", "index", "Index Scan"],
+        ["a", "jit", "Seq Scan"],
+        ["b", "index", "Seq Scan"],
+        ["b", "jit", "Seq Scan"],
+    ]
+    assert table.unpaired[["unit_id", "arm"]].to_numpy().tolist() == [["b", "index, jit"]]
+
+
+def test_a_real_cost_above_the_penalty_is_kept():
+    join = node("Nested Loop", node("Seq Scan", rows=4e5), node("Seq Scan", rows=4e5), cost=(0, 2e9), rows=1.6e11)
+    assert rows_of(node("Sort", join, cost=(3.2e10, 3.2e10), rows=1.6e11)).cost["sort-1"] == 3e10
 
 
 def test_one_plan_serves_both_arms_only_on_evidence_or_on_request():
