@@ -28,7 +28,7 @@ from compcate.models.compositional import CompositionalModel
 from compcate.models.compositional.effects import half_width
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.storage import stored
-from compcate.units import Composition, Flattening, Units, trees
+from compcate.units import CompositionLike, Flattening, Units, trees
 
 _CHANCE = "the unit's chance of treatment"
 _ROOT = " (as root)"
@@ -91,7 +91,7 @@ class FrontDoorModel(Estimator):
         As in `CompositionalModel`.
     """
 
-    composition: Composition = "hierarchical"
+    composition: CompositionLike = "hierarchical"
 
     def __init__(
         self,
@@ -143,7 +143,7 @@ class FrontDoorModel(Estimator):
     def _reached(self, units: Units) -> BoolArray:
         """(rows,) whether treatment acts on the component: as was declared, or by changing the unit's tree there."""
         pairs = units.paired_components()[["row0", "row1"]].to_numpy()
-        described = pd.concat([units.covariates, pd.Series(units.inputs)], axis=1)
+        described = pd.concat([units.covariates, pd.Series(units.input_count)], axis=1)
         mark = pd.util.hash_pandas_object(described, index=False).to_numpy()
         changed = pairs[(pairs < 0).any(axis=1) | (mark[pairs[:, 0]] != mark[pairs[:, 1]])]
         reached = np.isin(units.classes, self._reached_classes)[units.component]

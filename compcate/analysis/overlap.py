@@ -124,7 +124,7 @@ def _unit_features(units: Units, train: Units) -> FloatArray:
 
 
 def _class_overlap(runs: Units, seed: int, progress: Callable[[float], None]) -> pd.DataFrame:
-    features = np.column_stack([Encoding.learn(runs).apply(runs), runs.inputs])
+    features = np.column_stack([Encoding.learn(runs).apply(runs), runs.input_count])
     present, found = np.unique(runs.component), []
     for done, code in enumerate(present):
         progress(done / len(present))

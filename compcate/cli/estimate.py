@@ -76,8 +76,8 @@ def predict(
     from compcate.io.tables import table_writer
     from compcate.models import load_model
     from compcate.models.unit_overlap import with_unit_notes
+    from compcate.units import NUMBERED_ARMS
     from compcate.units.chunks import read_units_in_chunks
-    from compcate.units.units import NUMBERED_ARMS
 
     check_outputs([out, components], inputs=[model, units])
     estimator = load_model(model)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 from compcate.units.edit_rules import EditRules
 
 Split = Literal["within", "depth", "classes"]
@@ -40,7 +40,7 @@ class Domain(ABC):
 
     label: str
     description: str
-    composition: Composition
+    composition: CompositionLike
     outcome: str  # "parts produced"
     outcome_unit: str  # "parts"; empty for a pure number
     arms: tuple[str, str]  # control, treated

@@ -8,7 +8,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
-from compcate.units import NO_ARM, Units
+from compcate.units import Units
 
 
 def build_units(
@@ -22,42 +22,15 @@ def build_units(
     """One tree per unit, without an arm or outcomes, from rows that stand in their units' order."""
     position = np.arange(len(unit)) - np.searchsorted(unit, unit)
     node_ids = np.array([f"n{number}" for number in range(1, position.max() + 2)], object)
-    return Units(
-        ids=pd.Index(ids, name="unit_id", dtype="str"),
-        classes=tuple(sorted(classes)),
-        other_arm_unknown=np.zeros(len(ids), bool),
-        tree_unit=np.arange(len(ids)),
-        tree_arm=np.full(len(ids), NO_ARM),
-        unit_outcome=np.full(len(ids), np.nan),
-        at_least=np.full(len(ids), np.nan),
-        tree=unit,
-        node_id=node_ids[position],
-        parent=parent,
-        component=np.argsort(np.argsort(classes))[component],
-        outcome=np.full(len(unit), np.nan),
-        covariates=covariates,
-    )
+    component = np.argsort(np.argsort(classes))[component]
+    return Units.unmeasured(ids, sorted(classes), unit, node_ids[position], parent, component, covariates)
 
 
 def under_both_arms(units: Units, *outcomes: FloatArray) -> list[Units]:
     """For each (rows, 2) array of outcomes, the units with their one tree doubled into a measured tree per arm."""
     twice = np.repeat(np.arange(len(units)), 2)
-    rows, size = units.rows_of(twice), units.tree_size[twice]
-    tree = np.repeat(np.arange(len(twice)), size)
-    parent = units.parent[rows]
-    doubled = replace(
-        units,
-        tree_unit=twice,
-        tree_arm=np.tile([0, 1], len(units)),
-        unit_outcome=units.unit_outcome[twice],
-        at_least=units.at_least[twice],
-        tree=tree,
-        node_id=units.node_id[rows],
-        parent=np.where(parent < 0, -1, parent - rows + np.arange(len(rows))),
-        component=units.component[rows],
-        covariates=units.covariates.iloc[rows].reset_index(drop=True),
-    )
-    return [replace(doubled, outcome=outcome[rows, tree % 2]) for outcome in outcomes]
+    doubled = units.take_trees(twice).with_tree_arms(np.tile([0, 1], len(units)))
+    return [replace(doubled, outcome=outcome[units.rows_of(twice), doubled.arm]) for outcome in outcomes]
 
 
 def class_positions(units: Units, known: Sequence[str]) -> IntArray:

@@ -16,7 +16,7 @@ from compcate.files import DATA_FOLDER
 from compcate.io.files import Upload, read_bytes
 from compcate.io.tables import csv_text
 from compcate.postgres.edit_rules import PLAN_RULES
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 from compcate.units.edit_rules import EditRules
 
 SAMPLE_DOMAIN = "manufacturing"
@@ -60,7 +60,7 @@ Unique  (cost=182.36..182.49 rows=17 width=16)
 class Meaning:
     """What only the user knows of a table."""
 
-    composition: Composition
+    composition: CompositionLike
     outcome: str = "outcome"
     outcome_unit: str = ""
     better: Literal["more", "less"] = "less"

@@ -16,7 +16,7 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.domains.base import TEST_SIZE, Domain, Sample, Split
 from compcate.domains.building import arm_per_row, build_units, class_positions, required_covariate, under_both_arms
 from compcate.errors import InputError
-from compcate.units import Composition, Units, trees
+from compcate.units import CompositionLike, Units, trees
 from compcate.units.edit_rules import ANY, EditRules
 
 MIN_DEPTH, MAX_DEPTH = 2, 10
@@ -160,7 +160,9 @@ def _combine(unit: IntArray, combined: IntArray, rng: np.random.Generator) -> In
     return rng.random((len(combined), len(CLASSES))).argsort(axis=1)[unit, slot]
 
 
-def _domain(name: str, shape: Literal["chain", "tree"], composition: Composition, description: str) -> SyntheticDomain:
+def _domain(
+    name: str, shape: Literal["chain", "tree"], composition: CompositionLike, description: str
+) -> SyntheticDomain:
     return SyntheticDomain(
         label=f"Synthetic, {name}",
         description=description,

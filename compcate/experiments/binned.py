@@ -12,7 +12,7 @@ from compcate.em4ci.diagram import Edge
 from compcate.errors import InputError
 from compcate.experiments.em4ci import Problem
 from compcate.experiments.scenario import Scenario, Study
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 
 UNIT, TREATMENT, OUTCOME = "whole unit", "treatment", "outcome"
 MOST_PARTS = 3  # each multiplies the size of the outcome's table
@@ -114,7 +114,7 @@ def _biasing_variable(scenario: Scenario, study: Study) -> tuple[str, FloatArray
     return name, study.assignment["score"].to_numpy(), domain.bias_score(study.test, source)
 
 
-def _fixed_parts(runs: Units, composition: Composition) -> tuple[dict[str, FloatArray], list[Edge]]:
+def _fixed_parts(runs: Units, composition: CompositionLike) -> tuple[dict[str, FloatArray], list[Edge]]:
     """Where all units have one tree: the outcomes of the measured components nearest the root, and what they feed."""
     if np.ptp(runs.tree_size):
         return {}, []

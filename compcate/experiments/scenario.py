@@ -1,6 +1,6 @@
 """One experiment's settings, and the data that they yield, with the truth kept apart."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Integral
 
@@ -11,7 +11,7 @@ from compcate.domains import DEFAULT_DOMAIN, get_domain
 from compcate.domains.base import BIAS_SOURCES, SPLITS, BiasSource, Domain, Sample, Split
 from compcate.domains.bias import MAX_BIAS, observational
 from compcate.errors import InputError, quoted
-from compcate.units import NO_ARM, Composition, Units
+from compcate.units import NO_ARM, CompositionLike, Units, composition_named
 
 MIN_SIZE, MAX_SIZE = 20, 200_000
 MAX_SEED = 2**32 - 1
@@ -22,7 +22,7 @@ class Truth:
     """What no estimator may see of the test units. NaN marks what is not known, as after a time-out."""
 
     sample: Sample
-    composition: Composition
+    composition: CompositionLike
 
     @cached_property
     def units(self) -> pd.DataFrame:
@@ -35,7 +35,7 @@ class Truth:
         """`unit_id`, `node_id`, `component`, `y0`, `y1` and `effect`. A part that one arm lacks adds 0 to a sum."""
         truth = self.sample.truth
         pairs = truth.paired_components()
-        absent = 0.0 if self.composition == "additive" else np.nan
+        absent = composition_named(self.composition).absent
         for arm in (0, 1):
             rows = pairs.pop(f"row{arm}").to_numpy()
             measured = np.where(truth.arm == arm, truth.outcome, np.nan)
@@ -99,7 +99,7 @@ def _study(scenario: Scenario) -> Study:
     train, assignment = observational(domain, training.runs, scenario.bias, scenario.bias_source, scenario.seed)
     test = testing.runs.without_outcomes()
     if domain.same_tree:
-        test = replace(test.under(0), tree_arm=np.full(len(test), NO_ARM))
+        test = test.under(0).with_tree_arms(NO_ARM)
     return Study(train, test, Truth(testing, domain.composition), assignment)
 
 

@@ -11,7 +11,7 @@ from compcate.analysis.whatif.parts import stacked
 from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
 from compcate.models.estimator import Estimator
-from compcate.units import Units
+from compcate.units import Units, composition_named
 
 _INDEX = pd.Index(QUANTITIES, name="quantity")
 
@@ -32,7 +32,7 @@ def simulated(what_if: WhatIf, domain: Domain, *, seed: int = 0) -> pd.DataFrame
     distinct = [case for position, case in enumerate(cases) if case not in cases[:position]]
     units, arm = stacked(distinct, what_if.columns)
     outcomes = domain.simulate(units, arm == 1, seed=seed)
-    totals = np.bincount(units.tree, outcomes) if domain.composition == "additive" else outcomes[units.root]
+    totals = composition_named(domain.composition).total(units, outcomes)
     return _table(*(totals[distinct.index(case)] for case in cases))
 
 

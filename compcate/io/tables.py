@@ -57,9 +57,14 @@ class Table:
     def line(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.data.index[row]}"
 
+    @property
+    def before_line(self) -> str:
+        """What stands before a line's number in `place`."""
+        return f"{self.name}, {'line' if self.separator else 'row'}"
+
     def place(self, row: int) -> str:
         """Where the row at this position stands, as a message should begin."""
-        return f"{self.name}, {self.line(row)}"
+        return f"{self.before_line} {self.data.index[row]}"
 
     def text(self, column: str) -> pd.Series:
         values = self.data[column]

@@ -15,8 +15,7 @@ from compcate.errors import InputError, quoted
 from compcate.io.files import write_bytes
 from compcate.models import storage
 from compcate.models.unit_overlap import UnitOverlap, with_overlap_notes
-from compcate.units import COMPOSITIONS, Composition, Units
-from compcate.units.units import NUMBERED_ARMS
+from compcate.units import COMPOSITIONS, NUMBERED_ARMS, CompositionLike, Units
 
 Progress = Callable[[float], None]
 """Called often with the fraction done. An exception that it raises cancels the fit."""
@@ -34,7 +33,7 @@ def no_progress(fraction: float) -> None:
 class Estimator(BaseEstimator, ABC):
     """Settings go in the constructor. What `fit` learns is kept in attributes that end in `_`, which `save` stores."""
 
-    composition: Composition
+    composition: CompositionLike
     random_state: int | None
     arm_labels_: Sequence[str] = NUMBERED_ARMS
     overlap_: UnitOverlap | None = None  # set it after `fit`, and `predict` also flags whole units without overlap

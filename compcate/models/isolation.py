@@ -24,7 +24,7 @@ from compcate.errors import CompcateError, InputError, LimitError
 from compcate.io.files import Upload
 from compcate.models import load_model
 from compcate.models.estimator import Interval
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 
 MAX_SECONDS = 180
 MAX_MEMORY = 4_000_000_000
@@ -34,7 +34,7 @@ MAX_MEMORY = 4_000_000_000
 class Answers:
     """What a model file says of itself, and of the units if it was given any."""
 
-    composition: Composition
+    composition: CompositionLike
     arm_labels: tuple[str, str]
     predictions: pd.DataFrame | None
     components: pd.DataFrame | None  # None for a unitary model

@@ -7,7 +7,7 @@ is one slice of every block. Memory holds a chunk and the units' ids.
 import itertools
 import mmap
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
@@ -27,6 +27,7 @@ from compcate.units.units import Units
 MAX_UNITS = 10_000_000
 CHUNK_ROWS = 100_000
 _CHUNK_CELLS = 3_000_000
+_MOST_SPELLINGS = 1_000  # of the treatments: far past the limit of arms, so no more need be kept
 _UNIT, _LINE = " unit", " line"  # no column's name starts with a space
 
 
@@ -40,6 +41,7 @@ def read_units_in_chunks(
     source: Source,
     *,
     control: str | None = None,
+    arms: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     ignore: Collection[str] = (),
     rows: int = CHUNK_ROWS,
@@ -51,27 +53,28 @@ def read_units_in_chunks(
     first = opening[0]
     check_columns(first)
     if len(opening) == 1 and len(first.data) <= rows:
-        yield Chunk(units_from_table(first, control), 1.0)
+        yield Chunk(units_from_table(first, control, arms), 1.0)
         return
     try:
         with tempfile.TemporaryFile() as spool:
-            sizes, census = _spool(itertools.chain(opening, blocks), spool, control)
+            sizes, census, treatments = _spool(itertools.chain(opening, blocks), spool)
+            arms = read_arms(replace(first, data=treatments), control, arms)[1]  # a chunk may hold only some
             ends = np.cumsum(sizes)
             chunk = (ends - sizes) // min(rows, _CHUNK_CELLS // len(first.data.columns))
             for start, stop in itertools.pairwise([0, *(np.flatnonzero(np.diff(chunk)) + 1), len(sizes)]):
                 table = replace(first, data=_rows_of(spool, start, stop), whole=census)
-                yield Chunk(units_from_table(table, control), float(ends[stop - 1] / ends[-1]))
+                yield Chunk(units_from_table(table, arms=arms), float(ends[stop - 1] / ends[-1]))
     except OSError as error:
         raise InputError(
             f"{first.name}: cannot be sorted in the temporary folder: {error.strerror}. TMPDIR chooses another."
         ) from None
 
 
-def _spool(blocks: Iterator[Table], spool: BinaryIO, control: str | None) -> tuple[IntArray, dict[str, Census]]:
-    """Write the blocks, and return each unit's number of rows and each text column's census."""
+def _spool(blocks: Iterator[Table], spool: BinaryIO) -> tuple[IntArray, dict[str, Census], pd.DataFrame]:
+    """Write the blocks, and return each unit's number of rows, each text column's census and the treatments."""
     numbers: dict[str, int] = {}
     census: dict[str, Census] = {}
-    sizes, writer, labelled = np.zeros(0, np.int64), None, None
+    sizes, writer, treatments = np.zeros(0, np.int64), None, pd.DataFrame()
     for block in blocks:
         codes, ids = pd.factorize(block.text("unit_id"))
         number = np.array([numbers.setdefault(name, len(numbers)) for name in ids.tolist()])
@@ -81,9 +84,8 @@ def _spool(blocks: Iterator[Table], spool: BinaryIO, control: str | None) -> tup
             sizes = np.pad(sizes, (0, len(numbers)))
         sizes[number] += np.bincount(codes)
         census = {name: census.get(name, Census()) + own for name, own in block.census.items()}
-        if "treatment" in block.data:  # a third arm is an error even if no chunk has all three
-            labelled = pd.concat([labelled, block.data[["treatment"]]]).drop_duplicates()
-            read_arms(replace(block, data=labelled), control)
+        if "treatment" in block.data and len(treatments) < _MOST_SPELLINGS:
+            treatments = pd.concat([treatments, block.data[["treatment"]]]).drop_duplicates()
         data = block.data.assign(**{_UNIT: number[codes], _LINE: block.data.index})
         arrow = pa.Table.from_pandas(data.sort_values(_UNIT, kind="stable"), preserve_index=False).combine_chunks()
         writer = writer or pa.ipc.new_file(spool, arrow.schema)
@@ -91,7 +93,7 @@ def _spool(blocks: Iterator[Table], spool: BinaryIO, control: str | None) -> tup
     assert writer is not None
     writer.close()
     spool.flush()
-    return sizes[: len(numbers)], census
+    return sizes[: len(numbers)], census, treatments
 
 
 def _rows_of(spool: BinaryIO, start: int, stop: int) -> pd.DataFrame:

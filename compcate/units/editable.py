@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
-from compcate.units.units import NO_ARM, Units
+from compcate.units.units import Units
 
 Value = float | str
 
@@ -18,6 +18,8 @@ class Node:
     component: str
     inputs: tuple[str, ...]
     covariates: Mapping[str, Value]  # only those that are filled
+    role: str = ""  # what it is to the node that it feeds
+    group: str = ""  # of its class
 
     def with_values(self, values: Mapping[str, Value]) -> "Node":
         return replace(self, covariates={**self.covariates, **values})
@@ -55,6 +57,8 @@ class Tree:
                 units.classes[units.component[row]],
                 tuple(inputs[row]),
                 {columns[column]: values[row, column] for column in np.flatnonzero(filled[row])},
+                units.role[row],
+                units.groups[units.component[row]],
             )
             for row, name in enumerate(units.node_id)
         }
@@ -77,11 +81,12 @@ class Tree:
         return Tree.of(self.root, {**self.nodes, **changed})
 
     def rewired(self, name: str, standing_in: Sequence[str], added: Mapping[str, Node]) -> "Tree":
-        """The tree with other nodes feeding what this one fed. The root needs exactly one to stand in for it."""
+        """The tree with other nodes feeding what this one fed, in its role. The root needs exactly one of them."""
         nodes = {**self.nodes, **added}
         if name == self.root:
             return Tree.of(standing_in[0], nodes)
         parent = self.nodes[self.parents[name]]
+        nodes |= {other: replace(nodes[other], role=self.nodes[name].role) for other in standing_in}
         place = parent.inputs.index(name)
         inputs = (*parent.inputs[:place], *standing_in, *parent.inputs[place + 1 :])
         return Tree.of(self.root, nodes | {self.parents[name]: replace(parent, inputs=inputs)})
@@ -102,18 +107,18 @@ def units_of(trees: Sequence[Tree], columns: Sequence[str]) -> Units:
     parent[fed] = np.repeat(np.arange(len(nodes)), [len(node.inputs) for node in nodes])
     classes, component = np.unique(np.array([node.component for node in nodes], object), return_inverse=True)
     covariates = {name: _column([node.covariates.get(name, np.nan) for node in nodes]) for name in columns}
-    return Units(
-        ids=pd.Index([str(number) for number in range(len(trees))], name="unit_id", dtype="str"),
-        classes=tuple(classes),
-        other_arm_unknown=np.zeros(len(trees), bool),
-        tree_unit=np.arange(len(trees)),
-        tree_arm=np.full(len(trees), NO_ARM),
-        unit_outcome=np.full(len(trees), np.nan),
-        at_least=np.full(len(trees), np.nan),
-        tree=tree,
-        node_id=np.array([name for each in trees for name in each.nodes], object),
-        parent=parent,
-        component=component,
-        outcome=np.full(len(nodes), np.nan),
-        covariates=pd.DataFrame(covariates, index=pd.RangeIndex(len(nodes))),
+    units = Units.unmeasured(
+        [str(number) for number in range(len(trees))],
+        classes.tolist(),
+        tree,
+        np.array([name for each in trees for name in each.nodes], object),
+        parent,
+        component,
+        pd.DataFrame(covariates, index=pd.RangeIndex(len(nodes))),
+    )
+    groups = {node.component: node.group for node in nodes if node.group}
+    return replace(
+        units,
+        role=np.array([node.role for node in nodes], object),
+        groups=tuple(groups.get(name, "") for name in classes),
     )

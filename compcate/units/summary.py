@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.units.covariates import MAX_LEVELS
+from compcate.units.labels import MIXED
 from compcate.units.units import Units
 
 _NAMED = 4
@@ -13,8 +14,9 @@ _NAMED = 4
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    runs: tuple[int, int]  # trees with outcomes, under each arm
-    classes: pd.DataFrame  # `class`, `components`, and how many have an outcome under `control` and `treated`
+    runs: tuple[int, ...]  # trees with outcomes, wholly under each arm
+    mixed_runs: int  # trees with outcomes that treat some parts only
+    classes: pd.DataFrame  # `class`, `components`, and how many have an outcome under `control` and any `treated` arm
     covariates: pd.DataFrame  # `covariate`, `kind`, `values`, `used by`
 
     @classmethod
@@ -25,7 +27,7 @@ class Summary:
             for column, rows in {
                 "components": slice(None),
                 "control": measured & (units.arm == 0),
-                "treated": measured & (units.arm == 1),
+                "treated": measured & (units.arm > 0),
             }.items()
         }
         covariates = []
@@ -34,9 +36,10 @@ class Summary:
             used_by = "every class" if len(users) == len(names) else _listed(users)
             whole = name.lower().startswith("unit_")
             covariates.append((name, *_values(values.dropna()), "the whole unit" if whole else used_by))
-        control, treated = np.bincount(units.tree_arm[units.measured], minlength=2).tolist()
+        arm = units.tree_arm[units.measured]
         return cls(
-            (control, treated),
+            tuple(np.bincount(arm[arm != MIXED], minlength=units.n_arms).tolist()),
+            int((arm == MIXED).sum()),
             pd.DataFrame({"class": names, **counts}),
             pd.DataFrame(covariates, columns=["covariate", "kind", "values", "used by"]),
         )

@@ -1,13 +1,13 @@
 """The units table: from its rows to validated `Units`, and back."""
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.errors import InputError, LimitError, quoted
 from compcate.io import numerals
 from compcate.io.files import Source
@@ -16,10 +16,15 @@ from compcate.io.tables import Table, read_table, write_table
 from compcate.units import trees
 from compcate.units.arms import read_arms, says_yes
 from compcate.units.covariates import MAX_LEVELS
-from compcate.units.units import NO_ARM, Units
+from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, label_order
+from compcate.units.units import Units
 
 REQUIRED = ("unit_id", "node_id", "parent_id", "component")
-RESERVED = (*REQUIRED, "treatment", "outcome", "unit_outcome", "unit_outcome_at_least", "other_arm_unknown")
+RESERVED = (
+    *REQUIRED,
+    *("treatment", "outcome", "unit_outcome", "unit_outcome_at_least", "other_arm_unknown"),
+    *("run_id", "input_role", "component_group"),
+)
 MAX_DEPTH = 5_000
 MAX_CLASSES = 500
 MAX_COVARIATES = 500
@@ -30,17 +35,19 @@ def read_units(
     source: Source,
     *,
     control: str | None = None,
+    arms: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     ignore: Collection[str] = (),
 ) -> Units:
     """Read a units table from CSV, TSV, Parquet or xlsx.
 
-    `control` names the control arm where the arms are not 0 and 1. `columns` maps our column names to the file's,
-    as in `{"unit_id": "query"}`. `ignore` lists columns to leave out, such as any measured after treatment.
+    `control` names the control arm where the arms are not 0 and 1. For units to predict, give the model's
+    `arm_labels` as `arms` instead: the table may then hold any of them. `columns` maps our column names to the
+    file's, as in `{"unit_id": "query"}`. `ignore` lists columns to leave out, such as any measured after treatment.
     """
     columns = columns or {}
     table = read_table(source, [*RESERVED, *columns.values(), *ignore])
-    return units_from_table(map_columns(table, columns, ignore), control)
+    return units_from_table(map_columns(table, columns, ignore), control, arms)
 
 
 def write_units(units: Units, path: str | os.PathLike[str] | None) -> None:
@@ -61,14 +68,19 @@ def map_columns(table: Table, columns: Mapping[str, str], ignore: Collection[str
     return replace(table, data=pd.DataFrame({ours: table.data[theirs] for ours, theirs in kept.items()}))
 
 
-def units_from_pandas(frame: pd.DataFrame, control: str | None) -> Units:
-    return units_from_table(Table.from_pandas(frame, "units table", RESERVED), control)
+def units_from_pandas(frame: pd.DataFrame, control: str | None, arms: Sequence[str] | None) -> Units:
+    table = Table.from_pandas(frame, "units table", RESERVED)
+    if control is None and arms is None and "treatment" in table.data and (written := frame.attrs.get("arms")):
+        # A frame from `to_pandas` knows its arms, unless its treatments have been changed since.
+        known = {"", *map(label_key, written)}
+        arms = written if known.issuperset(map(label_key, table.text("treatment").unique())) else None
+    return replace(units_from_table(table, control, arms), source="")
 
 
-def units_from_table(table: Table, control: str | None = None) -> Units:
+def units_from_table(table: Table, control: str | None = None, arms: Sequence[str] | None = None) -> Units:
     """Validate the table, once, into `Units`."""
     check_columns(table)
-    rows = _Rows(table, control)
+    rows = _Rows(table, control, arms)
     parent = rows.parents()
     order = np.argsort(rows.tree, kind="stable")
     moved = np.append(order.argsort(), -1)
@@ -78,31 +90,41 @@ def units_from_table(table: Table, control: str | None = None) -> Units:
     unknown = np.zeros(len(order), bool)
     if "other_arm_unknown" in table.data:
         unknown = says_yes(table.text("other_arm_unknown")).to_numpy()
+    whole = rows.first[rows.tree_arm >= 0]
+    has_tree = np.zeros((len(rows.ids), len(rows.arm_labels)), bool)
+    has_tree[rows.unit[whole], rows.arm[whole]] = True
     return Units(
         ids=pd.Index(rows.ids, name="unit_id"),
         classes=tuple(classes),
-        other_arm_unknown=(np.bincount(rows.unit, unknown) > 0) & (np.bincount(rows.unit[rows.first]) == 1),
+        groups=rows.groups(component),
+        other_arm_unknown=(np.bincount(rows.unit, unknown) > 0) & ~has_tree.all(axis=1),
         tree_unit=rows.unit[rows.first],
-        tree_arm=rows.arm[rows.first],
+        tree_run=rows.run_id[rows.first],
         unit_outcome=rows.tree_numbers("unit_outcome"),
         at_least=rows.tree_numbers("unit_outcome_at_least"),
         tree=rows.tree[order],
         node_id=rows.node_id.to_numpy(object)[order],
         parent=moved[parent[order]],
+        role=rows.text("input_role")[order],
         component=component[order],
+        arm=rows.arm[order],
         outcome=rows.numbers("outcome")[order],
         covariates=rows.covariates().iloc[order].reset_index(drop=True),
+        line=table.data.index.to_numpy(np.int64)[order],
+        source=table.before_line,
         arm_labels=rows.arm_labels,
     )
 
 
 def units_to_pandas(units: Units) -> pd.DataFrame:
+    numbered = units.arm_labels == NUMBERED_ARMS
+    labels = pd.array([0, 1, None], "Int64") if numbered else pd.array([*units.arm_labels, None], "str")
     columns = {
         "unit_id": units.ids[units.unit],
         "node_id": units.node_id,
         "parent_id": np.where(units.parent >= 0, units.node_id[units.parent], ""),
         "component": np.array(units.classes, object)[units.component],
-        "treatment": pd.Series(units.arm, dtype="Int64").mask(units.arm == NO_ARM),
+        "treatment": labels[units.arm],
         "outcome": units.outcome,
     }
     for name, values in (("unit_outcome", units.unit_outcome), ("unit_outcome_at_least", units.at_least)):
@@ -110,7 +132,27 @@ def units_to_pandas(units: Units) -> pd.DataFrame:
             columns[name] = values[units.tree]
     if units.other_arm_unknown.any():
         columns["other_arm_unknown"] = units.other_arm_unknown[units.unit].astype(int)
-    return pd.concat([pd.DataFrame(columns), units.covariates], axis=1)
+    groups = np.array(units.groups, object)[units.component]
+    for name, text in (
+        ("run_id", _run_ids(units)[units.tree]),
+        ("input_role", units.role),
+        ("component_group", groups),
+    ):
+        if (text != "").any():
+            columns[name] = text
+    frame = pd.concat([pd.DataFrame(columns), units.covariates], axis=1)
+    if not numbered:
+        frame.attrs["arms"] = units.arm_labels
+    return frame
+
+
+def _run_ids(units: Units) -> TextArray:
+    """(trees,) The runs' labels, or their numbers within each unit where labels and arms do not tell them apart."""
+    named = units.tree_run != ""
+    key = pd.DataFrame({"unit": units.tree_unit, "run": units.tree_run, "arm": np.where(named, 0, units.tree_arm)})
+    if not (key.duplicated() | (key["arm"] == MIXED)).any():
+        return units.tree_run
+    return (np.arange(len(named)) - units.first_tree[units.tree_unit] + 1).astype(str).astype(object)
 
 
 def check_columns(table: Table) -> None:
@@ -130,19 +172,57 @@ def check_columns(table: Table) -> None:
 class _Rows:
     """A table's rows, grouped into units and trees, with the checks that can name a line."""
 
-    def __init__(self, table: Table, control: str | None) -> None:
+    def __init__(self, table: Table, control: str | None, arms: Sequence[str] | None) -> None:
         self.table = table
         for name in ("unit_id", "node_id", "component"):
             self.refuse((table.text(name) == "").to_numpy(), lambda _, name=name: f"{name} is empty.")  # type: ignore[misc]
         self.node_id = table.text("node_id")
         self.unit, self.ids = pd.factorize(table.text("unit_id"))
-        self.arm, self.arm_labels = read_arms(table, control)
+        self.arm, self.arm_labels = read_arms(table, control, arms)
         given = self.arm != NO_ARM
         self.refuse(
             ~given & (np.bincount(self.unit, given) > 0)[self.unit],
             lambda row: f"{self.node(row)} has no treatment, though other rows of that unit have one.",
         )
-        _, self.first, self.tree = np.unique(3 * self.unit + self.arm, return_index=True, return_inverse=True)
+        self.run_id = self.text("run_id")
+        self._group_into_trees()
+
+    def _group_into_trees(self) -> None:
+        """A tree is a unit's rows with one run_id or, without one, under one arm. They stand by arm, then by run."""
+        run, names = pd.factorize(self.run_id)
+        run = np.argsort(sorted(range(len(names)), key=lambda code: (label_order(names[code]), names[code])))[run]
+        by_arm = np.where(self.run_id == "", self.arm, NO_ARM) - NO_ARM
+        key = (self.unit * len(names) + run) * (len(self.arm_labels) + 1) + by_arm
+        _, first, tree = np.unique(key, return_index=True, return_inverse=True)
+        arm = np.where(np.bincount(tree, self.arm != self.arm[first][tree]) > 0, MIXED, self.arm[first])
+        order = np.lexsort((arm, arm == MIXED, self.unit[first]))
+        self.first, self.tree_arm, self.tree = first[order], arm[order], order.argsort()[tree]
+
+    def text(self, column: str) -> TextArray:
+        if column not in self.table.data:
+            return np.full(len(self.unit), "", object)
+        return self.table.text(column).to_numpy(object)
+
+    def groups(self, component: IntArray) -> tuple[str, ...]:
+        """Each class's group, which may be written on just some of its rows."""
+        if "component_group" not in self.table.data:
+            return ("",) * (component.max() + 1)
+        given = self.table.text("component_group").replace("", np.nan)
+        groups = given.groupby(component).first().fillna("").to_numpy(object)
+        self.refuse(
+            (given.notna() & (given != groups[component])).to_numpy(),
+            lambda row: (
+                f"component_group is {quoted(given.iloc[row])}, and {quoted(groups[component[row]])} on an earlier "
+                f"row of class {quoted(self.table.text('component').iloc[row])}. A class belongs to one group."
+            ),
+        )
+        return tuple(groups)
+
+    def _which_tree(self, row: int) -> str:
+        if self.run_id[row]:
+            return f" in run {quoted(self.run_id[row])}"
+        several = (self.unit[self.first] == self.unit[row]).sum() > 1
+        return f" under treatment {self.arm_labels[self.arm[row]]}" if several else ""
 
     def refuse(self, bad: BoolArray, cause: Callable[[int], str], error: type[InputError] = InputError) -> None:
         if bad.any():
@@ -162,6 +242,7 @@ class _Rows:
             key.duplicated(),
             lambda row: (
                 f"{self.node(row)} is repeated; it first stands on {self.table.line(int((key == key[row]).argmax()))}."
+                " If these are two runs of the unit, give each a run_id of its own."
             ),
         )
         named = names.get_indexer(parent_id)
@@ -169,12 +250,11 @@ class _Rows:
         named = np.where(named < 0, names.get_indexer(parent_id.str.replace(r"[.,]0$", "", regex=True)), named)
         parent = np.where(named < 0, -1, key.get_indexer(self.tree * len(names) + named))
         is_root = (parent < 0) & numerals.is_missing(parent_id).to_numpy()
-        both_arms = np.bincount(self.unit[self.first]) > 1
         self.refuse(
             (parent < 0) & ~is_root,
             lambda row: (
                 f"{self.node(row)} has parent_id {quoted(parent_id.iloc[row])}, which is not a node of that "
-                f"unit{f' under treatment {self.arm[row]}' if both_arms[self.unit[row]] else ''}."
+                f"unit{self._which_tree(row)}."
             ),
         )
         self.refuse(

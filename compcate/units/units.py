@@ -1,9 +1,9 @@
 """`Units`: every unit's trees in flat arrays, a row per component."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,41 +11,43 @@ import pandas as pd
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.errors import InputError, quoted
 from compcate.units import trees
+from compcate.units.composition import CompositionLike, composition_named
+from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, listed
 
 if TYPE_CHECKING:
     import networkx as nx
-
-Composition = Literal["hierarchical", "additive"]
-COMPOSITIONS: tuple[Composition, ...] = ("hierarchical", "additive")
-NO_ARM = -1
-NUMBERED_ARMS = ("0", "1")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Units:
     """Validated units. Make them with `read_units`, `from_pandas` or `from_networkx`.
 
-    A unit has one tree, which serves both arms, or a tree per arm. Trees stand in the order of their units,
-    control first, and a tree's rows stand together.
+    A unit has one tree, which serves every arm, or a tree for each arm or run. Trees stand in the order of their
+    units, and a tree's rows stand together.
     """
 
     ids: pd.Index
     classes: tuple[str, ...]
-    other_arm_unknown: BoolArray  # (units,) its one tree does not serve the other arm
+    groups: tuple[str, ...]  # each class's component_group; "" for none
+    other_arm_unknown: BoolArray  # (units,) its trees do not serve the arms that it has no tree for
 
     tree_unit: IntArray  # (trees,) position in `ids`
-    tree_arm: IntArray  # (trees,) 0, 1 or NO_ARM
+    tree_run: TextArray  # (trees,) run_id; "" for none
     unit_outcome: FloatArray  # (trees,) NaN where not given
     at_least: FloatArray  # (trees,) a lower bound on the outcome of a run that was cut short
 
     tree: IntArray  # (rows,)
     node_id: TextArray  # (rows,)
     parent: IntArray  # (rows,) the row that this one feeds; -1 at a root
+    role: TextArray  # (rows,) what this row is to the one that it feeds; "" for none
     component: IntArray  # (rows,) position in `classes`
+    arm: IntArray  # (rows,) position in `arm_labels`, or NO_ARM
     outcome: FloatArray  # (rows,) NaN where not measured
     covariates: pd.DataFrame  # (rows, columns) floats or text; NaN where empty
+    line: IntArray  # (rows,) where the row stands in `source`
 
-    arm_labels: tuple[str, str] = NUMBERED_ARMS  # control and treated, as the table names them
+    source: str = ""  # what stands before a line's number, as in "runs.csv, line"; "" where there is no file
+    arm_labels: tuple[str, ...] = NUMBERED_ARMS  # as the table names them, control first
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,11 +56,42 @@ class Units:
         return f"Units({len(self):,} units, {len(self.tree):,} components, {len(self.classes)} classes)"
 
     @staticmethod
-    def from_pandas(frame: pd.DataFrame, *, control: str | None = None) -> "Units":
-        """Units from a units table. `control` names the control arm where the arms are not 0 and 1."""
+    def unmeasured(
+        ids: Sequence[str],
+        classes: Sequence[str],
+        tree: IntArray,
+        node_id: TextArray,
+        parent: IntArray,
+        component: IntArray,
+        covariates: pd.DataFrame,
+    ) -> "Units":
+        """A tree for each unit, without arms or outcomes, from arrays that are known to be sound."""
+        return Units(
+            ids=pd.Index(ids, name="unit_id", dtype="str"),
+            classes=tuple(classes),
+            groups=("",) * len(classes),
+            other_arm_unknown=np.zeros(len(ids), bool),
+            tree_unit=np.arange(len(ids)),
+            tree_run=np.full(len(ids), "", object),
+            unit_outcome=np.full(len(ids), np.nan),
+            at_least=np.full(len(ids), np.nan),
+            tree=tree,
+            node_id=node_id,
+            parent=parent,
+            role=np.full(len(tree), "", object),
+            component=component,
+            arm=np.full(len(tree), NO_ARM),
+            outcome=np.full(len(tree), np.nan),
+            covariates=covariates,
+            line=np.zeros(len(tree), np.int64),
+        )
+
+    @staticmethod
+    def from_pandas(frame: pd.DataFrame, *, control: str | None = None, arms: Sequence[str] | None = None) -> "Units":
+        """Units from a units table. `control` and `arms` are as in `read_units`."""
         from compcate.units.table import units_from_pandas
 
-        return units_from_pandas(frame, control)
+        return units_from_pandas(frame, control, arms)
 
     def to_pandas(self) -> pd.DataFrame:
         """The units table, in this object's row order."""
@@ -67,11 +100,11 @@ class Units:
         return units_to_pandas(self)
 
     @staticmethod
-    def from_networkx(graphs: Iterable["nx.DiGraph"]) -> "Units":
+    def from_networkx(graphs: Iterable["nx.DiGraph"], *, control: str | None = None) -> "Units":
         """Units from graphs like those of `to_networkx`."""
         from compcate.units.graphs import graphs_to_pandas
 
-        return Units.from_pandas(graphs_to_pandas(graphs))
+        return Units.from_pandas(graphs_to_pandas(graphs), control=control)
 
     def to_networkx(self) -> list["nx.DiGraph"]:
         """A graph per tree, with an edge from each input to the node that it feeds."""
@@ -84,10 +117,27 @@ class Units:
         """(rows,) position in `ids`."""
         return self.tree_unit[self.tree]
 
+    @property
+    def n_arms(self) -> int:
+        return len(self.arm_labels)
+
     @cached_property
-    def arm(self) -> IntArray:
-        """(rows,) 0, 1 or NO_ARM."""
-        return self.tree_arm[self.tree]
+    def tree_arm(self) -> IntArray:
+        """(trees,) the arm of all the tree's rows, or NO_ARM, or MIXED."""
+        first = self.arm[self.tree_start]
+        return np.where(np.bincount(self.tree, self.arm != first[self.tree], len(first)) > 0, MIXED, first)
+
+    def node(self, row: int) -> str:
+        """The row by its names, for the middle of a message."""
+        return f"node {quoted(self.node_id[row])} of unit {quoted(self.ids[self.unit[row]])}"
+
+    def place(self, row: int) -> str:
+        """Where the row stands, as a message should begin: its file and line, or else its unit and node."""
+        if self.source:
+            return f"{self.source} {self.line[row]}"
+        run = self.tree_run[self.tree[row]]
+        within = f", run {quoted(run)}" if run else ""
+        return f"Unit {quoted(self.ids[self.unit[row]])}{within}, node {quoted(self.node_id[row])}"
 
     @cached_property
     def depth(self) -> IntArray:
@@ -100,7 +150,7 @@ class Units:
         return trees.heights(self.parent, self.depth)
 
     @cached_property
-    def inputs(self) -> IntArray:
+    def input_count(self) -> IntArray:
         """(rows,) how many components feed this one."""
         return np.bincount(self.parent[self.parent >= 0], minlength=len(self.parent))
 
@@ -115,29 +165,52 @@ class Units:
         return np.bincount(self.tree, minlength=len(self.tree_unit))
 
     @cached_property
+    def tree_start(self) -> IntArray:
+        """(trees,) the tree's first row."""
+        return np.cumsum(self.tree_size) - self.tree_size
+
+    @cached_property
+    def tree_count(self) -> IntArray:
+        """(units,) number of trees."""
+        return np.bincount(self.tree_unit, minlength=len(self))
+
+    @cached_property
+    def first_tree(self) -> IntArray:
+        """(units,)"""
+        return np.cumsum(self.tree_count) - self.tree_count
+
+    @cached_property
     def tree_of(self) -> IntArray:
-        """(units, 2) the tree that each unit has under each arm."""
-        first = np.searchsorted(self.tree_unit, np.arange(len(self)))
-        return np.stack([first, np.searchsorted(self.tree_unit, np.arange(len(self)), side="right") - 1], axis=1)
+        """(units, arms) the unit's first tree that is wholly under each arm; where it has none, its first tree."""
+        whole = np.flatnonzero(self.tree_arm >= 0)
+        cells, first = np.unique(self.tree_unit[whole] * self.n_arms + self.tree_arm[whole], return_index=True)
+        chosen = np.repeat(self.first_tree, self.n_arms)
+        chosen[cells] = whole[first]
+        return chosen.reshape(len(self), self.n_arms)
+
+    @cached_property
+    def tree_known(self) -> BoolArray:
+        """(units, arms) whether `tree_of` is the tree that the unit would have under the arm."""
+        return ~self.other_arm_unknown[:, None] | (self.tree_arm[self.tree_of] == np.arange(self.n_arms))
 
     @cached_property
     def unit_depth(self) -> IntArray:
         """(units,) the depth of the unit's control tree."""
         return self.height[self.root][self.tree_of[:, 0]] + 1
 
-    def tree_outcomes(self, composition: Composition) -> FloatArray:
+    def tree_outcomes(self, composition: CompositionLike) -> FloatArray:
         """(trees,) the measured outcome of the whole tree: `unit_outcome`, or else what its components give."""
-        if composition == "additive":
-            composed: FloatArray = np.bincount(self.tree, self.outcome, len(self.tree_unit)).astype(float)
-        else:
-            composed = self.outcome[self.root]
+        composed = composition_named(composition).total(self, self.outcome)
         return np.where(np.isnan(self.unit_outcome), composed, self.unit_outcome)
 
-    def outcomes(self, composition: Composition) -> pd.DataFrame:
-        """Each unit's measured `y0` and `y1`, NaN for an arm that was not measured."""
-        values, known = np.full((len(self), 2), np.nan), self.tree_arm != NO_ARM
-        values[self.tree_unit[known], self.tree_arm[known]] = self.tree_outcomes(composition)[known]
-        return pd.DataFrame(values, index=self.ids, columns=["y0", "y1"])
+    def outcomes(self, composition: CompositionLike) -> pd.DataFrame:
+        """Each unit's measured `y0`, `y1` and so on: the mean of its runs wholly under that arm, or NaN."""
+        totals = self.tree_outcomes(composition)
+        known = (self.tree_arm >= 0) & ~np.isnan(totals)
+        cell, cells = (self.tree_unit * self.n_arms + self.tree_arm)[known], len(self) * self.n_arms
+        runs = np.bincount(cell, minlength=cells)
+        means = np.bincount(cell, totals[known], cells) / np.where(runs > 0, runs, np.nan)
+        return pd.DataFrame(means.reshape(-1, self.n_arms), self.ids, [f"y{arm}" for arm in range(self.n_arms)])
 
     @cached_property
     def measured(self) -> BoolArray:
@@ -147,37 +220,43 @@ class Units:
 
     def rows_of(self, chosen_trees: IntArray) -> IntArray:
         """The rows of these trees, in the trees' order."""
-        return trees.spans((np.cumsum(self.tree_size) - self.tree_size)[chosen_trees], self.tree_size[chosen_trees])
+        return trees.spans(self.tree_start[chosen_trees], self.tree_size[chosen_trees])
 
     def take_trees(self, chosen: IntArray) -> "Units":
-        """These trees, with a unit's trees side by side, and the units that they belong to."""
-        return self._gather(chosen, self.rows_of(chosen))
+        """These trees, with a unit's trees side by side, and the units that they belong to. A tree may recur."""
+        rows = self.rows_of(chosen)
+        parent = self.parent[rows]
+        return self._gather(chosen, rows, np.where(parent < 0, -1, parent - rows + np.arange(len(rows))))
 
-    def _gather(self, chosen: IntArray, rows: IntArray) -> "Units":
-        moved = np.full(len(self.parent) + 1, -1)  # the extra entry sends a root's -1 to -1
-        moved[rows] = np.arange(len(rows))
+    def _gather(self, chosen: IntArray, rows: IntArray, parent: IntArray) -> "Units":
         tree_unit, kept = pd.factorize(self.tree_unit[chosen])
-        return Units(
+        return replace(
+            self,
             ids=self.ids[kept],
-            classes=self.classes,
             other_arm_unknown=self.other_arm_unknown[kept],
             tree_unit=tree_unit,
-            tree_arm=self.tree_arm[chosen],
+            tree_run=self.tree_run[chosen],
             unit_outcome=self.unit_outcome[chosen],
             at_least=self.at_least[chosen],
             tree=np.repeat(np.arange(len(chosen)), self.tree_size[chosen]),
             node_id=self.node_id[rows],
-            parent=moved[self.parent[rows]],
+            parent=parent,
+            role=self.role[rows],
             component=self.component[rows],
+            arm=self.arm[rows],
             outcome=self.outcome[rows],
             covariates=self.covariates.iloc[rows].reset_index(drop=True),
-            arm_labels=self.arm_labels,
+            line=self.line[rows],
         )
 
     def take(self, which: IntArray | BoolArray | slice) -> "Units":
         """Units by distinct positions, by a mask or by a slice."""
-        first, last = self.tree_of[which].T
-        return self.take_trees(trees.spans(first, last - first + 1))
+        return self.take_trees(trees.spans(self.first_tree[which], self.tree_count[which]))
+
+    def whole_runs(self) -> "Units":
+        """Without the runs that treat some parts only, and without the units that have no other."""
+        mixed = self.tree_arm == MIXED
+        return self.take_trees(np.flatnonzero(~mixed)) if mixed.any() else self
 
     def select(self, ids: Iterable[str]) -> "Units":
         """Units by id."""
@@ -188,14 +267,42 @@ class Units:
         return self.take(positions)
 
     def sorted(self) -> "Units":
-        """The same units in an order that does not depend on the table's: by unit id, arm and node id."""
-        chosen = np.lexsort((self.tree_arm, pd.factorize(self.ids, sort=True)[0][self.tree_unit]))
-        return self._gather(chosen, np.lexsort((pd.factorize(self.node_id, sort=True)[0], chosen.argsort()[self.tree])))
+        """The same units in an order that does not depend on the table's: by unit id, arm, run and node id."""
+        unit, run, node = (pd.factorize(names, sort=True)[0] for names in (self.ids, self.tree_run, self.node_id))
+        chosen = np.lexsort((run, self.tree_arm, self.tree_arm == MIXED, unit[self.tree_unit]))
+        rows = np.lexsort((node, chosen.argsort()[self.tree]))
+        moved = np.append(rows.argsort(), -1)  # the extra entry sends a root's -1 to -1
+        return self._gather(chosen, rows, moved[self.parent[rows]])
 
     def under(self, arm: int) -> "Units":
         """Each unit's tree under this arm, with the outcomes that were measured under it."""
         chosen = self.take_trees(self.tree_of[:, arm])
-        return replace(chosen._keep_outcomes(chosen.tree_arm == arm), tree_arm=np.full(len(self), arm))
+        return chosen._keep_outcomes(chosen.tree_arm == arm).with_tree_arms(arm)
+
+    def with_tree_arms(self, arm: IntArray | int) -> "Units":
+        """The same trees and outcomes, with all of each tree's rows under its `arm`: one, or one for each tree."""
+        return replace(self, arm=np.broadcast_to(arm, self.tree_unit.shape)[self.tree].astype(np.int64))
+
+    def with_arms(self, labels: Sequence[str]) -> "Units":
+        """The same units with their arms numbered as in `labels`, which are usually a model's.
+
+        Arms are matched by label. Where two arms are called 0 and 1 on one side only, control goes with control.
+        """
+        labels = tuple(labels)
+        if labels == self.arm_labels:
+            return self
+        number = {label_key(label): arm for arm, label in enumerate(labels)}
+        matched = np.array([*(number.get(label_key(label), NO_ARM) for label in self.arm_labels), NO_ARM])
+        if len(labels) == self.n_arms and NUMBERED_ARMS in (labels, self.arm_labels) and (matched == NO_ARM).all():
+            return replace(self, arm_labels=labels)
+        unknown = (matched[self.arm] == NO_ARM) & (self.arm != NO_ARM)
+        if unknown.any():
+            row = int(unknown.argmax())
+            raise InputError(
+                f"{self.place(row)}: treatment is {quoted(self.arm_labels[self.arm[row]])}, which is not one of the "
+                f"arms: {listed(labels)}."
+            )
+        return replace(self, arm=matched[self.arm], arm_labels=labels)
 
     def observe(self, treatment: IntArray) -> "Units":
         """What an observational study sees: each unit's outcomes under its `treatment` alone."""
@@ -204,7 +311,7 @@ class Units:
     def without_outcomes(self) -> "Units":
         return self._keep_outcomes(np.zeros(len(self.tree_unit), bool))
 
-    def with_totals_only(self, composition: Composition) -> "Units":
+    def with_totals_only(self, composition: CompositionLike) -> "Units":
         """The same units with each unit's outcome but none of their components'."""
         return replace(self, unit_outcome=self.tree_outcomes(composition), outcome=np.full(len(self.tree), np.nan))
 
@@ -216,12 +323,12 @@ class Units:
             at_least=np.where(kept, self.at_least, np.nan),
         )
 
-    def paired_components(self) -> pd.DataFrame:
-        """A row per component of each unit, with its row in each arm's tree: `row0` and `row1`, -1 where it has none.
+    def paired_components(self, control: int = 0, treated: int = 1) -> pd.DataFrame:
+        """A row per component of each unit, with its row under `control` and `treated`: `row0` and `row1`, or -1.
 
         The two trees of a unit share a component where its node id and its class agree.
         """
-        rows = [self.rows_of(self.tree_of[:, arm]) for arm in (0, 1)]
+        rows = [self.rows_of(self.tree_of[:, arm]) for arm in (control, treated)]
         node, names = pd.factorize(self.node_id)
         key = (self.unit * len(names) + node) * len(self.classes) + self.component
         match = pd.Index(key[rows[1]]).get_indexer(key[rows[0]])
@@ -240,9 +347,9 @@ class Units:
 
     @cached_property
     def changes_shape(self) -> BoolArray:
-        """(units,) whether the two arms' trees differ in their nodes, classes or edges."""
+        """(units,) whether the arms' trees differ in their nodes, classes or edges."""
         parent_id = np.where(self.parent >= 0, self.node_id[self.parent], "")
         edges = pd.DataFrame({"node": self.node_id, "parent": parent_id, "component": self.component})
         shape = np.zeros(len(self.tree_unit), np.uint64)
         np.add.at(shape, self.tree, pd.util.hash_pandas_object(edges, index=False).to_numpy())
-        return shape[self.tree_of[:, 0]] != shape[self.tree_of[:, 1]]
+        return np.asarray((shape[self.tree_of] != shape[self.tree_of[:, :1]]).any(axis=1))

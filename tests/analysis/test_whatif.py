@@ -318,7 +318,7 @@ def test_an_edited_line_is_planned_again_and_stays_valid():
         units = Units.from_pandas(what_if.to_pandas())
         pd.testing.assert_frame_equal(units.covariates[list(PLANNED)], plan(units).covariates[list(PLANNED)])
         joining = np.array(units.classes)[units.component] == "Joining"
-        assert (units.inputs[joining] == 2).all()
+        assert (units.input_count[joining] == 2).all()
     with pytest.raises(InputError, match="follows from other covariates"):
         what_if.set(what_if.arms.control.root, "order", 3)
 

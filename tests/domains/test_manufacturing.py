@@ -56,7 +56,7 @@ def test_no_station_makes_more_than_its_inputs_its_stock_or_its_order():
     limits = runs.covariates[["order", "raw_material", "fasteners", "electronics", "misc_parts"]].min(axis=1)
     assert (runs.outcome <= limits).all()
     fewest, most = np.array([PROCESSES[name].inputs for name in runs.classes])[runs.component].T
-    assert ((fewest <= runs.inputs) & (runs.inputs <= most)).all()
+    assert ((fewest <= runs.input_count) & (runs.input_count <= most)).all()
 
 
 def test_the_recording_is_what_the_plant_gives_today():

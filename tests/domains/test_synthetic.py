@@ -60,7 +60,7 @@ def test_drawn_units_pass_validation_and_span_the_depths(name):
     np.testing.assert_array_equal(checked.parent, runs.parent)
     assert checked.classes == runs.classes
     assert set(checked.unit_depth) == set(range(2, 11))
-    assert checked.inputs.max() == (1 if name == "sequential" else 2)
+    assert checked.input_count.max() == (1 if name == "sequential" else 2)
 
 
 @pytest.mark.parametrize("name", NAMES)

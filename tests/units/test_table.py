@@ -74,13 +74,11 @@ def test_other_labels_need_their_control_named():
     labelled = CLEAN.replace(",0,", ",Old,").replace(",1,", ",new,")
     with pytest.raises(InputError, match="say which is control"):
         read(labelled)
-    assert_same(read(labelled, control="old"), read(CLEAN))
+    assert_same(read(labelled, control="old").with_arms(["0", "1"]), read(CLEAN))
     assert read(labelled, control="old").take(slice(1)).arm_labels == ("old", "new")
     assert read(labelled, control="new").outcomes("additive").loc["q7"].tolist() == [0.5, 3.75]
     assert read(CLEAN.replace(",1,", ",1.0,"), control="1").tree_arm.tolist() == [0, 1, 0]
-    with pytest.raises(
-        InputError, match='line 4: treatment is "new" here and "Old" before, and neither is the control'
-    ):
+    with pytest.raises(InputError, match=r'no row has the control, "olde", .* The arms are "Old", "new"'):
         read(labelled, control="olde")
 
 
@@ -156,7 +154,7 @@ def test_a_fault_in_a_late_chunk_names_its_line_in_the_file(shuffled):
     for column, value in (("parent_id", "lost"), ("treatment", "c")):
         broken = shuffled.assign(**{column: [*shuffled[column][:-1], value]})
         with pytest.raises(InputError, match=f'line 181: .*"{value}"'):
-            list(read_units_in_chunks(Upload("runs.csv", csv_text(broken, ";").encode()), control="a", rows=10))
+            list(read_units_in_chunks(Upload("runs.csv", csv_text(broken, ";").encode()), arms=["a", "b"], rows=10))
 
 
 VALUES = st.sampled_from(

@@ -30,7 +30,7 @@ def test_depths_heights_and_inputs_agree_with_networkx(forest):
         graph = graphs[forest.tree[row]]
         assert forest.depth[row] == len(nx.descendants(graph, node)) + 1
         assert forest.height[row] == max(nx.shortest_path_length(graph, target=node).values())
-        assert forest.inputs[row] == graph.in_degree(node)
+        assert forest.input_count[row] == graph.in_degree(node)
 
 
 def test_units_survive_pandas_and_networkx(forest):

@@ -25,7 +25,7 @@ from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
 from compcate.models import MODELS, make_model, models_for
-from compcate.units import COMPOSITIONS, Composition, Units
+from compcate.units import COMPOSITIONS, CompositionLike, Units
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
@@ -111,7 +111,7 @@ class Checks:
 
 def check(
     units: Units,
-    composition: Composition,
+    composition: CompositionLike,
     *,
     models: Iterable[str] | None = None,
     outcome: str = "the outcome",
@@ -130,7 +130,7 @@ def check(
 
 
 def check_in_steps(
-    units: Units, composition: Composition, models: Iterable[str] | None, seed: int, progress: Progress
+    units: Units, composition: CompositionLike, models: Iterable[str] | None, seed: int, progress: Progress
 ) -> Iterator[Checks]:
     """The checks so far, each time that one has finished. An exception that `progress` raises cancels the rest."""
     names = _candidates(units, composition, models)
@@ -199,7 +199,7 @@ def default_models(units: Units) -> list[str]:
     return [name for name in models_for(units) if name in wanted]
 
 
-def _candidates(units: Units, composition: Composition, models: Iterable[str] | None) -> list[str]:
+def _candidates(units: Units, composition: CompositionLike, models: Iterable[str] | None) -> list[str]:
     if not isinstance(units, Units):
         raise InputError(f"Expected Units, not {type(units).__name__}. Use compcate.read_units or Units.from_pandas.")
     if composition not in COMPOSITIONS:

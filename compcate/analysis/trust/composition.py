@@ -14,9 +14,9 @@ from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
-from compcate.units import Composition
+from compcate.units import CompositionLike
 
-_OTHER: dict[Composition, Composition] = {"additive": "hierarchical", "hierarchical": "additive"}
+_OTHER: dict[CompositionLike, CompositionLike] = {"additive": "hierarchical", "hierarchical": "additive"}
 _FEWEST = 20  # trees
 _MISMATCH = 0.1  # of the mean distance of units' outcomes from their median
 _FAR_BETTER = 0.3  # the share of the error that the other composition must remove
@@ -32,7 +32,7 @@ class CompositionCheck:
     inputs. "units": held out, of whole units, where components' outcomes are not measured.
     """
 
-    stated: Composition
+    stated: CompositionLike
     evidence: Literal["totals", "components", "units"]
     error: float
     other_error: float
@@ -70,7 +70,7 @@ class CompositionCheck:
 def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], None]) -> CompositionCheck | Verdict:
     """`fit` is the default compositional model's. The other composition is fitted only if the data cannot say."""
     units, stated = runs.units, runs.composition
-    if not units.inputs.any():
+    if not units.input_count.any():
         return Verdict("pass", "Every unit is a single component, so the composition makes no difference.")
     if from_totals := _from_totals(runs):
         return from_totals
@@ -82,7 +82,10 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
     except InputError as error:
         return Verdict("unknown", f"The data could not be fitted as {_OTHER[stated]}, to compare.", str(error))
     if by_component:
-        errors, unit = np.abs([fit.residual, rival.residual])[:, units.inputs > 0], units.unit[units.inputs > 0]
+        errors, unit = (
+            np.abs([fit.residual, rival.residual])[:, units.input_count > 0],
+            units.unit[units.input_count > 0],
+        )
     else:
         errors = np.abs([(each.outcome - runs.outcome).ravel() for each in (fit, rival)])
         unit = np.repeat(np.arange(len(units)), 2)

@@ -52,7 +52,7 @@ class Independence:
 def check_independence(runs: Runs, fit: CrossFit) -> Independence | Verdict:
     """Residuals become normal scores within their class and arm, so that a few huge ones decide nothing."""
     units = runs.units
-    if not units.inputs.any():
+    if not units.input_count.any():
         return Verdict("pass", "Every unit is a single component, so there are no errors to move together.")
     cells = pd.Series(fit.residual / (fit.spread + 1e-300)).groupby(2 * units.component + units.arm)
     score = ndtri((cells.rank() - 0.5) / cells.transform("count")).to_numpy()

@@ -56,7 +56,7 @@ def placebo_units(runs: Runs) -> Units:
     while name in map(str.casefold, ran.covariates):
         name += "_"
     covariates = ran.covariates.assign(**{name: ran.arm.astype(float)})
-    return replace(ran, tree_arm=label.astype(np.int64), covariates=covariates)
+    return replace(ran, covariates=covariates).with_tree_arms(label.astype(np.int64))
 
 
 def run_placebo(runs: Runs, model: str, fit: CrossFit, progress: Callable[[float], None]) -> Placebo | Verdict:

@@ -7,7 +7,7 @@ import numpy as np
 
 from compcate.analysis.overlap import chance_of
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.units import NO_ARM, Composition, Units
+from compcate.units import NO_ARM, CompositionLike, Units
 
 FOLDS = 3
 FEWEST_PER_ARM = 15
@@ -18,11 +18,11 @@ class Runs:
     """The measured units, in an order that does not depend on the table's. All checks share these folds."""
 
     units: Units
-    composition: Composition
+    composition: CompositionLike
     seed: int
 
     @classmethod
-    def of(cls, units: Units, composition: Composition, seed: int) -> "Runs":
+    def of(cls, units: Units, composition: CompositionLike, seed: int) -> "Runs":
         return cls(units.take(np.unique(units.tree_unit[units.measured])).sorted(), composition, seed)
 
     @cached_property

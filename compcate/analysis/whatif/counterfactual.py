@@ -13,7 +13,7 @@ from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.compositional.effects import half_width
 from compcate.models.compositional.inference.replay import Luck, replay
-from compcate.units import Composition
+from compcate.units import CompositionLike
 
 ASSUMPTION = (
     "Each component keeps its luck: it lies as many standard deviations above or below what its inputs and covariates "
@@ -35,7 +35,7 @@ class Counterfactual:
 
 def measured_arms(what_if: WhatIf) -> list[int]:
     """The arms under which the unit has a measured outcome."""
-    composition: Composition = "hierarchical" if what_if.fitted.features.hierarchical else "additive"
+    composition: CompositionLike = "hierarchical" if what_if.fitted.features.hierarchical else "additive"
     return np.flatnonzero(what_if.unit.outcomes(composition).iloc[0].notna()).tolist()
 
 

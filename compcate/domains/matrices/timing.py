@@ -71,7 +71,7 @@ def time_expressions(
     units = _units(grid, programs)
     if len(threads) == 2:
         return under_both_arms(units, outcomes)[0]
-    return replace(units, tree_arm=np.zeros(len(units), np.int64), outcome=outcomes[:, 0])
+    return replace(units.with_tree_arms(0), outcome=outcomes[:, 0])
 
 
 def _units(grid: Sequence[tuple[int, int]], programs: Sequence[Sequence[Step]]) -> Units:

@@ -8,7 +8,7 @@ from compcate.analysis.metrics import score_effects
 from compcate.experiments.hidden_confounding import UNITARY
 from compcate.experiments.lessons.lesson import Progress
 from compcate.models import make_model
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 
 WHO = ("Both", "Only the compositional model", "Only the unitary model", "Neither")
 
@@ -47,7 +47,7 @@ class Contest:
 def effects_of_both(
     train: Units,
     test: Units,
-    composition: Composition,
+    composition: CompositionLike,
     seed: int,
     progress: Progress,
     *,

@@ -22,7 +22,7 @@ from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.sklearn_state import FrozenRegressor, freeze, thaw
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 
 MEMBERS = 8
 
@@ -48,7 +48,7 @@ class CompositionalModel(Estimator):
 
     def __init__(
         self,
-        composition: Composition = "hierarchical",
+        composition: CompositionLike = "hierarchical",
         *,
         learner: Any = "auto",
         component_covariates: bool = True,

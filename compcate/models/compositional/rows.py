@@ -95,7 +95,7 @@ class Features:
     def rows(self, units: Units, arm: IntArray) -> Rows:
         component, values = self.codes(units), _covariates(self.source, units)
         empty = np.isnan(values)
-        inputs = units.inputs * self.hierarchical
+        inputs = units.input_count * self.hierarchical
         filled = np.where(empty, self.typical[component], values)
         return Rows(component, np.column_stack([arm, inputs, inputs == 0, filled, empty[:, self.sometimes_empty]]))
 

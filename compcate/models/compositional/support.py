@@ -102,4 +102,4 @@ class ClassSupport:
 
 
 def _variables(features: Features, units: Units) -> FloatArray:
-    return np.column_stack([features.encoding.apply(units), units.inputs * features.hierarchical])
+    return np.column_stack([features.encoding.apply(units), units.input_count * features.hierarchical])

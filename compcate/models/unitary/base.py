@@ -12,7 +12,7 @@ from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.unitary.features import FlatFeatures
 from compcate.models.unitary.forest import QUICK_TREES, TREES, PropensityForest, tree_counter
 from compcate.models.unitary.support import FlatSupport
-from compcate.units import NO_ARM, Composition, Flattening, Units
+from compcate.units import NO_ARM, CompositionLike, Flattening, Units, composition_named
 
 MAX_FLAT_CELLS = 200_000_000
 _CELLS_AT_ONCE = 5_000_000
@@ -58,7 +58,7 @@ class UnitaryModel(Estimator):
     """
 
     def __init__(
-        self, composition: Composition = "hierarchical", random_state: int | None = 0, *, quick: bool = False
+        self, composition: CompositionLike = "hierarchical", random_state: int | None = 0, *, quick: bool = False
     ) -> None:
         self.composition = composition
         self.random_state = random_state
@@ -90,7 +90,7 @@ class UnitaryModel(Estimator):
         measured = np.flatnonzero(~np.isnan(outcome) & (units.tree_arm != NO_ARM))
         for arm in (0, 1):
             if arm not in units.tree_arm[measured]:
-                needed = "every component" if self.composition == "additive" else "its root"
+                needed = "its root" if composition_named(self.composition).feeds_inputs else "every component"
                 raise InputError(
                     f"No unit under treatment {arm} has a whole outcome: a unit_outcome, or an outcome for {needed}."
                 )

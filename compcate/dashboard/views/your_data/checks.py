@@ -17,7 +17,7 @@ from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
 from compcate.plots.checks import Exhibit, exhibits, policy_exhibit
 from compcate.plots.report import html_report
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 
 _BADGES = {"pass": ("green", "check"), "warning": ("orange", "warning"), "unknown": ("gray", "question_mark")}
 _HELP = {
@@ -33,7 +33,7 @@ _HELP = {
 _LISTED = 1000  # units; the download has all
 
 
-def _check(units: Units, composition: Composition, models: tuple[str, ...], seed: int, report: Report) -> Checks:
+def _check(units: Units, composition: CompositionLike, models: tuple[str, ...], seed: int, report: Report) -> Checks:
     fraction = 0.0
 
     def progress(done: float) -> None:

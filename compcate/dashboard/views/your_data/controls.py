@@ -11,7 +11,7 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.domains.own import Meaning
 from compcate.io.tables import Table
 from compcate.models import MODELS, models_for
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 from compcate.units.table import REQUIRED, RESERVED
 
 _ROLES = {
@@ -23,7 +23,7 @@ _ROLES = {
     "outcome": "The component's measured outcome.",
     "unit_outcome": "The whole unit's outcome, where components' outcomes are not measured.",
 }
-_COMPOSITIONS: dict[Composition, str] = {
+_COMPOSITIONS: dict[CompositionLike, str] = {
     "hierarchical": "The root's outcome (hierarchical)",
     "additive": "The sum of its parts (additive)",
 }

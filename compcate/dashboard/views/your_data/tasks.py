@@ -17,7 +17,7 @@ from compcate.models import MODELS, load_model, make_model
 from compcate.models.estimator import Interval
 from compcate.models.isolation import Answers, predict_apart
 from compcate.postgres import PlanTable, plan_table, read_plans
-from compcate.units import Composition, Units
+from compcate.units import CompositionLike, Units
 from compcate.units.arms import other_labels
 from compcate.units.summary import Summary
 from compcate.units.table import RESERVED, map_columns, units_from_table
@@ -79,7 +79,7 @@ def diagram_task(file: Upload, latent: tuple[str, ...] = ()) -> Task[Diagram]:
     return Task("Reading the diagram", _diagram, (file, latent), quick=len(file.content) < _QUICK_BYTES / 50)
 
 
-def train_task(units: Units, model: str, composition: Composition, public: bool, *, quick: bool) -> Task[Trained]:
+def train_task(units: Units, model: str, composition: CompositionLike, public: bool, *, quick: bool) -> Task[Trained]:
     label, small = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}", len(units.tree) < _QUICK_ROWS
     return Task(label, _train, (units, model, composition, quick), public=public, stored=False, quick=quick and small)
 
@@ -126,7 +126,7 @@ def _diagram(file: Upload, latent: tuple[str, ...], report: Report) -> Diagram:
     return read_diagram(file, latent)
 
 
-def _train(units: Units, model: str, composition: Composition, quick: bool, report: Report) -> Trained:
+def _train(units: Units, model: str, composition: CompositionLike, quick: bool, report: Report) -> Trained:
     load_models((model,))
     estimator = make_model(model, composition=composition, **({"quick": True} if quick else {}))
     answers = Answers.of(estimator.fit(units, lambda fraction: report(0.8 * fraction)), units)
