@@ -19,8 +19,8 @@ from sklearn.preprocessing import StandardScaler
 
 from compcate.analysis.overlap import unit_features
 from compcate.arrays import BoolArray, FloatArray, TextArray
-from compcate.em4ci import Diagram, Estimand, identify
-from compcate.em4ci.diagram import listed
+from compcate.diagrams import Diagram, Estimand, identify
+from compcate.diagrams.diagram import listed
 from compcate.errors import InputError, quoted
 from compcate.io.files import Upload
 from compcate.models import load_model

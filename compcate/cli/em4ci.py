@@ -10,7 +10,7 @@ from compcate.cli.progress import progress_bar
 from compcate.errors import InputError, quoted
 
 if TYPE_CHECKING:
-    from compcate.em4ci import Diagram, Query
+    from compcate.diagrams import Diagram, Query
 
 Names = list[str] | None
 _LIST = "NAME[=STATE],..."
@@ -36,7 +36,7 @@ def _split(values: Names, whole: "tuple[str, ...]" = ()) -> list[str]:
 
 
 def _query(diagram: "Diagram", outcome: Names, do: Names, given: Names, default: "Query | None" = None) -> "Query":
-    from compcate.em4ci import Query
+    from compcate.diagrams import Query
 
     def states(values: Names, otherwise: tuple[str, ...]) -> dict[str, str | None]:
         found: dict[str, str | None] = {}
@@ -77,7 +77,8 @@ def effect(
 
     A query that is not identifiable is refused with exit status 3 and the hedge that blocks it.
     """
-    from compcate.em4ci import EM4CI, identify, read_diagram, read_samples, write_bif
+    from compcate.diagrams import identify, read_diagram
+    from compcate.em4ci import EM4CI, read_samples, write_bif
     from compcate.em4ci.estimator import relevant_part
     from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
@@ -146,7 +147,8 @@ def k_hyp(
     """EM4CI's error, likelihood and time as the latents' assumed size varies."""
     import pandas as pd
 
-    from compcate.em4ci import Settings, read_diagram, read_samples
+    from compcate.diagrams import read_diagram
+    from compcate.em4ci import Settings, read_samples
     from compcate.em4ci.benchmarks import benchmark
     from compcate.experiments.em4ci import BASELINES, Problem, baseline, sweep_k, sweep_table
     from compcate.io.files import check_outputs

@@ -9,10 +9,10 @@ from math import isqrt, prod
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.dagitty import parse_dagitty
-from compcate.em4ci.diagram import MAX_VARIABLES, Diagram, Edge, Names
-from compcate.em4ci.network import Network
-from compcate.em4ci.query import Query
+from compcate.diagrams.diagram import MAX_VARIABLES, Diagram, Edge, Names
+from compcate.diagrams.formats.dagitty import parse_dagitty
+from compcate.diagrams.query import Query
+from compcate.em4ci.inference.network import Network
 from compcate.em4ci.samples import MAX_ROWS, MAX_STATES, Samples
 from compcate.errors import InputError, LimitError, quoted
 

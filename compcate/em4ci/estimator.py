@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.diagram import Diagram
-from compcate.em4ci.elimination import TooWideError
-from compcate.em4ci.em import Pulse
-from compcate.em4ci.identification import identify
-from compcate.em4ci.learning import Learner, Settings
-from compcate.em4ci.network import Network, check_inference_fits
-from compcate.em4ci.query import Query, Variables
+from compcate.diagrams.diagram import Diagram
+from compcate.diagrams.identification import identify
+from compcate.diagrams.query import Query, Variables
+from compcate.em4ci.inference.elimination import TooWideError
+from compcate.em4ci.inference.network import Network, check_inference_fits
+from compcate.em4ci.inference.support import support
+from compcate.em4ci.learning.em import Pulse
+from compcate.em4ci.learning.learner import Learner, Settings
+from compcate.em4ci.learning.validation import smallest_adequate
 from compcate.em4ci.samples import Samples, as_samples
-from compcate.em4ci.support import support
-from compcate.em4ci.validation import smallest_adequate
 from compcate.errors import InputError
 from compcate.io.files import Source
 

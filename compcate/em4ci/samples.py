@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.diagram import Diagram, Names, listed
-from compcate.em4ci.query import States
+from compcate.diagrams.diagram import Diagram, Names, listed
+from compcate.diagrams.query import States
 from compcate.errors import InputError, LimitError, quoted
 from compcate.io.files import Source
 from compcate.io.tables import read_table

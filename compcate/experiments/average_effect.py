@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from compcate.em4ci import Diagram, Query, Settings
-from compcate.em4ci.em import Pulse
+from compcate.diagrams import Diagram, Query
+from compcate.em4ci import Settings
 from compcate.em4ci.estimator import margin_90
+from compcate.em4ci.learning.em import Pulse
 from compcate.errors import InputError
 from compcate.experiments.binned import OUTCOME, TREATMENT, bin_scenario, binning_error
 from compcate.experiments.em4ci import DEFAULT_KS, KPoint, k_point

@@ -7,8 +7,9 @@ import pandas as pd
 
 from compcate.analysis.overlap import propensity_of
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.em4ci import Diagram, Query, Samples
-from compcate.em4ci.diagram import Edge
+from compcate.diagrams import Diagram, Query
+from compcate.diagrams.diagram import Edge
+from compcate.em4ci import Samples
 from compcate.errors import InputError
 from compcate.experiments.em4ci import Problem
 from compcate.experiments.scenario import Scenario, Study

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
-from compcate.em4ci import EM4CI, Diagram, Estimand, Query, Samples, Settings, identify
-from compcate.em4ci.baselines import naive, plug_in
+from compcate.diagrams import Diagram, Estimand, Query, identify
+from compcate.em4ci import EM4CI, Samples, Settings
+from compcate.em4ci.baselines.frequencies import naive, plug_in
 from compcate.em4ci.benchmarks import Deviation, benchmark, draw_samples, random_network
-from compcate.em4ci.em import Pulse
 from compcate.em4ci.estimator import relevant_part
-from compcate.em4ci.learning import Learner
-from compcate.em4ci.validation import smallest_adequate
+from compcate.em4ci.learning.em import Pulse
+from compcate.em4ci.learning.learner import Learner
+from compcate.em4ci.learning.validation import smallest_adequate
 from compcate.errors import InputError
 
 DEFAULT_KS = (1, 2, 4, 8, 16)
@@ -155,7 +156,7 @@ class Baseline:
 def baseline(problem: Problem, name: str, seed: int = 0) -> Baseline:
     method: Callable[[], FloatArray]
     if name == "WERM":
-        from compcate.em4ci.werm import werm  # LightGBM takes a second to import
+        from compcate.em4ci.baselines.werm import werm  # LightGBM takes a second to import
 
         method = partial(werm, problem.diagram, problem.estimand, problem.samples, seed)
     elif name == "plug-in":

@@ -12,8 +12,9 @@ import pandas as pd
 from compcate.analysis.front_door import FrontDoorModel
 from compcate.analysis.metrics import score_effects
 from compcate.analysis.wording import number
+from compcate.diagrams import Diagram, NotIdentifiableError, Query
 from compcate.domains.shops import DOOR, TILL, Shops, records
-from compcate.em4ci import Diagram, NotIdentifiableError, Query, Samples, Settings
+from compcate.em4ci import Samples, Settings
 from compcate.experiments.binned import Bins
 from compcate.experiments.em4ci import DEFAULT_KS, KPoint, Problem, chosen_k, k_point
 from compcate.models import make_model

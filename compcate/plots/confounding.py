@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pyvis.network import Network
 
-from compcate.em4ci import Diagram
+from compcate.diagrams import Diagram
 from compcate.experiments.em4ci import DEFAULT_KS
 from compcate.experiments.hidden_confounding import METHODS, QUERY, TOLERANCE, Estimate
 from compcate.plots.diagram import diagram_network

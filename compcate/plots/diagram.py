@@ -7,8 +7,8 @@ import networkx as nx
 import numpy as np
 from pyvis.network import Network
 
-from compcate.em4ci import Diagram, Hedge, Query
-from compcate.em4ci.diagram import Edge, Names
+from compcate.diagrams import Diagram, Hedge, Query
+from compcate.diagrams.diagram import Edge, Names
 from compcate.errors import LimitError
 from compcate.plots.palette import NEUTRAL, UNKNOWN, WARNING, ink_on
 from compcate.plots.text import shortened

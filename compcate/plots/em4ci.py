@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from compcate.em4ci import Query
+from compcate.diagrams import Query
 from compcate.experiments.em4ci import Baseline, KPoint
 from compcate.plots.palette import NEUTRAL, model_colour, model_marker, translucent
 from compcate.plots.text import plain, shortened

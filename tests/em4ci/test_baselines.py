@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from compcate.em4ci import Samples, identify
-from compcate.em4ci.baselines import naive, plug_in
+from compcate.em4ci.baselines.frequencies import naive, plug_in
+from compcate.em4ci.baselines.werm import NotCoveredError, werm
 from compcate.em4ci.benchmarks import Deviation, benchmark, draw_samples, random_network
-from compcate.em4ci.werm import NotCoveredError, werm
 from compcate.errors import LimitError
 from tests.em4ci.enumeration import true_effect
 

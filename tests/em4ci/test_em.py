@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from compcate.em4ci import Network, Samples, component
+from compcate.em4ci import Network, Samples
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
-from compcate.em4ci.em import Stop, run_em
+from compcate.em4ci.learning import component
+from compcate.em4ci.learning.em import Stop, run_em
 from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram
 
 

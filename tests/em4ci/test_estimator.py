@@ -4,7 +4,7 @@ import pytest
 
 from compcate.em4ci import EM4CI, NotIdentifiableError, Query, TooWideError, identify, parse_diagram, read_samples
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
-from compcate.em4ci.learning import Learner, Settings
+from compcate.em4ci.learning.learner import Learner, Settings
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Upload
 from tests.em4ci.enumeration import dirichlet_network, random_diagram, true_effect

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from compcate.diagrams.diagram import reachable
 from compcate.em4ci import NotIdentifiableError, Query, identify, parse_diagram
-from compcate.em4ci.baselines import evaluate
+from compcate.em4ci.baselines.frequencies import evaluate
 from compcate.em4ci.benchmarks import FAMILIES, MODELS, benchmark
-from compcate.em4ci.diagram import reachable
 from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram, true_effect
 
 

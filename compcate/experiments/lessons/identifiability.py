@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from compcate.em4ci import EM4CI, Diagram, NotIdentifiableError, identify
+from compcate.diagrams import Diagram, NotIdentifiableError, identify
+from compcate.em4ci import EM4CI
 from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
 
 WITH, WITHOUT = "Busy days recorded", "Busy days not recorded"

@@ -29,7 +29,7 @@ def average_task(scenario: Scenario) -> Task[AverageEffect]:
 
 
 def _average(scenario: Scenario, report: Report) -> AverageEffect:
-    imports.finish("compcate.em4ci.kernel")
+    imports.finish("compcate.em4ci.learning.kernel")
     done = 0.0
     for step, result in enumerate(average_effect_steps(scenario, lambda: report(done))):
         report(done := step / (len(DEFAULT_KS) + 1), result)

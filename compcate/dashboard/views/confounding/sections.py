@@ -9,7 +9,7 @@ from compcate.dashboard.views.lessons.tasks import estimate_task
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
-from compcate.em4ci import NotIdentifiableError, identify
+from compcate.diagrams import NotIdentifiableError, identify
 from compcate.experiments.hidden_confounding import METHODS, QUERY, Estimate, World, explanation, verdict
 from compcate.plots.confounding import estimates_figure, estimates_table, k_hyp_figure, shops_network
 from compcate.plots.effects import effect_range, predicted_against_true

@@ -12,7 +12,8 @@ from compcate.dashboard.views.em4ci.tasks import Case, Loaded, answer_task, base
 from compcate.dashboard.widgets import charts
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
-from compcate.em4ci import Diagram, NotIdentifiableError, Query, Settings, identify
+from compcate.diagrams import Diagram, NotIdentifiableError, Query, identify
+from compcate.em4ci import Settings
 from compcate.experiments.em4ci import BASELINES, DEFAULT_KS, Baseline, KPoint, chosen_k, sweep_table
 from compcate.plots.diagram import MAX_DRAWN, diagram_network
 from compcate.plots.em4ci import MAX_CELLS_DRAWN, Measure, answer_figure, drawn_cells, sweep_figure, trace_figure

@@ -9,7 +9,8 @@ from compcate.dashboard.runtime import background
 from compcate.dashboard.views.em4ci.answer import PAGE_SETTINGS
 from compcate.dashboard.views.em4ci.tasks import Simulated
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.em4ci import Diagram, Query, Settings, parse_diagram
+from compcate.diagrams import Diagram, Query, parse_diagram
+from compcate.em4ci import Settings
 from compcate.em4ci.benchmarks import benchmark
 
 TYPED = "typed"

@@ -8,7 +8,8 @@ import pandas as pd
 
 from compcate.dashboard.runtime import imports
 from compcate.dashboard.runtime.tasks import Report, Task
-from compcate.em4ci import EM4CI, Query, Settings, parse_diagram, read_samples
+from compcate.diagrams import Query, parse_diagram
+from compcate.em4ci import EM4CI, Settings, read_samples
 from compcate.errors import LimitError
 from compcate.experiments.em4ci import Baseline, KPoint, Problem, baseline, k_point
 from compcate.io.files import Upload
@@ -87,7 +88,7 @@ def _check_time(problem: Problem, k: int, settings: Settings) -> None:
             "Use fewer restarts or iterations, or the compcate command."
         )
     if any(component.compiled for component in learner.components):
-        imports.finish("compcate.em4ci.kernel")
+        imports.finish("compcate.em4ci.learning.kernel")
 
 
 def _point(loaded: Loaded, k: int, settings: Settings, report: Report) -> KPoint:

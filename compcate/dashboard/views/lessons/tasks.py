@@ -13,7 +13,7 @@ from compcate.experiments.lessons.lesson import Lesson, Values
 
 def _load_estimators() -> None:
     fits.load_models((UNITARY, matrices.UNITARY))
-    imports.finish("compcate.em4ci.kernel")
+    imports.finish("compcate.em4ci.learning.kernel")
 
 
 def _estimate(world: World, method: str, report: Report) -> Estimate:

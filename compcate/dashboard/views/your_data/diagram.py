@@ -10,9 +10,9 @@ from compcate.dashboard.views.em4ci.controls import choose_query
 from compcate.dashboard.views.em4ci.tasks import Uploaded
 from compcate.dashboard.views.your_data import tasks
 from compcate.dashboard.views.your_data.files import offer, pasted, uploaded
-from compcate.em4ci import parse_diagram
+from compcate.diagrams import parse_diagram
+from compcate.diagrams.formats.reading import MAX_FILE_BYTES
 from compcate.em4ci.benchmarks import random_network
-from compcate.em4ci.formats import MAX_FILE_BYTES
 from compcate.em4ci.samples import MAX_ROWS, MAX_STATES
 from compcate.io.files import Upload
 from compcate.io.tables import csv_text

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from compcate.analysis.overlap import flag_unsupported, learn_overlap
 from compcate.dashboard.runtime.fits import load_models
 from compcate.dashboard.runtime.tasks import Report, Task
-from compcate.em4ci import Diagram, read_diagram
+from compcate.diagrams import Diagram, read_diagram
 from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.io.tables import Table, read_table

@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.diagram import Diagram, Names
-from compcate.em4ci.network import Network
+from compcate.diagrams.diagram import Diagram, Names
+from compcate.diagrams.tabulated import Tabulated
 from compcate.errors import InputError, LimitError, quoted
 
 _MAX_CELLS = 20_000_000
@@ -25,7 +25,7 @@ class _Node:
     values: FloatArray | None = None  # in the order (*parents, own state)
 
 
-def _network(nodes: dict[str, _Node], latents: Iterable[str]) -> Network:
+def _network(nodes: dict[str, _Node], latents: Iterable[str]) -> Tabulated:
     edges = [(parent, name) for name, node in nodes.items() for parent in node.parents]
     diagram = Diagram.from_edges(edges, latents=latents, variables=nodes)
     tables = {}
@@ -39,7 +39,7 @@ def _network(nodes: dict[str, _Node], latents: Iterable[str]) -> Network:
             raise InputError(f"a row of the table of {quoted(name)} is missing, negative or does not sum to 1.")
         order = [node.parents.index(parent) for parent in diagram.parents[name]]
         tables[name] = (table / totals).transpose(*order, -1)[None]
-    return Network(diagram, {name: node.states for name, node in nodes.items()}, tables)
+    return Tabulated(diagram, {name: node.states for name, node in nodes.items()}, tables)
 
 
 def _shape(nodes: dict[str, _Node], name: str) -> list[int]:
@@ -60,7 +60,7 @@ def _numbers(words: Sequence[str], name: str) -> FloatArray:
         raise InputError(f"the table of {quoted(name)} holds something that is not a number.") from None
 
 
-def parse_xdsl(text: str, latent: Iterable[str] = ()) -> Network:
+def parse_xdsl(text: str, latent: Iterable[str] = ()) -> Tabulated:
     """GeNIe's format, with `cpt` and `deterministic` nodes."""
     if "<!ENTITY" in text:
         raise InputError("XML entities are not allowed.")
@@ -82,7 +82,7 @@ def parse_xdsl(text: str, latent: Iterable[str] = ()) -> Network:
     return _network(nodes, latent)
 
 
-def parse_bif(text: str, latent: Iterable[str] = ()) -> Network:
+def parse_bif(text: str, latent: Iterable[str] = ()) -> Tabulated:
     nodes: dict[str, _Node] = {}
     latents, blocks = list(latent), list(_blocks([token for token in _TOKEN.findall(text) if token]))
     for head, statements in blocks:
@@ -145,7 +145,7 @@ def _bif_table(nodes: dict[str, _Node], name: str, statements: list[list[str]]) 
     return table
 
 
-def bif_text(network: Network) -> str:
+def bif_text(network: Tabulated) -> str:
     """The network's first member."""
 
     def words(names: Iterable[str]) -> str:

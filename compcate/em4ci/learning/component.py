@@ -10,12 +10,12 @@ import networkx as nx
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.circuit import Circuit, Operand
-from compcate.em4ci.diagram import Diagram, Names
-from compcate.em4ci.elimination import BATCH
-from compcate.em4ci.lanes import LANES, LaneCircuit, Workspace
+from compcate.diagrams.diagram import Diagram, Names
+from compcate.em4ci.inference.elimination import BATCH
+from compcate.em4ci.learning.circuit import Circuit, Operand
+from compcate.em4ci.learning.lanes import LANES, LaneCircuit, Workspace
+from compcate.em4ci.learning.schedule import Schedule, schedule
 from compcate.em4ci.samples import EMPTY, Samples, group_rows
-from compcate.em4ci.schedule import Schedule, schedule
 
 _ROWS_AT_ONCE = 4096
 _CHEAP_CELLS = 300_000  # below this, splitting rows costs more in calls than it saves

@@ -1,16 +1,18 @@
 """Causal Bayesian networks, and FM4CI: truncate, then infer exactly."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.diagram import Diagram, Names
-from compcate.em4ci.elimination import BATCH, Order, Sizes, elimination_order, refuse_if_too_wide, sum_product
-from compcate.em4ci.query import Query, States, Variables
+from compcate.diagrams.diagram import Diagram, Names
+from compcate.diagrams.formats.reading import read_tabulated
+from compcate.diagrams.query import Query, States, Variables
+from compcate.diagrams.tabulated import Tabulated
+from compcate.em4ci.inference.elimination import BATCH, Order, Sizes, elimination_order, refuse_if_too_wide, sum_product
+from compcate.io.files import Source
 
 _CELLS_AT_ONCE = 4_000_000
 
@@ -38,16 +40,8 @@ def check_inference_fits(diagram: Diagram, states: States, query: Query, k: int)
 
 
 @dataclass(frozen=True)
-class Network:
-    """One or more members with the same diagram. `tables[name]` has axes (member, *parents, name)."""
-
-    diagram: Diagram
-    states: dict[str, Names]
-    tables: dict[str, FloatArray]
-
-    @cached_property
-    def sizes(self) -> dict[str, int]:
-        return {name: len(states) for name, states in self.states.items()}
+class Network(Tabulated):
+    """A full model, or several with one diagram, that can be asked and drawn from."""
 
     @property
     def members(self) -> int:
@@ -85,3 +79,9 @@ class Network:
         """Observational samples: latents are left out."""
         codes = self.draw(rows, np.random.default_rng(random_state), {})
         return pd.DataFrame({name: np.array(self.states[name])[codes[name]] for name in self.diagram.observed})
+
+
+def read_network(source: Source, latent: Iterable[str] = ()) -> Network:
+    """A full model, with its tables, from a BIF or XDSL file."""
+    read = read_tabulated(source, latent)
+    return Network(read.diagram, read.states, read.tables)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from compcate.em4ci.diagram import Names
+from compcate.diagrams.diagram import Names
 
 
 @dataclass(frozen=True)

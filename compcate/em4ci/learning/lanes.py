@@ -11,10 +11,10 @@ from math import prod
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.circuit import RESCALE_AFTER, TINY, Operand
-from compcate.em4ci.diagram import Names
-from compcate.em4ci.elimination import Sizes
-from compcate.em4ci.schedule import Schedule
+from compcate.diagrams.diagram import Names
+from compcate.em4ci.inference.elimination import Sizes
+from compcate.em4ci.learning.circuit import RESCALE_AFTER, TINY, Operand
+from compcate.em4ci.learning.schedule import Schedule
 
 LANES = 16
 
@@ -115,7 +115,7 @@ class LaneCircuit:
         return log_likelihood, gradients
 
     def _run_lanes(self, inputs: list[FloatArray], weights: FloatArray, gradients: list[FloatArray]) -> FloatArray:
-        from compcate.em4ci.kernel import add_products
+        from compcate.em4ci.learning.kernel import add_products
 
         rows, members = weights.shape
         memory = self.workspace.zeros(2 * self.used + rows)

@@ -10,7 +10,7 @@ import pydot
 from pydot.dot_parser import GraphParser
 from pyparsing import ParseBaseException
 
-from compcate.em4ci.diagram import Diagram, Edge
+from compcate.diagrams.diagram import Diagram, Edge
 from compcate.errors import InputError, LimitError, quoted
 
 MAX_CHARACTERS = 200_000

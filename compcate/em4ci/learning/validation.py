@@ -7,8 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.component import Component
-from compcate.em4ci.em import Stop, run_em
+from compcate.em4ci.learning.component import Component
+from compcate.em4ci.learning.em import Stop, run_em
 
 PRIORS = (0.01, 0.03, 0.1, 0.3)
 FOLDS = 4

@@ -9,7 +9,7 @@ import numpy as np
 import opt_einsum
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.diagram import Names
+from compcate.diagrams.diagram import Names
 from compcate.errors import LimitError
 
 MEMORY_LIMIT = 3_000_000_000

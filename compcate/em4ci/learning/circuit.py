@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.diagram import Names
-from compcate.em4ci.elimination import BATCH, Sizes
-from compcate.em4ci.schedule import Schedule
+from compcate.diagrams.diagram import Names
+from compcate.em4ci.inference.elimination import BATCH, Sizes
+from compcate.em4ci.learning.schedule import Schedule
 
 RESCALE_AFTER = 4  # tables multiplied before float32 could underflow
 TINY = 1e-30

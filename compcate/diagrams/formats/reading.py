@@ -5,10 +5,10 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from compcate.em4ci.bif import bif_text, parse_bif, parse_xdsl
-from compcate.em4ci.dagitty import parse_dagitty
-from compcate.em4ci.diagram import Diagram
-from compcate.em4ci.network import Network
+from compcate.diagrams.diagram import Diagram
+from compcate.diagrams.formats.bif import bif_text, parse_bif, parse_xdsl
+from compcate.diagrams.formats.dagitty import parse_dagitty
+from compcate.diagrams.tabulated import Tabulated
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Source, read_text, source_name, write_bytes
 
@@ -18,7 +18,7 @@ _COMMENTS = re.compile(r"(?:\s+|(?://|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _NAMED_BLOCK = r'\s*+(?:"[^"\n]*+"|[\w.][\w. -]*+)?\s*+\{'
 
 
-def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Network:
+def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Tabulated:
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))  # as tables are read, so that names match
     latent = [latent] if isinstance(latent, str) else latent
     opening = _COMMENTS.sub("", text[:100_000], count=1)
@@ -28,7 +28,7 @@ def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Network:
         if re.match(rf"(?:network|variable)\b{_NAMED_BLOCK}", opening):
             return parse_bif(text, latent)
         if re.match(rf"(?:strict\s+)?digraph\b{_NAMED_BLOCK}", opening, re.IGNORECASE):
-            from compcate.em4ci.dot import parse_dot  # building pydot's grammar takes a noticeable time
+            from compcate.diagrams.formats.dot import parse_dot  # building pydot's grammar takes a noticeable time
 
             return parse_dot(text, latent)
         if len(text) > MAX_DAGITTY_CHARACTERS:
@@ -41,7 +41,7 @@ def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Network:
 def parse_diagram(text: str, latent: Iterable[str] = (), name: str = "diagram") -> Diagram:
     """A diagram from DAGitty, DOT, BIF or XDSL text. `latent` names latents that the text does not mark."""
     parsed = _parse(text, latent, name)
-    return parsed.diagram if isinstance(parsed, Network) else parsed
+    return parsed.diagram if isinstance(parsed, Tabulated) else parsed
 
 
 def read_diagram(source: Source, latent: Iterable[str] = ()) -> Diagram:
@@ -49,14 +49,14 @@ def read_diagram(source: Source, latent: Iterable[str] = ()) -> Diagram:
     return parse_diagram(read_text(source, MAX_FILE_BYTES), latent, source_name(source))
 
 
-def read_network(source: Source, latent: Iterable[str] = ()) -> Network:
+def read_tabulated(source: Source, latent: Iterable[str] = ()) -> Tabulated:
     """A full model, with its tables, from a BIF or XDSL file."""
     parsed = _parse(read_text(source, MAX_FILE_BYTES), latent, source_name(source))
-    if not isinstance(parsed, Network):
+    if not isinstance(parsed, Tabulated):
         raise InputError(f"{source_name(source)}: has a diagram but no tables. A network comes as BIF or XDSL.")
     return parsed
 
 
-def write_bif(network: Network, path: str | os.PathLike[str]) -> None:
+def write_bif(network: Tabulated, path: str | os.PathLike[str]) -> None:
     """Save the network's first member, which for a learned one is the best restart."""
     write_bytes(path, bif_text(network).encode())

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from compcate.em4ci.diagram import Names
-from compcate.em4ci.elimination import Sizes, elimination_order
+from compcate.diagrams.diagram import Names
+from compcate.em4ci.inference.elimination import Sizes, elimination_order
 
 
 @dataclass(frozen=True)

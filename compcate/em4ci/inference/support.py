@@ -11,9 +11,9 @@ from math import prod
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
-from compcate.em4ci.diagram import Names
-from compcate.em4ci.network import Network
-from compcate.em4ci.query import Query
+from compcate.diagrams.diagram import Names
+from compcate.diagrams.query import Query
+from compcate.em4ci.inference.network import Network
 from compcate.em4ci.samples import Samples, group_rows
 from compcate.errors import quoted
 

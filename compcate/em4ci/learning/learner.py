@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.component import Component, components
-from compcate.em4ci.diagram import Diagram
-from compcate.em4ci.elimination import refuse_if_too_wide
-from compcate.em4ci.em import Pulse, Run, Stop, run_em
-from compcate.em4ci.network import Network
+from compcate.diagrams.diagram import Diagram
+from compcate.em4ci.inference.elimination import refuse_if_too_wide
+from compcate.em4ci.inference.network import Network
+from compcate.em4ci.learning.component import Component, components
+from compcate.em4ci.learning.em import Pulse, Run, Stop, run_em
+from compcate.em4ci.learning.validation import FOLDS, PRIORS, VALIDATION_ITER, Validation, split_counts, validate
 from compcate.em4ci.samples import Samples
-from compcate.em4ci.validation import FOLDS, PRIORS, VALIDATION_ITER, Validation, split_counts, validate
 from compcate.errors import InputError
 
 MAX_K = 1024

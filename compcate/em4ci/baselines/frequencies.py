@@ -6,11 +6,11 @@ from math import prod
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.diagram import Names
-from compcate.em4ci.elimination import Factor, elimination_order, sum_product
-from compcate.em4ci.estimand import Probability, Product, Ratio, Term, free_in
-from compcate.em4ci.identification import Estimand
-from compcate.em4ci.query import Query, States
+from compcate.diagrams.diagram import Names
+from compcate.diagrams.estimand import Probability, Product, Ratio, Term, free_in
+from compcate.diagrams.identification import Estimand
+from compcate.diagrams.query import Query, States
+from compcate.em4ci.inference.elimination import Factor, elimination_order, sum_product
 from compcate.em4ci.samples import Samples
 from compcate.errors import LimitError
 

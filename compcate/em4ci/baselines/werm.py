@@ -13,8 +13,8 @@ import lightgbm
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.diagram import Diagram, Names
-from compcate.em4ci.identification import Estimand
+from compcate.diagrams.diagram import Diagram, Names
+from compcate.diagrams.identification import Estimand
 from compcate.em4ci.samples import EMPTY, Samples, group_rows
 from compcate.errors import InputError, LimitError
 

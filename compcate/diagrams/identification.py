@@ -9,9 +9,9 @@ from typing import Literal
 
 import networkx as nx
 
-from compcate.em4ci.diagram import Diagram, Names, listed, reachable
-from compcate.em4ci.estimand import Probability, Product, Sum, divided, free_in, latex, summed, symbols, terms_in
-from compcate.em4ci.query import Query, Variables
+from compcate.diagrams.diagram import Diagram, Names, listed, reachable
+from compcate.diagrams.estimand import Probability, Product, Sum, divided, free_in, latex, summed, symbols, terms_in
+from compcate.diagrams.query import Query, Variables
 from compcate.errors import CompcateError
 
 _MOST_TERMS_SHOWN = 300

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import product
 
-from compcate.em4ci.diagram import MAX_EDGES, Diagram, Edge
+from compcate.diagrams.diagram import MAX_EDGES, Diagram, Edge
 from compcate.errors import InputError, LimitError, quoted
 
 _TOKEN = re.compile(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray
-from compcate.em4ci.component import Component
+from compcate.em4ci.learning.component import Component
 
 _CELLS_AT_ONCE = 3_000_000  # larger batches leave the processor's cache and gain nothing
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
-from compcate.em4ci.diagram import Diagram, Names, listed
+from compcate.diagrams.diagram import Diagram, Names, listed
 from compcate.errors import InputError, LimitError, quoted
 
 MAX_CELLS = 100_000

@@ -1,0 +1,1 @@
+"""The files that diagrams come in: DAGitty, DOT, BIF and XDSL."""

@@ -1,0 +1,1 @@
+"""Exact answers from a full network, and how far the samples support them."""

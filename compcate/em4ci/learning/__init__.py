@@ -1,0 +1,1 @@
+"""Learning a network with latents from samples, by EM on each c-component."""
