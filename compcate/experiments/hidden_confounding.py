@@ -76,7 +76,7 @@ WORLDS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class MethodResult:
     """A method's average effect beside the true one, in euros of sales a day. It is NaN where the method refuses."""
 
     method: str
@@ -106,11 +106,11 @@ class Estimate:
         return nan if self.predictions is None else score_effects(self.predictions, self.predictions["truth"]).r2
 
 
-def estimate(world: World, method: str, progress: Callable[[float], None] = lambda fraction: None) -> Estimate:
+def estimate(world: World, method: str, progress: Callable[[float], None] = lambda fraction: None) -> MethodResult:
     """One of `METHODS`, trained on the world's sample and judged on other shops."""
     train = world.shops.observe(world.size, world.seed)
     test, truth = world.shops.new_shops(_TEST_SIZE, world.seed)
-    unanswered = Estimate(method, float(truth.mean()))
+    unanswered = MethodResult(method, float(truth.mean()))
     try:
         if method == "em4ci":
             sweep = _em4ci_sweep(records(train), world.assumed.diagram(), world.seed, progress)
@@ -147,7 +147,7 @@ def _em4ci_sweep(shops: pd.DataFrame, diagram: Diagram, seed: int, progress: Cal
     return sweep.assign(chosen=sweep.index == chosen_k(points, problem.samples))
 
 
-def verdict(estimates: Sequence[Estimate]) -> tuple[str, str]:
+def verdict(estimates: Sequence[MethodResult]) -> tuple[str, str]:
     """A headline and a few sentences in Markdown, on who is right and who is not."""
     right = [each for each in estimates if each.right]
     headline = f"Only {_names(right)} {'is' if len(right) == 1 else 'are'} right."
@@ -172,7 +172,7 @@ def verdict(estimates: Sequence[Estimate]) -> tuple[str, str]:
     return headline, " ".join(sentences)
 
 
-def _names(estimates: Sequence[Estimate]) -> str:
+def _names(estimates: Sequence[MethodResult]) -> str:
     words = {
         UNITARY: "the unitary model",
         "compositional": "the compositional model",

@@ -8,7 +8,7 @@ from pyvis.network import Network
 
 from compcate.diagrams import Diagram
 from compcate.experiments.em4ci import DEFAULT_KS
-from compcate.experiments.hidden_confounding import METHODS, QUERY, TOLERANCE, Estimate
+from compcate.experiments.hidden_confounding import METHODS, QUERY, TOLERANCE, MethodResult
 from compcate.plots.diagram import diagram_network
 from compcate.plots.em4ci import k_hyp_axes, marker
 from compcate.plots.palette import NEUTRAL, model_colour, translucent
@@ -60,18 +60,18 @@ def bars_against_truth(rows: Sequence[tuple[str, str, float]], truth: float, axi
     return figure
 
 
-def estimates_figure(estimates: Sequence[Estimate]) -> go.Figure:
+def estimates_figure(estimates: Sequence[MethodResult]) -> go.Figure:
     rows = [(each.method, METHODS[each.method], each.average) for each in estimates]
     return bars_against_truth(rows, estimates[0].truth, _SALES, TOLERANCE)
 
 
-def estimates_table(estimates: Sequence[Estimate]) -> pd.DataFrame:
+def estimates_table(estimates: Sequence[MethodResult]) -> pd.DataFrame:
     rows = [(METHODS[each.method], each.average, each.truth, each.judgement, each.r2) for each in estimates]
     return pd.DataFrame(rows, columns=["method", "average_effect", "truth", "verdict", "r2"])
 
 
 def k_hyp_figure(sweep: pd.DataFrame, truth: float) -> go.Figure:
-    """From `Estimate.sweep`."""
+    """From `MethodResult.sweep`."""
     figure = k_hyp_axes(DEFAULT_KS, int(sweep["chosen"].idxmax()), {"title": _SALES, "rangemode": "tozero"})
     figure.add_scatter(
         x=sweep.index,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from compcate.domains.shops import Shops
-from compcate.experiments.hidden_confounding import METHODS, Estimate, World, estimate, verdict
+from compcate.experiments.hidden_confounding import METHODS, MethodResult, World, estimate, verdict
 from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
 
 _CHOICES = {
@@ -17,7 +17,7 @@ _CHOICES = {
 @dataclass(frozen=True, eq=False)
 class Answers:
     world: World
-    estimates: list[Estimate]
+    estimates: list[MethodResult]
 
 
 def _run(strength: int, seed: int, progress: Progress) -> Answers:

@@ -10,7 +10,7 @@ from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
 from compcate.diagrams import NotIdentifiableError, identify
-from compcate.experiments.hidden_confounding import METHODS, QUERY, Estimate, World, explanation, verdict
+from compcate.experiments.hidden_confounding import METHODS, QUERY, MethodResult, World, explanation, verdict
 from compcate.plots.confounding import estimates_figure, estimates_table, k_hyp_figure, shops_network
 from compcate.plots.effects import effect_range, predicted_against_true
 from compcate.plots.text import number
@@ -18,7 +18,7 @@ from compcate.plots.text import number
 _MARKS = {"right": ":green-badge[right]", "refuses": ":gray-badge[refuses]"}
 
 
-def request_estimates(world: World) -> dict[str, Estimate]:
+def request_estimates(world: World) -> dict[str, MethodResult]:
     """Those that have finished. The quickest are asked for first."""
     found = {method: background.request(estimate_task(world, method)).value for method in reversed(METHODS)}
     return {method: estimate for method in METHODS if (estimate := found[method])}
@@ -35,7 +35,7 @@ def diagrams(world: World) -> None:
         network(shops_network(world.assumed.diagram()), "given-diagram", height=230)
 
 
-def average_section(world: World, estimates: dict[str, Estimate]) -> None:
+def average_section(world: World, estimates: dict[str, MethodResult]) -> None:
     found = list(estimates.values())
     drawing, words = st.columns([3, 2], gap="large")
     with drawing:
@@ -58,7 +58,7 @@ def average_section(world: World, estimates: dict[str, Estimate]) -> None:
             st.markdown(explanation(world))
 
 
-def unit_section(world: World, estimates: dict[str, Estimate]) -> None:
+def unit_section(world: World, estimates: dict[str, MethodResult]) -> None:
     st.header("Who knows what it does in each shop?", anchor=False)
     st.caption(
         "A point is a shop that no model saw. On the dashed line it is exactly right. EM4CI gives only the average."
@@ -80,7 +80,7 @@ def unit_section(world: World, estimates: dict[str, Estimate]) -> None:
                 chart(figure, f"shops-{method}", title=title, help=GLOSSARY["r2"], data=found.predictions)
 
 
-def k_hyp_section(world: World, found: Estimate | None) -> None:
+def k_hyp_section(world: World, found: MethodResult | None) -> None:
     st.header("Does EM4CI's answer depend on k_hyp?", anchor=False, help=GLOSSARY["k_hyp"])
     try:
         estimand = identify(world.assumed.diagram(), QUERY.outcome, QUERY.do)
@@ -121,7 +121,7 @@ def overview(worlds: dict[str, World], ready: bool) -> None:
         return
     found = {name: request_estimates(world) for name, world in worlds.items()}
 
-    def cell(estimate: Estimate | None) -> str:
+    def cell(estimate: MethodResult | None) -> str:
         if estimate is None:
             return "…"
         mark = _MARKS.get(estimate.judgement, f":orange-badge[{estimate.judgement}]")
