@@ -11,14 +11,21 @@ from compcate.domains.manufacturing.orders import draw_orders, layouts, plan
 from compcate.domains.manufacturing.plant import PROCESSES, Process, Station, run_line
 from compcate.domains.manufacturing.simulation import lines, replicate
 from compcate.files import DATA_FOLDER
+from tests.domains import plain_plant
 
 FLAWLESS = Process((), (0, 0), (1, 1), setup_minutes=0, scrap=0, rework=0)
 PLENTY = 10**6
 
 
 def mean_made(stations, hours=40, runs=30):
-    rng = np.random.default_rng(0)
-    return np.mean([run_line(stations, 1000, hours, rng) for _ in range(runs)], axis=0)
+    return run_line(stations, 1000, hours, np.random.default_rng(0), runs).mean(axis=0)
+
+
+def test_the_compiled_plant_gives_the_very_runs_of_a_plain_simpy_model():
+    orders = draw_orders(50, seed=7)
+    for line in lines(orders, np.random.default_rng(0).integers(2, size=len(orders.tree))):
+        rng = np.random.default_rng([3])
+        np.testing.assert_array_equal(replicate(line, 2, [3]), [plain_plant.run_line(*line, rng) for _ in range(2)])
 
 
 def test_a_lone_station_works_at_its_standard_time():

@@ -17,7 +17,7 @@ from compcate.units import Units
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ManufacturingDomain(RecordedDomain):
-    replications: int = 32  # for `simulate`
+    replications: int = 256  # for `simulate`
 
     can_simulate: ClassVar[bool] = True
 

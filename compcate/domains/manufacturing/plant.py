@@ -1,19 +1,16 @@
-"""One run of a production line, as a SimPy discrete-event simulation.
+"""A production line: its crews, its stations, and runs of it.
 
 Stations make parts in lots. A lot needs a part from every input station and a kit from the station's own stock for
 each of its parts, and one worker from the shared pool, whose skill sets its time, its scrap and its rework.
 """
 
 import math
-from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import simpy
 
-REWORK_TIME = 0.6  # of a part's own time
-STANDARD_SKILL = 0.85  # works at the standard time
+from compcate.arrays import FloatArray
 
 
 @dataclass(frozen=True)
@@ -62,79 +59,19 @@ class Station:
     turn: int = 0  # in the first queue for workers, which can decide who waits for the rest of the run
 
 
-def run_line(stations: Sequence[Station], demand: float, hours: float, rng: np.random.Generator) -> list[int]:
-    """The good parts that each station has made when time is up."""
+def run_line(
+    stations: Sequence[Station], demand: float, hours: float, rng: np.random.Generator, runs: int = 1
+) -> FloatArray:
+    """(runs, stations) the good parts that each station has made when time is up."""
+    from compcate.domains.manufacturing.events import STATION, play  # compiles, which reading a recording need not
+
     lot = math.ceil(min(demand / 10, 0.75 * hours))  # small enough to flow down the line in the time allowed
-    line = _Line(stations, lot, 60 * hours, rng)
-    for position in sorted(range(len(stations)), key=lambda position: stations[position].turn):
-        line.env.process(line.operate(position))
-    line.env.run()
-    return line.made
-
-
-class _Line:
-    def __init__(self, stations: Sequence[Station], lot: int, deadline: float, rng: np.random.Generator) -> None:
-        self.stations, self.lot, self.deadline, self.rng = stations, lot, deadline, rng
-        self.env = simpy.Environment()
-        self.pool = simpy.Container(self.env, PLACES, init=PLACES)
-        self.idle = [
-            deque(rng.normal(crew.mean_skill, crew.skill_spread, crew.size).clip(0.3, 1).tolist()) for crew in CREWS
-        ]
-        self.made = [0] * len(stations)
-        self.stopped = [False] * len(stations)
-        self.starved: dict[int, simpy.Event] = {}
-        self.inputs: list[list[int]] = [[] for _ in stations]
-        for position, station in enumerate(stations):
-            if station.feeds >= 0:
-                self.inputs[station.feeds].append(position)
-
-    def operate(self, position: int) -> Generator[simpy.Event, None, None]:
-        station, env, started = self.stations[position], self.env, 0
-        places, idle = PLACES // CREWS[station.arm].size, self.idle[station.arm]
-        while env.now < self.deadline:
-            size = self._next_lot(position, started)
-            if size is None:
-                self.starved[position] = env.event()
-                yield self.starved[position]
-                continue
-            if size <= 0:
-                break
-            yield self.pool.get(places)
-            skill = idle.popleft()
-            good, minutes = self._work(station, size, skill)
-            yield env.timeout(minutes)
-            idle.append(skill)
-            self.pool.put(places)
-            started += size
-            self.made[position] += good
-            self._wake(station.feeds)
-        self.stopped[position] = True
-        self._wake(station.feeds)
-
-    def _next_lot(self, position: int, started: int) -> int | None:
-        """As many parts as are there, up to a lot. None while under half a lot waits and more may come."""
-        station = self.stations[position]
-        wanted = size = min(self.lot, station.order - self.made[position], station.kits - started)
-        for source in self.inputs[position]:
-            waiting = self.made[source] - started
-            if 2 * waiting < wanted and not self.stopped[source]:
-                return None
-            size = min(size, waiting)
-        return size
-
-    def _work(self, station: Station, size: int, skill: float) -> tuple[int, float]:
-        """A lot's good parts and its minutes. Of a lot that runs into the deadline, the finished parts count."""
-        process, rng = station.process, self.rng
-        slips = station.complexity * (1 - skill) ** 2
-        reworked = rng.binomial(size, min(1.0, process.rework * slips))
-        pace = 1 + (0.5 + station.complexity) * (STANDARD_SKILL - skill)
-        shape = 4 * (size + REWORK_TIME * reworked)  # each part's time is gamma, with a standard deviation of half
-        working = station.minutes * pace * rng.standard_gamma(shape) / 4
-        left = self.deadline - self.env.now - process.setup_minutes
-        if working > left:
-            size = max(0, int(size * left / working))
-        return size - rng.binomial(size, process.scrap * slips), process.setup_minutes + working
-
-    def _wake(self, position: int) -> None:
-        if position in self.starved:
-            self.starved.pop(position).succeed()
+    table = np.zeros(len(stations), STATION)
+    for name in ("feeds", "minutes", "complexity", "kits", "order", "arm"):
+        table[name] = [getattr(station, name) for station in stations]
+    for name in ("setup_minutes", "scrap", "rework"):
+        table[name] = [getattr(station.process, name) for station in stations]
+    table["places"] = [PLACES // CREWS[station.arm].size for station in stations]
+    crews = np.array([(crew.size, crew.mean_skill, crew.skill_spread) for crew in CREWS])
+    turns = np.argsort([station.turn for station in stations], kind="stable")
+    return play(table, turns, crews, PLACES, lot, 60.0 * hours, runs, rng)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-import simpy
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.domains.base import Sample
@@ -49,8 +48,7 @@ def lines(units: Units, arm: IntArray) -> Iterator[Line]:
 
 def replicate(line: Line, runs: int, seed: list[int]) -> FloatArray:
     """(runs, stations) parts made."""
-    rng = np.random.default_rng(seed)
-    return np.array([run_line(*line, rng) for _ in range(runs)], float)
+    return run_line(*line, np.random.default_rng(seed), runs)
 
 
 def run_orders(
@@ -68,5 +66,5 @@ def run_orders(
 
 
 def record(path: Path, size: int, seed: int, replications: int, progress: Callable[[float], None]) -> None:
-    about = {"seed": seed, "replications": replications, "simpy": simpy.__version__, "numpy": np.__version__}
+    about = {"seed": seed, "replications": replications, "numpy": np.__version__}
     write_recording(run_orders(size, seed, replications, progress), path, about)
