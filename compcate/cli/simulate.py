@@ -22,6 +22,9 @@ def simulate(
     ] = None,
     bias_source: BiasSource = "structure",
     truth: Annotated[Path | None, typer.Option(help="Also write each component's true outcomes here.")] = None,
+    parts: Annotated[
+        bool, typer.Option("--parts", help="Manufacturing: add the runs with some parts treated, or --record them.")
+    ] = False,
     record: Annotated[bool, typer.Option("--record", help="Run the plant, or time the matrices, afresh.")] = False,
     repeats: Annotated[
         int | None, typer.Option(min=1, max=10_000, help="With --record: replications (8) or timed runs (3).")
@@ -41,6 +44,7 @@ def simulate(
     """Write a domain's units table, with both arms measured unless --bias is given."""
     from compcate.domains import get_domain
     from compcate.domains.bias import observational
+    from compcate.domains.part_runs import with_part_runs
     from compcate.domains.recordings import write_truth
     from compcate.io.files import check_outputs
     from compcate.units import write_units
@@ -49,9 +53,11 @@ def simulate(
     check_outputs([out, truth], pair or [])
     if domain != "matrices":
         _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)
+    if domain != "manufacturing":
+        _refuse("is for manufacturing only", parts=parts or None)
     if record:
         _refuse("cannot go with --record", bias=bias, truth=truth, pair=pair)
-        _record(domain, out, size, seed, repeats, full_grid, threads, wait)
+        _record(domain, out, size, seed, parts, repeats, full_grid, threads, wait)
         return
     _refuse("needs --record", repeats=repeats, full_grid=full_grid or None, threads=threads)
     if pair:
@@ -63,7 +69,8 @@ def simulate(
     sample = system.draw(size or system.available or 2000, seed)
     if size and len(sample.runs) < size:
         typer.echo(f"The recording holds {len(sample.runs):,} units; all are written.", err=True)
-    write_units(sample.runs if bias is None else observational(system, sample.runs, bias, bias_source, seed)[0], out)
+    units = sample.runs if bias is None else observational(system, sample.runs, bias, bias_source, seed)[0]
+    write_units(with_part_runs(system, units) if parts else units, out)
     if truth:
         write_truth(sample, truth)
 
@@ -79,6 +86,7 @@ def _record(
     out: Path | None,
     size: int | None,
     seed: int,
+    parts: bool,
     repeats: int | None,
     full: bool,
     threads: int | None,
@@ -88,8 +96,14 @@ def _record(
         raise InputError("--record is for manufacturing and matrices. Queries are recorded by `compcate collect`.")
     if out is None or out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError("--record needs --out, a .csv, .tsv or .parquet file.")
+    if parts:
+        _refuse("cannot go with --parts, which records single runs", repeats=repeats)
     with progress_bar("Recording") as progress:
-        if domain == "manufacturing":
+        if parts:
+            from compcate.domains.manufacturing import orders, simulation, trials
+
+            trials.record_parts(orders.draw_orders(size or simulation.RECORDED_UNITS, seed), out, seed, progress)
+        elif domain == "manufacturing":
             from compcate.domains.manufacturing import simulation
 
             simulation.record(

@@ -101,6 +101,10 @@ class Domain(ABC):
         """What a person would read to know the unit, such as a query's SQL."""
         return None
 
+    def part_runs(self, ids: pd.Index) -> pd.DataFrame | None:
+        """These units' runs with some parts treated: `unit_id`, `run_id`, `node_id`, `treatment` and `outcome`."""
+        return None
+
     def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
         """(rows,) each component's expected outcome when just the `treated` rows get treatment. See `can_simulate`."""
         raise InputError(f"{self.label} is a recording, and has no simulator to run.")

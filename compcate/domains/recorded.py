@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from compcate.arrays import IntArray
 from compcate.domains.base import TEST_SIZE, Domain, Sample, Split, distinct_classes
@@ -24,6 +25,7 @@ class RecordedDomain(Domain):
 
     load: Callable[[], Sample]
     load_texts: Callable[[], Mapping[str, str]] = dict
+    load_part_runs: Callable[[], pd.DataFrame] | None = None
 
     @cached_property
     def sample(self) -> Sample:
@@ -35,6 +37,14 @@ class RecordedDomain(Domain):
 
     def text(self, unit_id: str) -> str | None:
         return self._texts.get(unit_id)
+
+    @cached_property
+    def _part_runs(self) -> pd.DataFrame | None:
+        return self.load_part_runs() if self.load_part_runs else None
+
+    def part_runs(self, ids: pd.Index) -> pd.DataFrame | None:
+        runs = self._part_runs
+        return None if runs is None else runs[runs["unit_id"].isin(ids)]
 
     @cached_property
     def _distinct_classes(self) -> IntArray:

@@ -33,7 +33,12 @@ def write_recording(sample: Sample, path: Path, about: Mapping[str, Any]) -> Non
     write_units(sample.runs, path)
     if sample.truth is not sample.runs:
         write_truth(sample, truth_path(path))
-    described = {"format": FORMAT, "compcate": __version__, "units": len(sample.runs), **about}
+    write_about(path, len(sample.runs), about)
+
+
+def write_about(path: Path, units: int, about: Mapping[str, Any]) -> None:
+    """How the recording at `path` was made."""
+    described = {"format": FORMAT, "compcate": __version__, "units": units, **about}
     write_bytes(path.with_suffix(".json"), (json.dumps(described, indent=2) + "\n").encode())
 
 

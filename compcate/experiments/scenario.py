@@ -10,6 +10,7 @@ import pandas as pd
 from compcate.domains import DEFAULT_DOMAIN, get_domain
 from compcate.domains.base import BIAS_SOURCES, SPLITS, BiasSource, Domain, Sample, Split
 from compcate.domains.bias import MAX_BIAS, observational
+from compcate.domains.part_runs import with_part_runs
 from compcate.errors import InputError, quoted
 from compcate.units import NO_ARM, CompositionLike, Units, composition_named
 
@@ -51,6 +52,12 @@ class Study:
     test: Units  # no outcomes
     truth: Truth
     assignment: pd.DataFrame  # by training unit: the biasing `score`, the `probability` of treatment, the `treatment`
+    domain: Domain
+
+    @cached_property
+    def with_parts(self) -> Units:
+        """`train`, and the domain's further runs of those units with some parts treated, if it has any."""
+        return with_part_runs(self.domain, self.train)
 
 
 @dataclass(frozen=True)
@@ -100,7 +107,7 @@ def _study(scenario: Scenario) -> Study:
     test = testing.runs.without_outcomes()
     if domain.same_tree:
         test = test.under(0).with_tree_arms(NO_ARM)
-    return Study(train, test, Truth(testing, domain.composition), assignment)
+    return Study(train, test, Truth(testing, domain.composition), assignment, domain)
 
 
 _kept_study = lru_cache(maxsize=4)(_study)

@@ -10,6 +10,7 @@ from compcate.domains.manufacturing import MANUFACTURING
 from compcate.domains.manufacturing.orders import draw_orders, layouts, plan
 from compcate.domains.manufacturing.plant import PROCESSES, Process, Station, run_line
 from compcate.domains.manufacturing.simulation import lines, replicate
+from compcate.domains.manufacturing.trials import draw_design
 from compcate.files import DATA_FOLDER
 from tests.domains import plain_plant
 
@@ -90,3 +91,22 @@ def test_an_edit_reaches_the_planned_covariates_and_the_plant():
     planned = plan(edited).covariates.iloc[0]
     assert (planned["order"], planned["unit_work_minutes"]) == (3, 2 * len(unit.tree))
     assert MANUFACTURING.simulate(edited, unit.depth == 2)[0] == pytest.approx(3, abs=0.1)
+
+
+def test_the_runs_with_some_stations_treated_are_what_the_plant_gives_today():
+    orders = draw_orders(10_000, seed=0)
+    arm, first = draw_design(orders, 0)["few"], orders.take([0])
+    recorded = MANUFACTURING.part_runs(first.ids).query("run_id == 'few'")
+    np.testing.assert_array_equal(recorded["treatment"], arm[: len(first.tree)])
+    made = replicate(next(lines(first, arm[: len(first.tree)])), 1, [0, 12, 0, 1])
+    np.testing.assert_array_equal(recorded["outcome"], made[0])
+
+
+def test_the_design_treats_any_share_a_few_stations_or_exactly_one_class():
+    orders = draw_orders(500, seed=3)
+    share, few, one_class = draw_design(orders, 3).values()
+    shares = np.bincount(orders.tree, share) / orders.tree_size
+    assert np.quantile(shares, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.07)
+    assert set(np.bincount(orders.tree, few)) == {1, 2, 3, 4}
+    chosen = np.maximum.reduceat(np.where(one_class, orders.component, -1), orders.root)
+    np.testing.assert_array_equal(one_class, orders.component == chosen[orders.tree])

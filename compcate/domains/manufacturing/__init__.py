@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray
 from compcate.domains.building import arm_per_row
@@ -40,4 +41,5 @@ MANUFACTURING = ManufacturingDomain(
     same_tree=True,
     rules=LINE_RULES,
     load=lambda: read_recording(DATA_FOLDER / "manufacturing.parquet"),
+    load_part_runs=lambda: pd.read_parquet(DATA_FOLDER / "manufacturing-parts.parquet"),
 )
