@@ -9,7 +9,7 @@ The components below the root give the outer expectation, and the root's own mod
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +22,9 @@ from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.diagrams import Diagram, Estimand, identify
 from compcate.diagrams.diagram import listed
 from compcate.errors import InputError, quoted
-from compcate.io.files import Upload
-from compcate.models import load_model
 from compcate.models.compositional import CompositionalModel
 from compcate.models.compositional.effects import half_width
 from compcate.models.estimator import Estimator, Interval, Progress
-from compcate.models.storage import stored
 from compcate.units import CompositionLike, Flattening, Units, trees
 
 _CHANCE = "the unit's chance of treatment"
@@ -35,7 +32,6 @@ _ROOT = " (as root)"
 _FOLDS = 4
 
 
-@stored
 @dataclass(frozen=True)
 class ArmChance:
     """P(T=1 | x), by ridge logistic regression on the flattened unit before treatment."""
@@ -197,19 +193,6 @@ class FrontDoorModel(Estimator):
         ranges = np.array([*self.input_ranges_.values(), np.full((2, 2), np.nan)])
         known = pd.Index(self.input_ranges_).get_indexer(_root_classes(side))
         return (totals < ranges[known, :, 0].max(axis=1)) | (totals > ranges[known, :, 1].min(axis=1))
-
-    def _state(self) -> dict[str, Any]:
-        state = super()._state()
-        state["settings"] |= {"reaches": self._reached_classes, "learner": None}  # the parts' file holds the learner
-        state["learned"]["parts_"] = np.frombuffer(self.parts_.to_bytes(), np.uint8)
-        return state
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        parts: Any = load_model(Upload("The model", state["learned"]["parts_"].tobytes()))
-        model = super().from_state(state)
-        model.parts_, model.learner = parts, parts.learner
-        return model
 
 
 def _with_own_roots(units: Units, chance: FloatArray) -> Units:

@@ -100,16 +100,10 @@ def make_model(name: str = "compositional", **settings: Any) -> "Estimator":
 def load_model(source: Source) -> "Estimator":
     """Open a file that `Estimator.save` wrote."""
     from compcate.models import storage
+    from compcate.models.estimator import Estimator
 
-    name, content = source_name(source), read_bytes(source)
-    kind = storage.read_header(content, name)["kind"]
-    entry = next((entry for entry in MODELS.values() if entry.home.endswith(f":{kind}")), None)
-    # An estimator that is built on these, such as FrontDoorModel, goes by its public name.
-    estimator: Any = entry.estimator if entry else getattr(import_module("compcate"), kind, None)
-    if not hasattr(estimator, "from_state"):
+    name = source_name(source)
+    model = storage.unpack(read_bytes(source), name)
+    if not isinstance(model, Estimator):
         raise storage.damaged(name)
-    state = storage.unpack(content, name)
-    try:
-        return estimator.from_state(state)
-    except (LookupError, TypeError, AttributeError):
-        raise storage.damaged(name) from None
+    return model

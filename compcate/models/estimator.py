@@ -4,7 +4,7 @@ import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,7 @@ class Estimator(BaseEstimator, ABC):
     composition: CompositionLike
     random_state: int | None
     arm_labels_: Sequence[str] = NUMBERED_ARMS
+    about_ = storage.About()  # set it after `fit`, and `save` keeps it
     overlap_: UnitOverlap | None = None  # set it after `fit`, and `predict` also flags whole units without overlap
 
     @property
@@ -101,22 +102,9 @@ class Estimator(BaseEstimator, ABC):
         """`lower` and `upper` of a 90% interval, by unit id."""
         return self.predict(units, interval)[["lower", "upper"]]
 
-    def _state(self) -> dict[str, Any]:
-        """What the model file holds."""
-        learned = {name: value for name, value in vars(self).items() if name.endswith("_")}
-        return {"settings": self.get_params(deep=False), "learned": learned}
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = cls(**state["settings"])
-        for name, value in state["learned"].items():
-            if name.endswith("_") and not name.startswith("_"):
-                setattr(model, name, value)
-        return model
-
     def to_bytes(self) -> bytes:
         check_is_fitted(self)
-        return storage.pack(type(self).__name__, self._state())
+        return storage.pack(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned file, atomically. `compcate.load_model` opens it."""

@@ -15,7 +15,7 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import pandas as pd
@@ -24,6 +24,7 @@ from compcate.errors import CompcateError, InputError, LimitError
 from compcate.io.files import Upload
 from compcate.models import load_model
 from compcate.models.estimator import Interval
+from compcate.models.storage import About
 from compcate.units import CompositionLike, Units
 
 MAX_SECONDS = 180
@@ -38,14 +39,15 @@ class Answers:
     arm_labels: tuple[str, str]
     predictions: pd.DataFrame | None
     components: pd.DataFrame | None  # None for a unitary model
+    about: About
 
     @classmethod
     def of(cls, model: Any, units: Units | None, interval: Interval = "mean") -> "Answers":
         """Asked in this process."""
         if units is None:
-            return cls(model.composition, model.arm_labels, None, None)
+            return cls(model.composition, model.arm_labels, None, None, model.about_)
         components = model.component_effects(units, interval) if hasattr(model, "component_effects") else None
-        return cls(model.composition, model.arm_labels, model.predict(units, interval), components)
+        return cls(model.composition, model.arm_labels, model.predict(units, interval), components, model.about_)
 
 
 def predict_apart(
@@ -89,7 +91,9 @@ def predict_apart(
     predictions, components = (
         text and pd.read_parquet(io.BytesIO(base64.b64decode(text))) for text in answer["tables"]
     )
-    return Answers(answer["composition"], tuple(answer["arm_labels"]), predictions, components)
+    return Answers(
+        answer["composition"], tuple(answer["arm_labels"]), predictions, components, About(**answer["about"])
+    )
 
 
 def _answer(file: Upload, units: Units | None, interval: Interval) -> dict[str, Any]:
@@ -98,6 +102,7 @@ def _answer(file: Upload, units: Units | None, interval: Interval) -> dict[str, 
     return {
         "composition": answers.composition,
         "arm_labels": answers.arm_labels,
+        "about": asdict(answers.about),
         "tables": [None if table is None else base64.b64encode(table.to_parquet()).decode() for table in tables],
     }
 

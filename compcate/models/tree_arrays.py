@@ -8,7 +8,6 @@ import numba
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.storage import stored
 
 _BLOCK = 20_000
 
@@ -35,7 +34,6 @@ def _rounded_down(values: FloatArray) -> FloatArray:
     return np.where(single > values, np.nextafter(single, np.float32(-np.inf)), single)
 
 
-@stored
 @dataclass(frozen=True, eq=False)
 class TreeArrays:
     """The nodes of all trees, end to end. Predictions equal scikit-learn's to the last bit."""

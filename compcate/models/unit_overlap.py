@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from compcate.arrays import FloatArray
-from compcate.models.storage import stored
 from compcate.units import Flattening, Units
 
 LEAST_PROPENSITY = 0.05
@@ -41,7 +40,6 @@ def with_unit_notes(components: pd.DataFrame, predictions: pd.DataFrame) -> pd.D
     return components.assign(unit_note=predictions["note"].reindex(components["unit_id"]).array)
 
 
-@stored
 @dataclass(frozen=True, eq=False)
 class UnitOverlap:
     """Boosted trees for the chance of treatment, as LightGBM's text. With none, every unit has the `share` treated."""

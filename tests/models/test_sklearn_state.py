@@ -16,7 +16,7 @@ from sklearn.svm import SVR
 
 from compcate.errors import InputError
 from compcate.models import storage
-from compcate.models.sklearn_state import freeze, thaw
+from compcate.models.storage.regressors import freeze, thaw
 
 X = np.random.default_rng(0).random((60, 3))
 Y = 1 + X.sum(axis=1)
@@ -40,8 +40,8 @@ Y = 1 + X.sum(axis=1)
     ids=lambda regressor: type(regressor).__name__,
 )
 def test_a_saved_regressor_predicts_the_same(regressor):
-    content = storage.pack("regressor", freeze(regressor.fit(X, Y)))
-    np.testing.assert_array_equal(thaw(storage.unpack(content, "file")).predict(X / 2), regressor.predict(X / 2))
+    content = storage.pack(regressor.fit(X, Y))
+    np.testing.assert_array_equal(storage.unpack(content, "file").predict(X / 2), regressor.predict(X / 2))
 
 
 def halve(x):

@@ -22,7 +22,7 @@ def sample(seed):
 def test_saved_trees_predict_exactly_as_scikit_learn_does(regressor, outputs):
     x, y = sample(0)
     regressor.set_params(random_state=0).fit(x, y if outputs == 1 else np.column_stack([y, y**2]))
-    trees = storage.unpack(storage.pack("trees", TreeArrays.from_sklearn(regressor)), "file")
+    trees = storage.unpack(storage.pack(TreeArrays.from_sklearn(regressor)), "file")
     members = getattr(regressor, "estimators_", [regressor])
     thresholds = members[0].tree_.threshold
     new = np.vstack([sample(1)[0], np.tile(thresholds[np.isfinite(thresholds), None], 4)])

@@ -59,7 +59,7 @@ class Store:
     def save(self, key: Hashable, value: Any) -> bool:
         """Whether the value is now on disk. Past the limit, the least recently used entries make way."""
         try:
-            content = storage.pack("result", _encode(value))
+            content = storage.pack(_encode(value))
             self._folder.mkdir(parents=True, exist_ok=True)
             write_bytes(self._path(key), content)
         except (OSError, CompcateError, ValueError, TypeError, NotImplementedError) as error:

@@ -12,7 +12,6 @@ from compcate.models.compositional.input_path import fit_path, off_path
 from compcate.models.compositional.power_law import PowerLaw
 from compcate.models.compositional.wrapped import Wrapped, table_of
 from compcate.models.estimator import Progress
-from compcate.models.storage import stored
 
 if TYPE_CHECKING:
     import lightgbm
@@ -33,7 +32,6 @@ _SETTINGS = {
 }
 
 
-@stored
 @dataclass(frozen=True)
 class Boosting(Wrapped):
     """Each member is LightGBM's text for one model, or for two where outcomes are multiplicative.

@@ -19,12 +19,10 @@ from compcate.models.compositional.neural import PRIOR, RATE, SIZE, class_batche
 from compcate.models.compositional.rows import LEAF, Rows, Step
 from compcate.models.compositional.scaling import OWN, POOLED, Scaling
 from compcate.models.estimator import Progress
-from compcate.models.storage import stored
 
 _OWN_PACE = 0.2  # how fast a class's weights may leave those that all classes share
 
 
-@stored
 @dataclass(frozen=True)
 class Bottleneck:
     """outcome = the lowest ceiling * a share from 0 to 1, by network(arm, covariates, inputs, each ceiling's slack)."""

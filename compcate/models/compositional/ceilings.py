@@ -9,7 +9,6 @@ from torch import Tensor
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import FIRST_COVARIATE, LEAF, MINIMUM, Rows
-from compcate.models.storage import stored
 
 _FEWEST_ROWS = 20
 _HOLDS = 0.995  # the share of a class's outcomes that a ceiling must be above
@@ -17,7 +16,6 @@ _NEAR, _OFTEN = 0.9, 0.02  # and it must be this nearly reached, this often
 _TIGHT = 0.5  # the median outcome, as a share of its lowest ceiling
 
 
-@stored
 @dataclass(frozen=True)
 class Ceilings:
     covariates: BoolArray  # (classes, own columns)

@@ -13,13 +13,11 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.input_path import along_path, fit_path, off_path
 from compcate.models.compositional.rows import Rows
-from compcate.models.storage import stored
 
 _MARGIN = 0.25  # of the outcomes' range
 _SLACK = 1.5  # on the path's slopes
 
 
-@stored
 @dataclass(frozen=True)
 class Envelope:
     path: FloatArray  # (1, classes, arms, POOLS)

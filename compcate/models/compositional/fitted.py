@@ -20,7 +20,6 @@ from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
-from compcate.models.storage import stored
 from compcate.units import Units
 
 _CHUNK = 400_000  # rows x members x draws at a time, which keeps a height's work in the cache
@@ -36,7 +35,6 @@ class Outcomes:
     variance: FloatArray  # of a single run
 
 
-@stored
 @dataclass(frozen=True)
 class Fitted:
     support: ClassSupport

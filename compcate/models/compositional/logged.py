@@ -10,12 +10,10 @@ from torch import Tensor
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import Learner, Rows, Step
-from compcate.models.storage import stored
 
 _HEADROOM = 0.7  # a prediction may reach twice the class's largest outcome
 
 
-@stored
 @dataclass(frozen=True)
 class Logged:
     """outcome = factor * exp(inner) - shift."""

@@ -1,7 +1,7 @@
 """`CompositionalModel`: its settings, and how they and the data decide the way it is trained."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,11 @@ from compcate.models.compositional.end_to_end import fit_end_to_end
 from compcate.models.compositional.examples import Examples, usable_rows
 from compcate.models.compositional.fitted import Fitted
 from compcate.models.compositional.learning import LEARNERS, Learned, between, learn
-from compcate.models.compositional.regressors import Regressors
 from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
 from compcate.models.estimator import Estimator, Interval, Progress
-from compcate.models.sklearn_state import FrozenRegressor, freeze, thaw
 from compcate.units import CompositionLike, Units
 
 MEMBERS = 8
@@ -89,21 +87,6 @@ class CompositionalModel(Estimator):
     def _predict(self, units: Units, interval: Interval) -> pd.DataFrame:
         self.fitted_.support.check_columns(units)
         return effects.unit_effects(self.fitted_, units, interval)
-
-    def _state(self) -> dict[str, Any]:
-        state, stack = super()._state(), self.fitted_.stack
-        if not isinstance(self.learner, str):
-            state["settings"]["learner"] = freeze(self.learner)
-        learners = {name: fit.frozen() if isinstance(fit, Regressors) else fit for name, fit in stack.learners.items()}
-        state["learned"]["fitted_"] = replace(self.fitted_, stack=replace(stack, learners=learners))
-        return state
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        model = super().from_state(state)
-        if isinstance(model.learner, FrozenRegressor):
-            model.learner = thaw(model.learner)
-        return model
 
     def _fit(self, units: Units, progress: Progress) -> None:
         if not (is_regressor(self.learner) if isinstance(self.learner, BaseEstimator) else self.learner in LEARNERS):

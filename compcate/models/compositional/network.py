@@ -10,11 +10,11 @@ from torch import Tensor
 from torch.nn.functional import silu
 
 from compcate.arrays import FloatArray, IntArray
+from compcate.models.adam import Adam
 from compcate.models.compositional.input_path import along_path
 from compcate.models.compositional.rows import ARM, LEAF, Rows, Step
 from compcate.models.compositional.scaling import POOLED, Scaling
 from compcate.models.estimator import Progress
-from compcate.models.storage import stored
 
 HIDDEN = 32
 _GAIN = 2.0  # positions are -1 to 1; this gives them about unit variance
@@ -57,26 +57,14 @@ def penalty(weights: Sequence[Tensor]) -> Tensor:
 def minimise(
     weights: list[Tensor], loss: Callable[[list[Tensor], int], Tensor], steps: int, rate: float, progress: Progress
 ) -> list[Tensor]:
-    """Adam under a one-cycle rate, on one flat vector. torch.optim would spend seconds importing its compiler."""
-    flat = torch.cat([weight.flatten() for weight in weights]).requires_grad_()
-    first, second = torch.zeros_like(flat), torch.zeros_like(flat)
-
-    def shaped(vector: Tensor) -> list[Tensor]:
-        parts = vector.split([weight.numel() for weight in weights])
-        return [part.view_as(weight) for part, weight in zip(parts, weights, strict=True)]
-
+    """Adam under a one-cycle rate."""
+    adam = Adam(weights, memory=0.98)
     for step in range(1, steps + 1):
         if step % 20 == 0:
             progress(step / steps)
-        with torch.enable_grad():
-            (gradient,) = torch.autograd.grad(loss(shaped(flat), step), flat)
-        with torch.no_grad():
-            first.lerp_(gradient.nan_to_num_(0, 0, 0), 0.1)
-            second.mul_(0.98).addcmul_(gradient, gradient, value=0.02)
-            cycle = min(10 * step / steps, 0.5 + 0.5 * math.cos(math.pi * step / steps))
-            size = rate * cycle * math.sqrt(1 - 0.98**step) / (1 - 0.9**step)
-            flat.addcdiv_(first, second.sqrt().add_(1e-8), value=-size)
-    return shaped(flat.detach())
+        cycle = min(10 * step / steps, 0.5 + 0.5 * math.cos(math.pi * step / steps))
+        adam.step(lambda current, step=step: loss(current, step), rate * cycle)  # type: ignore[misc]
+    return adam.weights
 
 
 def tiles(component: IntArray) -> tuple[IntArray, IntArray, IntArray]:
@@ -102,7 +90,6 @@ def by_class(weights: Sequence[Tensor], x: Tensor, component: IntArray) -> Tenso
     return raw.reshape(members, -1, draws, 2).index_select(1, place).transpose(0, 1)
 
 
-@stored
 @dataclass(frozen=True)
 class Network:
     """outcome = path(inputs) + offset + scale * network(arm, covariates, inputs)."""

@@ -11,12 +11,10 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import SUM, Rows
 from compcate.models.compositional.scaling import Scaling
-from compcate.models.storage import stored
 
 _RIDGE = 3.0
 
 
-@stored
 @dataclass(frozen=True)
 class Noise:
     """Log variance, linear in the covariates' positions, log |mean| and log |mean - sum of the inputs|.

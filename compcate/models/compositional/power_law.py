@@ -11,12 +11,10 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import ARM, FIRST_COVARIATE
 from compcate.models.compositional.scaling import is_skewed
-from compcate.models.storage import stored
 
 _RIDGE = 3.0
 
 
-@stored
 @dataclass(frozen=True)
 class PowerLaw:
     """log outcome = the class's level + slopes . (1, arm, log sizes), within the range seen."""

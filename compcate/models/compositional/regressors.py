@@ -1,7 +1,6 @@
 """A random forest, or any scikit-learn regressor, for each class."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,41 +11,27 @@ from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.input_path import fit_path, off_path
 from compcate.models.compositional.wrapped import Wrapped, table_of
 from compcate.models.estimator import Progress
-from compcate.models.sklearn_state import FrozenRegressor, freeze, thaw
-from compcate.models.storage import stored
 from compcate.models.tree_arrays import TreeArrays
 
 _TREES = 120  # over all members
 _FEWEST = 12  # rows that a regressor needs; a class with fewer gets its mean in each arm
 
 
-@stored
 @dataclass(frozen=True)
 class Regressors(Wrapped):
     """Each member is a list with, for each class, a fitted regressor or an array of its mean in each arm."""
 
     columns: list[IntArray]  # for each class, the columns that vary in it
 
-    @cached_property
-    def _live(self) -> list[list[Any]]:
-        return [[thaw(fit) if isinstance(fit, FrozenRegressor) else fit for fit in fits] for fits in self.members]
-
     def regress(self, member: int, component: IntArray, table: FloatArray) -> FloatArray:
         result = np.zeros(len(component))
         for code in np.unique(component):
-            fit, own = self._live[member][code], table[component == code]
+            fit, own = self.members[member][code], table[component == code]
             is_means = isinstance(fit, np.ndarray)
             result[component == code] = (
                 fit[own[:, 0].astype(int)] if is_means else fit.predict(own[:, self.columns[code]])
             )
         return result
-
-    def frozen(self) -> "Regressors":
-        """The same, in a form that a model file can hold."""
-        plain = (np.ndarray, TreeArrays, FrozenRegressor)
-        return replace(
-            self, members=[[f if isinstance(f, plain) else freeze(f) for f in fits] for fits in self.members]
-        )
 
 
 def fit_regressors(examples: Examples, regressor: Any, rng: np.random.Generator, progress: Progress) -> Regressors:

@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.storage import stored
 from compcate.units import Flattening, Units
 from compcate.units.covariates import Encoding
 
@@ -61,7 +60,6 @@ def pool(values: Tensor, slot: Tensor, size: int) -> Tensor:
     return torch.stack([total, low, high, total / count[:, None, None]], -1)
 
 
-@stored
 @dataclass(frozen=True)
 class Features:
     """Turns units into `Rows`, with the columns and classes of training."""

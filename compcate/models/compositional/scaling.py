@@ -8,7 +8,6 @@ from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.rows import FIRST_COVARIATE, LEAF, POOLS, Rows
-from compcate.models.storage import stored
 from compcate.units.trees import groups
 
 LONG_TAIL = 7
@@ -21,7 +20,6 @@ def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
     return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > tail * np.median(positive))
 
 
-@stored
 @dataclass(frozen=True)
 class Scaling:
     """A variable's position is asinh((value - centre) / width), shifted and scaled to be -1 to 1 in training.

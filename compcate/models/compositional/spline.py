@@ -14,14 +14,12 @@ from compcate.models.compositional.noise import Noise
 from compcate.models.compositional.rows import LEAF, POOLS, Rows, Step
 from compcate.models.compositional.spline_search import TermSearch
 from compcate.models.estimator import Progress
-from compcate.models.storage import stored
 from compcate.units.trees import groups
 
 _SEARCHED_ROWS = 3_000  # of each class
 _FITTED_ROWS = 15_000
 
 
-@stored
 @dataclass(frozen=True)
 class ClassSpline:
     """A sum over columns of coefficient x product of the component's own atoms x one atom of its inputs."""
@@ -32,7 +30,6 @@ class ClassSpline:
     members: FloatArray  # (members, columns)
 
 
-@stored
 @dataclass(frozen=True)
 class Spline:
     classes: list[ClassSpline | None]

@@ -10,14 +10,12 @@ from torch import Tensor
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.examples import Examples
 from compcate.models.compositional.rows import Learner, Rows, Step
-from compcate.models.storage import stored
 
 _SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's weights
 _SMALLEST = 0.1
 _JUDGED_ROWS = 20_000
 
 
-@stored
 @dataclass(frozen=True)
 class Stack:
     """A weighted mean of learners. A class and arm whose weights are all 0 has no model."""

@@ -8,14 +8,12 @@ import pandas as pd
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.errors import InputError, quoted
 from compcate.models.compositional.rows import Features
-from compcate.models.storage import stored
 from compcate.units import Units
 
 FEW = 5
 _MARGIN = 0.25  # of the class's range: new data always falls a little outside the old
 
 
-@stored
 @dataclass(frozen=True)
 class ClassSupport:
     features: Features

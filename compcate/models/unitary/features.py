@@ -5,11 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.models.storage import stored
 from compcate.units import Flattening, Units
 
 
-@stored
 @dataclass(frozen=True)
 class FlatFeatures:
     """The paper's flattening, then what a forest cannot add up by itself: size, depth and each covariate's total."""

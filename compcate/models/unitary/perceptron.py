@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from compcate.arrays import FloatArray
+from compcate.models.adam import Adam
 from compcate.models.estimator import Progress
-from compcate.models.storage import stored
 
 _MEMBERS = 5  # each stops early on its own fifth of the rows, so that together they learn from all
 _WIDTH = 64
@@ -33,7 +33,6 @@ def _compress(x: FloatArray, typical: FloatArray) -> FloatArray:
     return x
 
 
-@stored
 @dataclass(frozen=True)
 class FlatScaling:
     """Inputs and outcomes on the scale where a network learns well. Heavy tails go on a log scale."""
@@ -91,20 +90,7 @@ def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
         return [weight, torch.zeros(_MEMBERS, 1, outputs)]
 
     layers = [*layer(columns, _WIDTH, 0.5), *layer(_WIDTH, _WIDTH, 1.0), *layer(_WIDTH, 1, 0.1)]
-    return [weight.requires_grad_() for weight in (*layers, torch.zeros(_MEMBERS, columns, 1))]
-
-
-def _adam_step(
-    weights: list[torch.Tensor], moments: list[tuple[torch.Tensor, torch.Tensor]], rate: float, step: int
-) -> None:
-    """AdamW. The first use of torch.optim imports torch's compiler, which takes longer than a whole fit."""
-    size = rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-    for weight, (mean, square) in zip(weights, moments, strict=True):
-        gradient, weight.grad = weight.grad, None
-        assert gradient is not None
-        mean.lerp_(gradient, 0.1)
-        square.lerp_(gradient.square_(), 0.01)
-        weight.detach().mul_(1 - rate * _DECAY).addcdiv_(mean, square.add(1e-16).sqrt_(), value=-size)
+    return [*layers, torch.zeros(_MEMBERS, columns, 1)]
 
 
 def _split(rows: int, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
@@ -115,7 +101,6 @@ def _split(rows: int, generator: torch.Generator) -> tuple[torch.Tensor, torch.T
     return (turned[:, held:], turned[:, :held]) if held else (turned, turned)
 
 
-@stored
 @dataclass(frozen=True)
 class Perceptron:
     """The mean of a few networks, each at the step where its held-out error was least."""
@@ -129,14 +114,17 @@ class Perceptron:
         scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
         inputs, targets = (torch.tensor(a, dtype=torch.float32) for a in (scaling.inputs(x), scaling.targets(y)))
         training, held = _split(len(y), generator)
-        weights = _initial(x.shape[1], generator)
-        best, least, waited = [weight.detach().clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
+        adam = Adam(_initial(x.shape[1], generator), memory=0.99, decay=_DECAY)
+        weights = adam.weights
+        best, least, waited = [weight.clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
-        moments = [(torch.zeros_like(weight), torch.zeros_like(weight)) for weight in weights]
-        for step in range(1, steps + 1):
+
+        def batch_loss(current: list[torch.Tensor]) -> torch.Tensor:
             rows = training[:, torch.randint(training.shape[1], (min(_BATCH, len(y)),), generator=generator)]
-            _loss(_forward(weights, inputs[rows]), targets[rows], scaling.log_link).sum().backward()
-            _adam_step(weights, moments, rate * min(step / 30, 1 - (step - 1) / steps), step)
+            return _loss(_forward(current, inputs[rows]), targets[rows], scaling.log_link).sum()
+
+        for step in range(1, steps + 1):
+            adam.step(batch_loss, rate * min(step / 30, 1 - (step - 1) / steps))
             if step % _CHECK_EVERY:
                 continue
             progress(step / steps)

@@ -7,7 +7,6 @@ import pandas as pd
 
 from compcate.arrays import FloatArray, TextArray
 from compcate.errors import InputError, quoted
-from compcate.models.storage import stored
 from compcate.models.tree_arrays import TreeArrays
 from compcate.units import Units
 from compcate.units.covariates import Encoding
@@ -15,7 +14,6 @@ from compcate.units.covariates import Encoding
 LEAST_OVERLAP = 0.05
 
 
-@stored
 @dataclass(frozen=True)
 class FlatSupport:
     """What the training units covered."""

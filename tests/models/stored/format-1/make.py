@@ -115,7 +115,7 @@ CASES = {
     "default-additive": ("compositional", summed, 50, {}),
     "default-steps": ("compositional", steps, 120, {}),
     "default-labelled": ("compositional", labelled, 50, QUICK),
-    "default-overlap": ("compositional", summed, 160, QUICK),
+    "default-overlap": ("compositional", summed, 600, QUICK),
     "neural": ("neural", smooth, 40, QUICK),
     "neural-logged": ("neural", times, 40, QUICK),
     "neural-ceilings": ("neural", stocks, 60, {}),
@@ -135,8 +135,9 @@ CASES = {
     "front-door": ("front-door", door, 60, {"learner": "spline"}),
     "front-door-own-regressor": ("front-door", door, 40, OWN | QUICK | {"confounded_root": False}),
     **{name: (name, summed, 40, QUICK) for name in UNITARY},
+    "planner-cost-lopsided": ("planner-cost", summed, 600, QUICK),
     "x-learner-labelled": ("x-learner", labelled, 40, QUICK),
-    "causal-forest-overlap": ("causal-forest", summed, 160, QUICK),
+    "double-ml-overlap": ("double-ml", summed, 600, QUICK),
     "network-log-link": ("network", times, 60, QUICK),
 }
 
@@ -157,8 +158,10 @@ def new_units(world):
 def fit(case, name, world, count, settings):
     frame = world(np.random.default_rng(0), count, 4)
     arm = np.arange(count) % 2
-    if case.endswith("overlap"):
-        arm |= frame.groupby("unit_id", sort=False)["unit_age"].first().to_numpy() < 2
+    if case.endswith(("overlap", "lopsided")):
+        arm = np.where(
+            frame.groupby("unit_id", sort=False)["unit_age"].first() < 3, 1, arm * (np.arange(count) % 3 == 0)
+        )
     train = read(frame).observe(arm)
     if name == "front-door":
         return compcate.FrontDoorModel(["scan"], **settings).fit(train)

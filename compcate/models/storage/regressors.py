@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from compcate.errors import InputError, quoted
 from compcate.io.files import MAX_BYTES
-from compcate.models.storage import stored
 
 # Beyond what skops trusts. Whole packages cannot be trusted: NumPy and scikit-learn hold functions that run code.
 _TRUSTED = re.compile(
@@ -33,7 +32,6 @@ _TRUSTED = re.compile(
 )
 
 
-@stored
 @dataclass(frozen=True, eq=False)
 class FrozenRegressor:
     """A regressor, fitted or not, as skops wrote it."""
@@ -43,7 +41,7 @@ class FrozenRegressor:
 
 
 def freeze(regressor: Any) -> FrozenRegressor:
-    """The regressor in a form that `storage.pack` takes. What could not be opened again is refused now."""
+    """The regressor as plain bytes. What could not be opened again is refused now."""
     import skops.io
 
     name = type(regressor).__name__

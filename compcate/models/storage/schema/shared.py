@@ -1,0 +1,12 @@
+"""The records that models of any family hold."""
+
+from compcate.models.storage.schema.kind import kind
+
+KINDS = {
+    "about": kind("models.storage.about:About", "outcome unit columns ignore"),
+    "encoding": kind("units.covariates:Encoding", "numeric levels"),
+    "flattening": kind("units.flatten:Flattening", "encoding classes whole means counts"),
+    "propensity": kind("models.unit_overlap:UnitOverlap", "flattening boosters share"),
+    "trees": kind("models.tree_arrays:TreeArrays", "n_features roots children feature threshold nan_left value"),
+    "scikit-learn": kind("models.storage.regressors:FrozenRegressor", "content", version="sklearn_version"),
+}
