@@ -11,14 +11,23 @@ def arm_files(arms: list[str], control: Path | None, treated: Path | None) -> di
         raise InputError("Give a file with --control, --treated or both, or one for each arm with --arm NAME=FILE.")
     if arms and (control or treated):
         raise InputError("--arm takes the place of --control and --treated. The first --arm is the control.")
+    files = named_arms(arms)
+    for name, file in files.items():
+        if file is None:
+            raise InputError(f"--arm {quoted(name)}: write NAME=FILE, such as more_memory=after.log.")
+    return {name: file for name, file in files.items() if file}
+
+
+def named_arms(arms: list[str]) -> dict[str, Path | None]:
+    """Each `NAME=FILE`, or `NAME` alone."""
     if len(arms) == 1:
-        raise InputError("Give --arm once for each of two or more arms. For one file, use --control or --treated.")
-    files: dict[str, Path] = {}
+        raise InputError("Give --arm once for each of two or more arms. The first is the control.")
+    files: dict[str, Path | None] = {}
     for arm in arms:
         name, _, file = arm.partition("=")
-        if not name.strip() or not file:
-            raise InputError(f"--arm {quoted(arm)}: write NAME=FILE, such as more_memory=after.log.")
+        if not name.strip():
+            raise InputError(f"--arm {quoted(arm)}: the arm needs a name. Write NAME=FILE.")
         if name.strip().casefold() in map(str.casefold, files):
             raise InputError(f"--arm {quoted(arm)}: another arm has this name.")
-        files[name.strip()] = Path(file).expanduser()
+        files[name.strip()] = Path(file).expanduser() if file else None
     return files

@@ -1,21 +1,33 @@
-"""`compcate collect`: run a workload under both arms, and record its plans."""
+"""`compcate collect`: run a workload under each arm, and record its plans."""
 
 import hashlib
+import re
 import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from compcate.errors import InputError
+from compcate.cli.arm_options import named_arms
+from compcate.errors import InputError, quoted
 
 if TYPE_CHECKING:
+    from compcate.postgres.collect.changes import Change
     from compcate.postgres.collect.collector import Progress
+    from compcate.postgres.collect.session import Arm
 
 BENCHMARK_QUERIES = 1600
+_FILE_NAME = re.compile(r"\w[\w+-]{0,62}")
+
+
+class Kept(StrEnum):
+    median = "median"
+    fastest = "fastest"
 
 
 def _file(text: str) -> Any:
@@ -32,12 +44,21 @@ def collect(
     workload: Annotated[Path | None, _file("SQL statements, separated by semicolons.")] = None,
     dsn: Annotated[str | None, typer.Option(help="Your database. Without it, a throw-away cluster is used.")] = None,
     treated_dsn: Annotated[str | None, typer.Option(help="Another database for the treated arm.")] = None,
-    both_set: Annotated[list[str] | None, _setting("--set", "both arms")] = None,
+    both_set: Annotated[list[str] | None, _setting("--set", "every arm")] = None,
     control_set: Annotated[list[str] | None, _setting("--control-set", "the control arm")] = None,
     treated_set: Annotated[list[str] | None, _setting("--treated-set", "the treated arm")] = None,
     indexes: Annotated[Path | None, _file("The treated arm's CREATE INDEX statements. With --dsn: HypoPG.")] = None,
+    arm: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=FILE]",
+            help="In place of the control and treated options: one for each arm, the control first. "
+            "FILE holds its SET and CREATE INDEX statements.",
+        ),
+    ] = None,
     setup: Annotated[Path | None, _file("A psql script or dump that fills the throw-away cluster.")] = None,
-    repeats: Annotated[int, typer.Option(help="Runs of each query in each arm. The median one is kept.")] = 5,
+    repeats: Annotated[int, typer.Option(help="Runs of each query in each arm.")] = 5,
+    keep: Annotated[Kept, typer.Option(help="Which run is kept. On a busy machine, the fastest.")] = Kept.median,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="A longer run is kept as a lower bound.")] = 30,
     plan_only: Annotated[bool, typer.Option("--plan-only", help="Plan each query, and run none.")] = False,
     allow_function: Annotated[
@@ -49,46 +70,49 @@ def collect(
     scale: Annotated[float, typer.Option(min=0.001, max=1000, help="The benchmark's size; 1 is 20,000 posts.")] = 1,
     seed: Annotated[int, typer.Option(help="For the order of the arms, and the benchmark's queries.")] = 0,
 ) -> None:
-    """Run SQL under both arms, and record the plans and their units table.
+    """Run SQL under each arm, and record the plans and their units table.
 
     Each statement runs read-only and is rolled back. With only --out, this records the built-in benchmark.
     """
     from compcate.postgres import benchmark
     from compcate.postgres.collect import collector
+    from compcate.postgres.collect.changes import Change
     from compcate.postgres.collect.recording import UNITS
-    from compcate.postgres.collect.session import Arm
     from compcate.postgres.collect.sql import Statement, read_statements
 
     if context.args:  # never shown: they may be the rest of a connection string
         raise InputError("There are unexpected arguments; see --help. A connection string with spaces needs quotes.")
     _check_sources(workload, dsn, treated_dsn, setup, indexes)
-    protocol = collector.Protocol(repeats, timeout, plan_only, seed, allow_function or ())
-    settings = [_settings([*(both_set or []), *(own or [])]) for own in (control_set, treated_set)]
+    protocol = collector.Protocol(repeats, timeout, plan_only, seed, allow_function or (), keep == Kept.fastest)
     is_benchmark = dsn is None and not setup
-    if is_benchmark and not (control_set or treated_set or indexes):
-        settings = [benchmark.CONTROL_SETTINGS | settings[0], benchmark.TREATED_SETTINGS | settings[1]]
-        index_script = benchmark.index_script()
-    elif settings[0] == settings[1] and not indexes and treated_dsn in (None, dsn) and not plan_only:
-        raise InputError("The two arms are the same. Give --treated-set, --indexes or --treated-dsn.")
+    if arm and (control_set or treated_set or indexes or treated_dsn):
+        raise InputError("--arm takes the place of --control-set, --treated-set, --treated-dsn and --indexes.")
+    if arm or (is_benchmark and not (control_set or treated_set or indexes)):
+        changes = _named_changes(arm or ["control", "treated"], _settings(both_set), is_benchmark)
     else:
-        index_script = _text(indexes)
+        changes = {
+            "control": Change(_settings(both_set) | _settings(control_set)),
+            "treated": Change(_settings(both_set) | _settings(treated_set), _text(indexes), str(indexes)),
+        }
+        if changes["control"] == changes["treated"] and treated_dsn in (None, dsn) and not plan_only:
+            raise InputError("The two arms are the same. Give --treated-set, --indexes or --treated-dsn.")
     if workload:
         statements = read_statements(workload)
     else:
         statements = [Statement(f"q{n:04}", sql) for n, sql in enumerate(benchmark.generate_queries(queries, seed), 1)]
 
     with ExitStack() as stack:
-        local_data, hypothetical = None, []
+        local_data = None
         if dsn is None:
             script = benchmark.setup_script(scale) if is_benchmark else _text(setup)
-            dsns = _load_cluster(stack, script, index_script, (str(setup or "The benchmark"), str(indexes)))
+            arms = _on_cluster(stack, changes, script, str(setup or "The benchmark"))
+            control, *others = (change.indexes for change in changes.values())
             local_data = {
                 "source": f"the question-and-answer benchmark at scale {scale:g}" if is_benchmark else "a setup script",
-                "sha256": hashlib.sha256(f"{script}\0{index_script}".encode()).hexdigest()[:16],
+                "sha256": hashlib.sha256("\0".join([script + control, *others]).encode()).hexdigest()[:16],
             }
         else:
-            dsns, hypothetical = (dsn, treated_dsn or dsn), read_statements(indexes) if indexes else []
-        arms = Arm(dsns[0], settings[0]), Arm(dsns[1], settings[1], hypothetical)
+            arms = _on_server(changes, dsn, treated_dsn or dsn)
         try:
             result = collector.collect(statements, arms, out, protocol, _reporter(), local_data)
         except KeyboardInterrupt:
@@ -96,11 +120,13 @@ def collect(
             raise
 
     _say(f"Recorded {result.recorded} of {len(statements)} queries; {len(result.failures)} failed.")
-    if hypothetical and not plan_only:
-        _say("The treated arm was planned with hypothetical indexes, and so was not run.")
+    for name in (name for name in arms if arms[name].hypothetical_indexes and not plan_only):
+        _say(f"The {name} arm was planned with hypothetical indexes, and so was not run.")
     for note in result.table.notes:
         _say(note)
     _say(f"The units table is {out / UNITS}.")
+    if list(arms) != ["control", "treated"]:
+        _say(f"To fit it, give --control {next(iter(arms))}.")
 
 
 def _check_sources(
@@ -116,14 +142,37 @@ def _check_sources(
         raise InputError("Give the queries to run with --workload FILE.")
 
 
-def _settings(pairs: list[str]) -> dict[str, str]:
+def _settings(pairs: list[str] | None) -> dict[str, str]:
+    from compcate.postgres.collect.changes import unquoted
+
     settings = {}
-    for pair in pairs:
+    for pair in pairs or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not name or not equals:
             raise InputError("Write each setting as NAME=VALUE, such as work_mem=50MB.")
-        settings[name.lower()] = value[1:-1] if len(value) > 1 and value[0] == value[-1] == "'" else value
+        settings[name.lower()] = unquoted(value)
     return settings
+
+
+def _named_changes(arms: list[str], shared: dict[str, str], is_benchmark: bool) -> dict[str, "Change"]:
+    """A name alone is the benchmark's arm of that name, where the benchmark is run, and otherwise no change."""
+    from compcate.postgres import benchmark
+    from compcate.postgres.collect.changes import Change, read_change
+
+    built_in = benchmark.arms() if is_benchmark else {}
+    changes: dict[str, Change] = {}
+    for name, file in named_arms(arms).items():
+        if not _FILE_NAME.fullmatch(name):
+            raise InputError(f"--arm {quoted(name)}: the name is also a file's, so use letters, digits, _, - and +.")
+        own = read_change(file) if file else built_in.get(name, Change())
+        change = replace(own, settings={**shared, **own.settings} if file else {**own.settings, **shared})
+        if same := [other for other in changes if changes[other] == change]:
+            raise InputError(
+                f"The arms {quoted(same[0])} and {quoted(name)} are the same. "
+                "Give each its SET and CREATE INDEX statements with --arm NAME=FILE."
+            )
+        changes[name] = change
+    return changes
 
 
 def _text(path: Path | None) -> str:
@@ -132,11 +181,33 @@ def _text(path: Path | None) -> str:
     return read_text(path) if path else ""
 
 
-def _load_cluster(stack: ExitStack, setup: str, indexes: str, names: tuple[str, str]) -> tuple[str, str]:
+def _on_cluster(stack: ExitStack, changes: dict[str, "Change"], setup: str, setup_name: str) -> dict[str, "Arm"]:
+    """Arms with the same indexes share a database."""
     from compcate.postgres.collect.cluster import throwaway_cluster
+    from compcate.postgres.collect.session import Arm
 
     _say("Starting a throw-away cluster and loading its data.")
-    return stack.enter_context(throwaway_cluster()).create_arms(setup, indexes, names)
+    cluster = stack.enter_context(throwaway_cluster())
+    dsns = {"": cluster.load(setup, setup_name)}
+    for change in changes.values():
+        if change.indexes not in dsns:
+            dsns[change.indexes] = cluster.copy_with(change.indexes, change.source)
+    return {name: Arm(dsns[change.indexes], change.settings) for name, change in changes.items()}
+
+
+def _on_server(changes: dict[str, "Change"], control_dsn: str, other_dsn: str) -> dict[str, "Arm"]:
+    from compcate.io.files import Upload
+    from compcate.postgres.collect.session import Arm
+    from compcate.postgres.collect.sql import read_statements
+
+    return {
+        name: Arm(
+            other_dsn if position else control_dsn,
+            change.settings,
+            read_statements(Upload(change.source, change.indexes.encode())) if change.indexes else [],
+        )
+        for position, (name, change) in enumerate(changes.items())
+    }
 
 
 def _reporter() -> Callable[["Progress"], None]:

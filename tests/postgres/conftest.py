@@ -27,7 +27,7 @@ def cluster(binaries):
 @pytest.fixture(scope="session")
 def site(cluster):
     """The DSNs of a small copy of the benchmark, without and with its indexes."""
-    return cluster.create_arms(setup_script(0.05), index_script(), ("setup", "indexes"))
+    return cluster.load(setup_script(0.05), "setup"), cluster.copy_with(index_script(), "indexes")
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def records(folder, arm):
 
 @pytest.fixture
 def arms(database):
-    return Arm(database[1], {"test.pause": "30"}), Arm(database[1], {"test.pause": "0"})
+    return {"control": Arm(database[1], {"test.pause": "30"}), "treated": Arm(database[1], {"test.pause": "0"})}
 
 
 @pytest.fixture
@@ -37,10 +37,22 @@ def runs(monkeypatch):
 
 def test_arms_take_turns_in_random_order_and_the_median_run_is_kept(arms, runs, tmp_path):
     collect(workload(COUNT), arms, tmp_path, Protocol(repeats=9))
-    rounds = np.array([arms.index(arm) for arm, _ in runs]).reshape(9, 2)
+    rounds = np.array([int(arm is arms["treated"]) for arm, _ in runs]).reshape(9, 2)
     assert {tuple(order) for order in rounds} == {(0, 1), (1, 0)}
     medians = [statistics.median(records(tmp_path, arm)[0]["runs_ms"]) for arm in ("control", "treated")]
     np.testing.assert_allclose(read_units(tmp_path / "units.parquet").outcomes("additive"), [medians], atol=1e-4)
+
+
+def test_named_arms_keep_their_fastest_runs_and_resume(arms, runs, tmp_path):
+    arms = {"now": arms["control"], "b": arms["treated"], "c": Arm(arms["control"].dsn, {"work_mem": "1MB"})}
+    for queries in ([COUNT], [COUNT, "select 1"]):
+        rows = collect(workload(*queries), arms, tmp_path, Protocol(repeats=3, keep_fastest=True)).table.frame
+    assert len(runs) == 2 * 3 * 3
+    for name in arms:
+        fastest = [min(record["runs_ms"]) for record in records(tmp_path, name)]
+        np.testing.assert_allclose(rows[rows.treatment == name].groupby("unit_id").outcome.sum(), fastest, atol=1e-4)
+    with pytest.raises(InputError, match="differs from this one in: keep"):
+        collect(workload(COUNT, "select 1"), arms, tmp_path, Protocol(repeats=3))
 
 
 def test_a_time_out_is_kept_as_a_lower_bound(arms, tmp_path):
@@ -61,7 +73,10 @@ def test_plan_only_runs_nothing(arms, tmp_path):
 
 def test_an_arm_with_hypothetical_indexes_is_planned_and_not_run(database, create_extension, tmp_path):
     create_extension("hypopg")
-    arms = Arm(database[1]), Arm(database[1], {}, [Statement("i", "create index on items (size)")])
+    arms = {
+        "control": Arm(database[1]),
+        "treated": Arm(database[1], {}, [Statement("i", "create index on items (size)")]),
+    }
     rows = collect(workload("select * from items where size = 3"), arms, tmp_path, Protocol(repeats=1)).table.frame
     assert rows.component[rows.treatment == 1].str.contains("Index").any()
     assert (rows.outcome.isna() == (rows.treatment == 1)).all()
@@ -106,7 +121,7 @@ def test_a_recording_is_never_mixed_with_another_or_overwritten(arms, tmp_path):
     collect(workload(COUNT), arms, tmp_path, Protocol(repeats=1))
     before = records(tmp_path, "control")
     with pytest.raises(InputError, match="control_settings"):
-        collect(workload(COUNT), arms[::-1], tmp_path, Protocol(repeats=1))
+        collect(workload(COUNT), arms | {"control": arms["treated"]}, tmp_path, Protocol(repeats=1))
     with pytest.raises(InputError, match="would be lost"):
         collect(workload("select 1"), arms, tmp_path, Protocol(repeats=1))
     (tmp_path / "recording.json").unlink()

@@ -71,6 +71,25 @@ def test_a_database_for_each_arm_gives_the_table_that_plans_gives(site, tmp_path
     assert read_units(tmp_path / "units.parquet").changes_shape.all()
 
 
+def test_each_arms_file_gives_its_settings_and_indexes(database, create_extension, tmp_path):
+    create_extension("hypopg")
+    (tmp_path / "w.sql").write_text("select * from items where size = 3")
+    (tmp_path / "index.sql").write_text("SET enable_bitmapscan TO off; -- why\nCREATE INDEX ON items (size);")
+    (tmp_path / "memory.sql").write_text("set local /* more */ work_mem = '8MB'")
+    options = ["collect", "--dsn", database[1], "--workload", tmp_path / "w.sql", "--out", tmp_path, "--arm", "now"]
+    compcate(*options, *(f"--arm={name}={tmp_path / name}.sql" for name in ("memory", "index")), "--repeats", 1)
+    assert json.loads((tmp_path / "recording.json").read_text())["design"]["memory_settings"]["work_mem"] == "8MB"
+    arms = [f"--arm={name}={tmp_path / name}.jsonl.gz" for name in ("now", "memory", "index")]
+    assert "--control now" in compcate("plans", *arms, "--out", tmp_path / "again.parquet").stderr
+    rows = pd.read_parquet(tmp_path / "again.parquet")
+    pd.testing.assert_frame_equal(rows, pd.read_parquet(tmp_path / "units.parquet"))
+    scans = rows[rows.component_group == "scan"].set_index("treatment").component
+    assert scans.to_dict() == {"now": "Seq Scan", "memory": "Seq Scan", "index": "Index Scan"}
+    for arm, cause in [("same", "are the same"), ("../up", "also a file's"), (f"w={tmp_path}/w.sql", "line 1: an arm")]:
+        with pytest.raises(InputError, match=cause):
+            compcate(*options, "--arm", arm)
+
+
 def test_a_setup_script_is_never_run_on_a_users_database(database, tmp_path):
     (tmp_path / "s.sql").write_text("drop table items")
     with pytest.raises(InputError, match="never run on your database"):

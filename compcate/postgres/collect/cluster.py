@@ -6,6 +6,7 @@ import shutil
 import stat
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _INSTALL_FOLDERS = (
     "Applications/Postgres.app/Contents/Versions/*/bin",
 )
 _LONGEST_SOCKET_FOLDER = 60  # a socket's whole path has to fit in about 100 bytes
+_LOADED = "control"
 _CONFIGURATION = """
 listen_addresses = ''
 port = 5432
@@ -77,15 +79,20 @@ class Cluster:
             errors = re.findall(r"<stdin>:(\d+): (?:ERROR|FATAL|error): +(.*)", said)
             raise InputError(f"{name}, line {errors[-1][0]}: {errors[-1][1]}" if errors else f"{name}: {said.strip()}")
 
-    def create_arms(self, setup: str, indexes: str, names: tuple[str, str]) -> tuple[str, str]:
-        """The DSNs of two databases with the same rows and statistics, the second of them with the indexes."""
-        self.run_script("postgres", "create database control", "The cluster")
-        self.run_script("control", setup, names[0])
-        self.run_script("control", "vacuum (freeze, analyze)", "The cluster")
-        self.run_script("postgres", "create database treated template control", "The cluster")
-        self.run_script("treated", indexes, names[1])
-        self.run_script("treated", _ANALYZE_EXPRESSION_INDEXES + "checkpoint", "The cluster")
-        return self.dsn("control"), self.dsn("treated")
+    def load(self, setup: str, name: str) -> str:
+        """The DSN of a database that this script has filled, with fresh statistics."""
+        self.run_script("postgres", f"create database {_LOADED}", "The cluster")
+        self.run_script(_LOADED, setup, name)
+        self.run_script(_LOADED, "vacuum (freeze, analyze); checkpoint", "The cluster")
+        return self.dsn(_LOADED)
+
+    def copy_with(self, indexes: str, name: str) -> str:
+        """The DSN of a copy of the loaded database, with the same rows and statistics and with these indexes."""
+        copy = f"indexed_{uuid.uuid4().hex}"
+        self.run_script("postgres", f"create database {copy} template {_LOADED}", "The cluster")
+        self.run_script(copy, indexes, name)
+        self.run_script(copy, _ANALYZE_EXPRESSION_INDEXES + "checkpoint", "The cluster")
+        return self.dsn(copy)
 
 
 def find_binaries() -> Path | None:

@@ -5,7 +5,7 @@ import os
 import platform
 import random
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -30,6 +30,7 @@ class Protocol:
     plan_only: bool = False
     seed: int = 0
     allowed_functions: Collection[str] = ()
+    keep_fastest: bool = False  # in place of the median run; other work on a machine only ever adds time
 
     def __post_init__(self) -> None:
         if self.repeats < 1:
@@ -54,21 +55,22 @@ class Collected:
 
 def collect(
     workload: Sequence[Statement],
-    arms: tuple[Arm, Arm],
+    arms: Mapping[str, Arm],
     folder: Path,
     protocol: Protocol,
     report: Callable[[Progress], None] = lambda progress: None,
     local_data: dict[str, Any] | None = None,
 ) -> Collected:
-    """Record each query that `folder` does not have yet.
+    """Record each query that `folder` does not have yet. The first arm is the control.
 
     `local_data` describes what was loaded into a throw-away cluster, whose address means nothing.
     """
     with ExitStack() as stack:
         sessions = [
-            stack.enter_context(closing(Session(arm, protocol.timeout_s, protocol.allowed_functions))) for arm in arms
+            stack.enter_context(closing(Session(arm, protocol.timeout_s, protocol.allowed_functions)))
+            for arm in arms.values()
         ]
-        recording = Recording(folder, workload, _design(sessions, protocol, local_data))
+        recording = Recording(folder, workload, list(arms), _design(list(arms), sessions, protocol, local_data))
         remaining, failures, loads = recording.remaining(), {}, []
         first = len(recording)
         report(Progress(first, len(workload)))
@@ -93,7 +95,7 @@ def collect(
 
 
 def _measure_with_retry(statement: Statement, sessions: list[Session], protocol: Protocol) -> list[Record]:
-    """A restart breaks both arms' connections, one after the other. A query that breaks a third is given up."""
+    """A restart breaks every arm's connection, one after the other. A query that breaks one more is given up."""
     for _ in sessions:
         try:
             return _measure(statement, sessions, protocol)
@@ -103,7 +105,7 @@ def _measure_with_retry(statement: Statement, sessions: list[Session], protocol:
 
 
 def _measure(statement: Statement, sessions: list[Session], protocol: Protocol) -> list[Record]:
-    """Each arm's run with the median time, whole, so that its operators' times add up."""
+    """Each arm's run with the median or the least time, whole, so that its operators' times add up."""
     plans = [session.plan(statement.sql) for session in sessions]
     for plan in plans:
         plan_from_explain(plan[0], "EXPLAIN")  # a plan past the limits fails now, and not the whole recording later
@@ -111,11 +113,11 @@ def _measure(statement: Statement, sessions: list[Session], protocol: Protocol) 
     # EXPLAIN ANALYZE ignores hypothetical indexes, so it would measure the other arm's plan.
     order = [arm for arm, session in enumerate(sessions) if not session.arm.hypothetical_indexes]
     shuffler = random.Random(f"{protocol.seed} {statement.sql}")
-    middle = (protocol.repeats - 1) // 2
+    kept = 0 if protocol.keep_fastest else (protocol.repeats - 1) // 2
     for _ in range(0 if protocol.plan_only else protocol.repeats):
         shuffler.shuffle(order)
         for arm in order:
-            if runs[arm].count(None) < protocol.repeats - middle:  # or else the median is already a time-out
+            if runs[arm].count(None) < protocol.repeats - kept:  # or else the kept run is already a time-out
                 runs[arm].append(sessions[arm].run(statement.sql))
 
     records: list[Record] = []
@@ -124,14 +126,16 @@ def _measure(statement: Statement, sessions: list[Session], protocol: Protocol) 
         ranked = sorted(repeats, key=lambda run: run[0]["Execution Time"] if run else math.inf)
         if not repeats:
             records.append({"plan": plan})
-        elif len(ranked) > middle and ranked[middle]:
-            records.append({"plan": ranked[middle], "runs_ms": times})
+        elif len(ranked) > kept and ranked[kept]:
+            records.append({"plan": ranked[kept], "runs_ms": times})
         else:
             records.append({"plan": plan, "runs_ms": times, "timed_out_ms": session.timeout_ms})
     return records
 
 
-def _design(sessions: list[Session], protocol: Protocol, local_data: dict[str, Any] | None) -> dict[str, Any]:
+def _design(
+    names: list[str], sessions: list[Session], protocol: Protocol, local_data: dict[str, Any] | None
+) -> dict[str, Any]:
     design: dict[str, Any] = {
         "postgresql": " and ".join(dict.fromkeys(session.version for session in sessions)),
         "hardware": hardware() if local_data else "the database server's",
@@ -139,13 +143,18 @@ def _design(sessions: list[Session], protocol: Protocol, local_data: dict[str, A
         "repeats": 0 if protocol.plan_only else protocol.repeats,
         "timeout_s": protocol.timeout_s,
     }
-    for name, session in zip(ARMS, sessions, strict=True):
+    for name, session in zip(names, sessions, strict=True):
         settings = {**DEFAULT_SETTINGS, **session.arm.settings}
         design[f"{name}_settings"] = {
             key: "***" if re.search("pass|secret|key|token", key.partition(".")[2]) else value
             for key, value in settings.items()
         }
-    return design | {"hypothetical_indexes": [index.sql for index in sessions[1].arm.hypothetical_indexes]}
+    imagined = [[index.sql for index in session.arm.hypothetical_indexes] for session in sessions]
+    if tuple(names) == ARMS and not imagined[0]:
+        design["hypothetical_indexes"] = imagined[1]
+    else:
+        design |= {"arms": names, "hypothetical_indexes": dict(zip(names, imagined, strict=True))}
+    return design | ({"keep": "fastest"} if protocol.keep_fastest else {})
 
 
 def hardware() -> str:

@@ -12,7 +12,7 @@ from compcate.io.files import read_bytes, write_bytes
 from compcate.io.tables import write_table
 from compcate.postgres.collect.sql import Statement
 from compcate.postgres.json_plans import RECORD_VERSION, decode_json, plans_in_value
-from compcate.postgres.table import ARMS, PlanTable, plan_table
+from compcate.postgres.table import ARMS, PlanTable, plan_table, plan_table_by_arm
 
 Record = dict[str, Any]
 ABOUT = "recording.json"
@@ -23,10 +23,12 @@ UNITS = "units.parquet"
 class Recording:
     """Each finished query is appended to a journal at once; `finish` turns the journal into the final files."""
 
-    def __init__(self, folder: Path, workload: Sequence[Statement], design: dict[str, Any]) -> None:
+    def __init__(
+        self, folder: Path, workload: Sequence[Statement], arms: Sequence[str], design: dict[str, Any]
+    ) -> None:
         """`design` is everything that has to be the same for two sittings to make one recording."""
-        self.folder, self._design = folder, design
-        self._plan_files = [folder / f"{arm}.jsonl.gz" for arm in ARMS]
+        self.folder, self._arms, self._design = folder, tuple(arms), design
+        self._plan_files = [folder / f"{arm}.jsonl.gz" for arm in arms]
         self._keys = dict(zip(workload, _numbered(statement.sql for statement in workload), strict=True))
         self._done: dict[tuple[str, int], list[Record]] = {}
         if (folder / ABOUT).exists():
@@ -63,7 +65,9 @@ class Recording:
             lines = "".join(json.dumps(record) + "\n" for record in records)
             write_bytes(path, gzip.compress(lines.encode(), mtime=0))
             plans.append(plans_in_value(records, str(path)))
-        table = plan_table(*plans)
+        table = (
+            plan_table(*plans) if self._arms == ARMS else plan_table_by_arm(dict(zip(self._arms, plans, strict=True)))
+        )
         write_table(table.frame, self.folder / UNITS)
         self._describe({"queries": len(self), **about})
         (self.folder / JOURNAL).unlink(missing_ok=True)
@@ -88,17 +92,18 @@ class Recording:
         about = self._earlier_about()
         if about.get("version") != RECORD_VERSION or not isinstance(about.get("design"), dict):
             raise InputError(f"{self.folder}: holds a recording in another format. Choose another --out.")
-        if changed := [name for name, value in self._design.items() if about["design"].get(name) != value]:
+        earlier = about["design"]
+        if changed := [name for name in self._design | earlier if earlier.get(name) != self._design.get(name)]:
             raise InputError(
                 f"{self.folder}: holds a recording that differs from this one in: {', '.join(changed)}. "
                 "Repeat the earlier command to carry it on, or choose another --out."
             )
         try:
-            control, treated = (
+            arms = [
                 dict(zip(_numbered(record["query"] for record in records), records, strict=True))
                 for records in map(_read_records, self._plan_files)
-            )
-            self._done = {key: [control[key], treated[key]] for key in control if key in treated}
+            ]
+            self._done = {key: [arm[key] for arm in arms] for key in arms[0] if all(key in arm for arm in arms)}
             for entry in _read_records(self.folder / JOURNAL):
                 self._done[entry["query"], entry["occurrence"]] = entry["arms"]
         except (KeyError, TypeError):
