@@ -4,9 +4,9 @@ import itertools
 import math
 from collections.abc import Collection
 
-from compcate.postgres.covariates import ROW_HEADER_BYTES
 from compcate.postgres.operators import JOINS, MANY_INPUTS
 from compcate.postgres.table import OVERHEAD
+from compcate.postgres.table.covariates import ROW_HEADER_BYTES
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Node, Tree
 

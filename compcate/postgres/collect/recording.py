@@ -11,7 +11,7 @@ from compcate.errors import InputError
 from compcate.io.files import read_bytes, write_bytes
 from compcate.io.tables import write_table
 from compcate.postgres.collect.sql import Statement
-from compcate.postgres.json_plans import RECORD_VERSION, decode_json, plans_in_value
+from compcate.postgres.reading.json_plans import RECORD_VERSION, decode_json, plans_in_value
 from compcate.postgres.table import ARMS, PlanTable, plan_table, plan_table_by_arm
 
 Record = dict[str, Any]

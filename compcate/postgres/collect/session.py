@@ -15,7 +15,7 @@ from psycopg.sql import SQL, Identifier
 from compcate.errors import CompcateError, InputError, quoted
 from compcate.postgres.collect.side_effects import DEFINITIONS, SideEffects
 from compcate.postgres.collect.sql import Statement
-from compcate.postgres.json_plans import decode_json
+from compcate.postgres.reading.json_plans import decode_json
 
 # With these off, a query's time is the sum of its operators' times. An arm may turn them on again.
 DEFAULT_SETTINGS = {"jit": "off", "max_parallel_workers_per_gather": "0"}

@@ -7,7 +7,7 @@ from typing import Any
 
 from compcate.errors import InputError, LimitError
 from compcate.postgres.plan import MAX_OPERATORS, Plan, plan_from_explain
-from compcate.postgres.text_nodes import METRICS, NEED_INPUT, add_detail, is_heading, node_fields
+from compcate.postgres.reading.text_nodes import METRICS, NEED_INPUT, add_detail, is_heading, node_fields
 
 _SUBPLAN = re.compile(r"(?:InitPlan|SubPlan)(?: \w+)?(?: \(returns [^)]*\))?|CTE (?!Scan on )(?:\S+|[^(]+)")
 _DETAIL = re.compile(r"[A-Z][\w /-]{0,40}:(?: |$)")

@@ -7,11 +7,11 @@ from itertools import accumulate
 
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Source, read_text, source_name
-from compcate.postgres.frames import unframed_lines
-from compcate.postgres.json_plans import decode_json, plans_in_value
-from compcate.postgres.logs import LoggedPlan, logged_plans
 from compcate.postgres.plan import Plan, number
-from compcate.postgres.text_plans import query_before, text_plans
+from compcate.postgres.reading.frames import unframed_lines
+from compcate.postgres.reading.json_plans import decode_json, plans_in_value
+from compcate.postgres.reading.logs import LoggedPlan, logged_plans
+from compcate.postgres.reading.text_plans import query_before, text_plans
 
 MAX_FILE_BYTES = 200_000_000
 MAX_FILE_OPERATORS = 1_000_000

@@ -4,9 +4,9 @@ import math
 import re
 from collections import defaultdict
 
-from compcate.postgres.estimates import Work, expected_work, is_blocking
 from compcate.postgres.operators import JOINS, Operator
 from compcate.postgres.plan import Plan
+from compcate.postgres.table.work import Work, expected_work, is_blocking
 
 Covariates = dict[str, float | str | None]
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from compcate.errors import InputError, quoted
-from compcate.postgres.covariates import COLUMNS, ESTIMATED, operator_covariates
-from compcate.postgres.pairing import Query, pair
 from compcate.postgres.plan import Plan
-from compcate.postgres.timing import exclusive_times
+from compcate.postgres.table.covariates import COLUMNS, ESTIMATED, operator_covariates
+from compcate.postgres.table.pairing import Query, pair
+from compcate.postgres.table.timing import exclusive_times
 
 OVERHEAD = "Overhead"
 LARGEST_ESTIMATE = 1e24  # a product of wrong row estimates can pass what a units table holds
