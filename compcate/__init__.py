@@ -20,7 +20,7 @@ _HOMES = {
     "check": "compcate.analysis.trust",
     "html_report": "compcate.plots.report",
     "CompositionalModel": "compcate.models.compositional",
-    "FrontDoorModel": "compcate.analysis.front_door",
+    "FrontDoorModel": "compcate.models.front_door",
     "WhatIf": "compcate.analysis.whatif",
     "attribute": "compcate.analysis.whatif",
     "best_parts": "compcate.analysis.whatif",

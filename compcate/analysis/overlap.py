@@ -9,7 +9,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError
-from compcate.models.unit_overlap import LEAST_PROPENSITY, UnitOverlap, unit_features, with_overlap_notes
+from compcate.models.propensity import LEAST_PROPENSITY, UnitOverlap, unit_features, with_overlap_notes
 from compcate.units import Flattening, Units
 from compcate.units.covariates import Encoding
 

@@ -75,7 +75,7 @@ def predict(
     from compcate.io.files import check_outputs
     from compcate.io.tables import table_writer
     from compcate.models import load_model
-    from compcate.models.unit_overlap import with_unit_notes
+    from compcate.models.propensity import with_unit_notes
     from compcate.units import NUMBERED_ARMS
     from compcate.units.chunks import read_units_in_chunks
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.front_door import FrontDoorModel
 from compcate.analysis.metrics import score_effects
 from compcate.analysis.wording import number
 from compcate.diagrams import Diagram, NotIdentifiableError, Query
@@ -18,6 +17,7 @@ from compcate.em4ci import Samples, Settings
 from compcate.experiments.binned import Bins
 from compcate.experiments.em4ci import DEFAULT_KS, KPoint, Problem, chosen_k, k_point
 from compcate.models import make_model
+from compcate.models.front_door import FrontDoorModel
 
 UNITARY = "x-learner"
 METHODS = {

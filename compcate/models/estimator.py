@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from compcate.errors import InputError, quoted
 from compcate.io.files import write_bytes
 from compcate.models import storage
-from compcate.models.unit_overlap import UnitOverlap, with_overlap_notes
+from compcate.models.propensity import UnitOverlap, with_overlap_notes
 from compcate.units import COMPOSITIONS, NUMBERED_ARMS, CompositionLike, Units
 
 Progress = Callable[[float], None]

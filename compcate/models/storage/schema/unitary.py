@@ -25,11 +25,11 @@ KINDS = {
     ),
     "perceptron": kind("models.unitary.perceptron:Perceptron", "scaling weights"),
     "front-door": estimator(
-        "analysis.front_door:FrontDoorModel",
+        "models.front_door:FrontDoorModel",
         "reaches confounded_root learner quick",
         chance="chance_",
         parts="parts_",
         input_ranges="input_ranges_",
     ),
-    "arm-chance": kind("analysis.front_door:ArmChance", "flattening slopes level"),
+    "arm-chance": kind("models.front_door:ArmChance", "flattening slopes level"),
 }

@@ -17,7 +17,6 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.preprocessing import StandardScaler
 
-from compcate.analysis.overlap import unit_features
 from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.diagrams import Diagram, Estimand, identify
 from compcate.diagrams.diagram import listed
@@ -25,6 +24,7 @@ from compcate.errors import InputError, quoted
 from compcate.models.compositional import CompositionalModel
 from compcate.models.compositional.effects import half_width
 from compcate.models.estimator import Estimator, Interval, Progress
+from compcate.models.propensity import unit_features
 from compcate.units import CompositionLike, Flattening, Units, trees
 
 _CHANCE = "the unit's chance of treatment"
