@@ -17,6 +17,7 @@ _HOMES = {
     "Units": "compcate.units",
     "read_units": "compcate.units",
     "write_units": "compcate.units",
+    "read_traces": "compcate.traces",
     "check": "compcate.analysis.trust",
     "html_report": "compcate.plots.report",
     "CompositionalModel": "compcate.models.compositional",

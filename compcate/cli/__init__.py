@@ -12,6 +12,7 @@ from compcate.cli.estimate import fit, predict
 from compcate.cli.plans import plans
 from compcate.cli.simulate import simulate
 from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
+from compcate.cli.traces import traces
 from compcate.cli.warm import warm
 from compcate.cli.whatif import whatif
 from compcate.errors import CompcateError
@@ -36,6 +37,7 @@ app.command()(whatif)
 app.command()(check)
 app.command()(plans)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
+app.command()(traces)
 app.command()(simulate)
 app.command()(compare)
 app.command()(figures)

@@ -20,10 +20,11 @@ from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, label
 from compcate.units.units import Units
 
 REQUIRED = ("unit_id", "node_id", "parent_id", "component")
+TIMING = ("span_start_ms", "span_end_ms")
 RESERVED = (
     *REQUIRED,
     *("treatment", "outcome", "unit_outcome", "unit_outcome_at_least", "other_arm_unknown"),
-    *("run_id", "input_role", "component_group"),
+    *("run_id", "input_role", "component_group", *TIMING),
 )
 MAX_DEPTH = 5_000
 MAX_CLASSES = 500
@@ -113,6 +114,7 @@ def units_from_table(table: Table, control: str | None = None, arms: Sequence[st
         line=table.data.index.to_numpy(np.int64)[order],
         source=table.before_line,
         arm_labels=rows.arm_labels,
+        timing=np.column_stack([rows.numbers(name)[order] for name in TIMING]) if TIMING[1] in table.data else None,
     )
 
 
@@ -130,6 +132,8 @@ def units_to_pandas(units: Units) -> pd.DataFrame:
     for name, values in (("unit_outcome", units.unit_outcome), ("unit_outcome_at_least", units.at_least)):
         if not np.isnan(values).all():
             columns[name] = values[units.tree]
+    if units.timing is not None and not np.isnan(units.timing).all():
+        columns |= dict(zip(TIMING, units.timing.T, strict=True))
     if units.other_arm_unknown.any():
         columns["other_arm_unknown"] = units.other_arm_unknown[units.unit].astype(int)
     groups = np.array(units.groups, object)[units.component]

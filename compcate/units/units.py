@@ -48,6 +48,8 @@ class Units:
 
     source: str = ""  # what stands before a line's number, as in "runs.csv, line"; "" where there is no file
     arm_labels: tuple[str, ...] = NUMBERED_ARMS  # as the table names them, control first
+    # (rows, 2) when each span of a trace started and ended. Like an outcome, it is measured after treatment.
+    timing: FloatArray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -247,6 +249,7 @@ class Units:
             outcome=self.outcome[rows],
             covariates=self.covariates.iloc[rows].reset_index(drop=True),
             line=self.line[rows],
+            timing=None if self.timing is None else self.timing[rows],
         )
 
     def take(self, which: IntArray | BoolArray | slice) -> "Units":
@@ -313,7 +316,8 @@ class Units:
 
     def with_totals_only(self, composition: CompositionLike) -> "Units":
         """The same units with each unit's outcome but none of their components'."""
-        return replace(self, unit_outcome=self.tree_outcomes(composition), outcome=np.full(len(self.tree), np.nan))
+        totals = self.tree_outcomes(composition)
+        return replace(self, unit_outcome=totals, outcome=np.full(len(self.tree), np.nan), timing=None)
 
     def _keep_outcomes(self, kept: BoolArray) -> "Units":
         return replace(
@@ -321,6 +325,7 @@ class Units:
             outcome=np.where(kept[self.tree], self.outcome, np.nan),
             unit_outcome=np.where(kept, self.unit_outcome, np.nan),
             at_least=np.where(kept, self.at_least, np.nan),
+            timing=None if self.timing is None else np.where(kept[self.tree, None], self.timing, np.nan),
         )
 
     def paired_components(self, control: int = 0, treated: int = 1) -> pd.DataFrame:

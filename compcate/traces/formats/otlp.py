@@ -1,0 +1,82 @@
+"""OTLP's JSON encoding. Unknown fields are ignored, and a 64-bit integer may be a number or a string."""
+
+from typing import Annotated
+
+import msgspec
+
+from compcate.traces.span import KINDS, Collected, Kind, Value
+
+
+class _AnyValue(msgspec.Struct, rename="camel", gc=False):
+    string_value: str | None = None
+    int_value: float | None = None
+    double_value: float | None = None
+    bool_value: bool | None = None
+
+
+class _Attribute(msgspec.Struct, gc=False):
+    key: str = ""
+    value: _AnyValue | None = None
+
+
+class _Span(msgspec.Struct, rename="camel", gc=False):
+    trace_id: Annotated[str, msgspec.Meta(min_length=1)]
+    span_id: Annotated[str, msgspec.Meta(min_length=1)]
+    parent_span_id: str | None = None
+    name: str | None = None
+    kind: int | str | None = None
+    start_time_unix_nano: int | None = None
+    end_time_unix_nano: int | None = None
+    attributes: list[_Attribute] | None = None
+
+
+class _Resource(msgspec.Struct):
+    attributes: list[_Attribute] | None = None
+
+
+class _Scope(msgspec.Struct):
+    spans: list[msgspec.Raw] | None = None
+
+
+class _ResourceSpans(msgspec.Struct, rename="camel"):
+    resource: _Resource | None = None
+    scope_spans: list[_Scope] | None = None
+    instrumentation_library_spans: list[_Scope] | None = None  # the earlier name of scope_spans
+
+
+_SPAN = msgspec.json.Decoder(_Span, strict=False)
+_RESOURCE_SPANS = msgspec.json.Decoder(_ResourceSpans, strict=False)
+
+
+def read_resource_spans(entry: msgspec.Raw, into: Collected, place: str) -> None:
+    batch = _RESOURCE_SPANS.decode(entry)
+    resource = _values(batch.resource.attributes if batch.resource else None)
+    service = resource.get("service.name")
+    for scope in batch.scope_spans or batch.instrumentation_library_spans or ():
+        for raw in scope.spans or ():
+            try:
+                span = _SPAN.decode(raw)
+            except msgspec.DecodeError:
+                into.refuse(raw, place)
+                continue
+            into.add(
+                (span.trace_id, span.span_id, span.parent_span_id),
+                service,
+                span.name or "",
+                KINDS.get(span.kind, Kind.UNKNOWN),
+                (span.start_time_unix_nano, span.end_time_unix_nano or None),
+                _values(span.attributes),
+                resource,
+            )
+
+
+def _values(attributes: list[_Attribute] | None) -> dict[str, Value | None]:
+    return {attribute.key: _value(attribute.value) for attribute in attributes or () if attribute.value}
+
+
+def _value(value: _AnyValue) -> Value | None:
+    if value.string_value is not None:
+        return value.string_value
+    if value.int_value is not None:
+        return value.int_value
+    return value.bool_value if value.double_value is None else value.double_value

@@ -1,0 +1,163 @@
+"""From one trace's spans to a tree on one clock, or to the reason why there is none."""
+
+import math
+from dataclasses import dataclass
+
+from compcate.traces.span import UNKNOWN_SERVICE, Kind, Span
+
+MAX_DEPTH = 5_000  # that of a units table
+_LATEST = 2**63  # nanoseconds; the formats' times are 64-bit
+_OVERHANG = 1_000_000  # nanoseconds by which work that was waited for may end after its parent: clocks tick in ms
+
+
+class BrokenTraceError(Exception):
+    """Its text ends the sentence "This trace was skipped because ..."."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Spans with parents before children. Times are in milliseconds from the root's start, within the parent's."""
+
+    spans: list[Span]
+    parent: list[int]  # -1 at the root
+    start: list[float]  # NaN for a span that nothing waited for, or that has no times
+    end: list[float]
+    adopted: bool  # some span's parent is missing
+    skewed: bool  # some span was moved to fit its caller's clock
+
+
+def request_of(spans: list[Span]) -> Request:
+    for span in spans:
+        if span.start is not None and not 0 <= span.start <= (span.start if span.end is None else span.end) < _LATEST:
+            raise BrokenTraceError("a span ends before it starts, or has an impossible time")
+    by_id = {span.id: [span] for span in spans}
+    if len(by_id) < len(spans):
+        by_id = _merged(spans)
+        spans = [span for same in by_id.values() for span in same]
+    spans = sorted(spans, key=lambda span: (span.start or 0, -(span.end or 0), span.id))
+    children: dict[int, list[Span]] = {}
+    tops = []
+    for span in spans:
+        if (parent := _parent(span, by_id)) is None:
+            tops.append(span)
+        else:
+            children.setdefault(id(parent), []).append(span)
+    root = _root(tops)
+    for orphan in tops:
+        if orphan is not root:
+            children.setdefault(id(_foster_parent(orphan, root, children)), []).append(orphan)
+    request = _on_one_clock(root, children, adopted=len(tops) > 1)
+    if len(request.spans) < len(spans):
+        raise BrokenTraceError("its spans' parents form a cycle")
+    return request
+
+
+def is_remote(child: Span, parent: Span) -> bool:
+    """Whether the child is the far side of a call that the parent made."""
+    return child.service != parent.service or (child.kind == Kind.SERVER and parent.kind == Kind.CLIENT)
+
+
+def _merged(spans: list[Span]) -> dict[str, list[Span]]:
+    """By id. A span that was sent twice, or in parts, is one; the two sides of a call that share an id stay two."""
+    by_id: dict[str, list[Span]] = {}
+    for span in sorted(spans, key=lambda span: (span.end is None, span.start is None)):
+        same = by_id.setdefault(span.id, [])
+        whole = next((other for other in same if _is_part(span, other)), None)
+        if whole is None:
+            same.append(span)
+            continue
+        whole.name, whole.peer = whole.name or span.name, whole.peer or span.peer
+        whole.parent, whole.kind = whole.parent or span.parent, whole.kind or span.kind
+        whole.values = tuple(b if a is None else a for a, b in zip(whole.values, span.values, strict=True))
+    return by_id
+
+
+def _is_part(span: Span, whole: Span) -> bool:
+    return (
+        span.service in (whole.service, UNKNOWN_SERVICE)
+        and span.kind in (whole.kind, Kind.UNKNOWN)
+        and span.start in (whole.start, None)
+        and span.end in (whole.end, None)
+    )
+
+
+def _parent(span: Span, by_id: dict[str, list[Span]]) -> Span | None:
+    if len(by_id[span.id]) > 1 and span.kind in (Kind.SERVER, Kind.CONSUMER):
+        for other in by_id[span.id]:
+            if other.kind in (Kind.CLIENT, Kind.PRODUCER):
+                return other
+    candidates = by_id.get(span.parent) if span.parent != span.id else None
+    if not candidates or len(candidates) == 1:
+        return candidates[0] if candidates else None
+    return max(candidates, key=lambda it: (it.service == span.service, it.kind != Kind.CLIENT, _holds(it, span)))
+
+
+def _holds(outer: Span, inner: Span) -> bool:
+    if outer.start is None or outer.end is None or inner.start is None:
+        return False
+    return outer.start <= inner.start and (inner.end or inner.start) <= outer.end
+
+
+def _root(tops: list[Span]) -> Span:
+    """`tops` are the spans whose parent is not there, the earliest first."""
+    if not tops:
+        raise BrokenTraceError("its spans' parents form a cycle")
+    rivals = [span for span in tops if not span.parent and span.start is not None] or tops
+    root = rivals[0]
+    if not all(_holds(root, other) for other in rivals[1:]):
+        raise BrokenTraceError("its root span is missing" if root.parent else "it has two roots")
+    if root.start is None or root.end is None:
+        raise BrokenTraceError("its root span has no duration")
+    return root
+
+
+def _foster_parent(orphan: Span, root: Span, children: dict[int, list[Span]]) -> Span:
+    """The deepest span that is alone, among its siblings, in holding the orphan's time."""
+    while len(holding := [child for child in children.get(id(root), ()) if _holds(child, orphan)]) == 1:
+        if holding[0].parent == orphan.parent:
+            break
+        root = holding[0]
+    return root
+
+
+def _on_one_clock(root: Span, children: dict[int, list[Span]], adopted: bool) -> Request:
+    assert root.start is not None and root.end is not None
+    spans, parent, depth, skewed = [root], [-1], [1], False
+    shifts = [0]  # what to add to each span's own clock
+    windows: list[tuple[int, int] | None] = [(root.start, root.end)]
+    for row, above in enumerate(spans):
+        window = windows[row]
+        if depth[row] > MAX_DEPTH:
+            raise BrokenTraceError(f"it is deeper than the limit of {MAX_DEPTH:,} spans")
+        for span in children.get(id(above), ()):
+            shift, inside = shifts[row], None
+            if window and span.start is not None and span.end is not None and not span.follows:
+                remote = is_remote(span, above)
+                if remote:
+                    shift = _shift(span, above, shift)
+                    skewed |= abs(shift) > _OVERHANG
+                start, end = span.start + shift, span.end + shift
+                in_background = not remote and span.end > (above.end or 0) + _OVERHANG
+                if start <= window[1] and end >= window[0] and not in_background:
+                    inside = (max(start, window[0]), min(end, window[1]))
+            spans.append(span)
+            parent.append(row)
+            depth.append(depth[row] + 1)
+            shifts.append(shift)
+            windows.append(inside)
+    start_ms, end_ms = ([(at[side] - root.start) / 1e6 if at else math.nan for at in windows] for side in (0, 1))
+    return Request(spans, parent, start_ms, end_ms, adopted, skewed)
+
+
+def _shift(span: Span, caller: Span, callers_shift: int) -> int:
+    """What to add to a callee's clock. Where no known clock puts it inside its call, it goes in the middle."""
+    assert span.start is not None and span.end is not None and caller.start is not None and caller.end is not None
+    early, late = caller.start + callers_shift - span.start, caller.end + callers_shift - span.end
+    for shift in (0, callers_shift):
+        if early <= shift <= late:
+            return shift
+    if early > late:  # longer than its call, as after a timeout
+        return max(early, callers_shift)
+    # Without kinds, a span that ends late may as well be work that its parent did not wait for.
+    answered = caller.kind == Kind.CLIENT and span.kind == Kind.SERVER
+    return (early + late) // 2 if answered or early > callers_shift else callers_shift
