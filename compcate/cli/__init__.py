@@ -8,7 +8,7 @@ from compcate.cli.check import check
 from compcate.cli.collect import collect
 from compcate.cli.dashboard import dashboard
 from compcate.cli.em4ci import effect, k_hyp, poster
-from compcate.cli.estimate import fit, predict
+from compcate.cli.estimate import choose, fit, predict
 from compcate.cli.plans import plans
 from compcate.cli.simulate import simulate
 from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
@@ -33,6 +33,7 @@ app.command()(dashboard)
 app.command()(warm)
 app.command()(fit)
 app.command()(predict)
+app.command()(choose)
 app.command()(whatif)
 app.command()(check)
 app.command()(plans)

@@ -1,18 +1,27 @@
-"""`compcate fit` and `compcate predict`: from a units table to a model, and from both to effects."""
+"""`compcate fit`, `predict` and `choose`: from a units table to a model, and from both to effects and choices."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from compcate.cli.progress import progress_bar
-from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, ModelFile, UnitsFile, reading
+from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, ModelFile, UnitsFile, pairs, reading
 from compcate.errors import InputError, quoted
 from compcate.models import MODELS
 
+if TYPE_CHECKING:
+    from compcate.models.estimator import Estimator
+    from compcate.units import Units
+
 _LISTED = 30
+
+Baseline = Annotated[
+    str | None, typer.Option("--control", metavar="ARM", help="The arm to compare with. [default: the model's control]")
+]
 
 
 def fit(
@@ -23,6 +32,10 @@ def fit(
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    link: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASS=LINK", help="Declare how a class's inputs set its outcome. Repeatable."),
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same model.")] = 0,
 ) -> None:
     """Learn a model from a units table.
@@ -37,6 +50,10 @@ def fit(
     check_outputs([out], inputs=[units])
     train = read_units(units, **reading(control, columns, ignore))
     estimator = make_model(model, composition=composition, random_state=seed)
+    if link:
+        if "links" not in estimator.get_params():
+            raise InputError(f"--link is for compositional models, and {model} has no links.")
+        estimator.set_params(links=pairs("--link", link, "CLASS=LINK", "Join=sum"))
     with progress_bar("Fitting") as progress:
         estimator.fit(train, progress)
     estimator.overlap_ = learn_overlap(train, seed=seed)
@@ -44,13 +61,12 @@ def fit(
 
     used = [quoted(name) for name in train.covariates.dropna(axis=1, how="all")]
     listed = ", ".join(used[:_LISTED]) + (f" and {len(used) - _LISTED} more" if len(used) > _LISTED else "")
-    runs = Counter(train.tree_arm[train.measured].tolist())
-    typer.echo(
-        f"Learned from {runs[0]:,} control and {runs[1]:,} treated runs. {_direction(train.arm_labels)}", err=True
-    )
+    typer.echo(f"Learned from {_runs(train)}. {_direction(train.arm_labels[1:], train.arm_labels[0])}", err=True)
     typer.echo(
         f"Covariates: {listed}. Use --ignore for any measured after treatment." if used else "No covariates.", err=True
     )
+    if describe := getattr(estimator, "describe", None):
+        typer.echo(describe(), err=True)
 
 
 def predict(
@@ -64,48 +80,129 @@ def predict(
         Literal["mean", "run"],
         typer.Option(help="An interval for the expected effect (mean), or for one run under each arm (run)."),
     ] = "mean",
-    control: Control = None,
+    treated: Annotated[
+        str | None, typer.Option(metavar="ARM", help="The arm whose effect to give. [default: each but the control]")
+    ] = None,
+    as_given: Annotated[
+        bool, typer.Option("--as-given", help="The effect of each run, with each component under its own treatment.")
+    ] = False,
+    control: Baseline = None,
     columns: Columns = None,
     ignore: Ignore = None,
 ) -> None:
     """Write each unit's outcomes, effect, 90% interval and a note on any doubt.
 
-    The table is read in chunks, so it may be larger than memory. The control arm is the model's, unless given.
+    The table is read in chunks, so it may be larger than memory.
     """
     from compcate.io.files import check_outputs
     from compcate.io.tables import table_writer
     from compcate.models import load_model
-    from compcate.models.propensity import with_unit_notes
-    from compcate.units import NUMBERED_ARMS
-    from compcate.units.chunks import read_units_in_chunks
+    from compcate.models.notes import Kind
+    from compcate.models.question import with_unit_notes
 
     check_outputs([out, components], inputs=[model, units])
     estimator = load_model(model)
     by_component = getattr(estimator, "component_effects", None)
     if components and not by_component:
         raise InputError(f"{model}: is a unitary model, which has no effects for components.")
-    if control is None and estimator.arm_labels != NUMBERED_ARMS:
-        control = estimator.arm_labels[0]
-    options = reading(control, columns, ignore)
-    total, doubts = 0, Counter[str]()
+    control, options = _baseline(estimator, reading(control, columns, ignore))
+    total, doubts = 0, Counter[int]()
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(out))
         write_parts = stack.enter_context(table_writer(components)) if components else None
-        progress = stack.enter_context(progress_bar("Predicting", shown=out is not None))
-        for chunk in read_units_in_chunks(units, **options):
-            effects = estimator.predict(chunk.units, interval)
+        for chunk in _chunks(units, options, shown=out is not None):
+            question = estimator.question(chunk, interval, treated, control, as_given)
+            answer = estimator.answer(question)
+            effects = answer.to_pandas()
             write(effects.reset_index())
             if write_parts and by_component:
-                write_parts(with_unit_notes(by_component(chunk.units, interval), effects))
-            total += len(effects)
-            doubts.update(note.partition(":")[0].lower() for note in effects["note"].tolist() if note)
-            progress(chunk.done)
+                parts = by_component(chunk, interval, treated=treated, control=control, as_given=as_given)
+                write_parts(with_unit_notes(parts, effects))
+            total += len(chunk)
+            doubts.update(filter(None, answer.contrast.kind.tolist()))
 
-    typer.echo(f"Units: {total:,}. {_direction(estimator.arm_labels)}", err=True)
+    labels = estimator.arm_labels
+    arms = [] if as_given else [labels[arm] for _, arm in question.pairs]
+    typer.echo(f"Units: {total:,}. {_direction(arms, labels[question.pairs[0][0]])}", err=True)
     if doubts:
-        kinds = ", ".join(f"{count:,} {kind}" for kind, count in doubts.most_common())
+        kinds = ", ".join(f"{count:,} {Kind(kind).words}" for kind, count in doubts.most_common())
         typer.echo(f"Without support: {doubts.total():,} ({kinds}). The note column says why.", err=True)
 
 
-def _direction(labels: tuple[str, str]) -> str:
-    return f"An effect is treatment {quoted(labels[1])} minus treatment {quoted(labels[0])}."
+def choose(
+    model: ModelFile,
+    units: UnitsFile,
+    better: Annotated[Literal["more", "less"], typer.Option(help="Whether more or less of the outcome is better.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The choices. [default: standard output]")] = None,
+    cost: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ARM=AMOUNT", help="What an arm costs for a unit, in the outcome's unit. Repeatable."),
+    ] = None,
+    control: Baseline = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+) -> None:
+    """Write the best arm for each unit, with the chance that it is the best.
+
+    A unit stays with the control unless a change is likely to pay.
+    """
+    from compcate.io.files import check_outputs
+    from compcate.io.tables import table_writer
+    from compcate.models import load_model
+
+    check_outputs([out], inputs=[model, units])
+    costs = {arm: _amount(text) for arm, text in pairs("--cost", cost, "ARM=AMOUNT", "indexed=2.5").items()}
+    estimator = load_model(model)
+    control, options = _baseline(estimator, reading(control, columns, ignore))
+    chosen, noted = Counter[str](), 0
+    with table_writer(out) as write:
+        for chunk in _chunks(units, options, shown=out is not None):
+            choices = estimator.best_arm(chunk, better, costs, control=control)
+            write(choices.reset_index())
+            chosen.update(choices["arm"].tolist())
+            noted += int((choices["note"] != "").sum())
+    shares = ", ".join(f"{quoted(arm)} for {count:,}" for arm, count in chosen.most_common())
+    typer.echo(f"Units: {chosen.total():,}. The choice is treatment {shares}.", err=True)
+    if noted:
+        typer.echo(f"Without support: {noted:,}. The note column says why.", err=True)
+
+
+def _amount(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--cost has the amount {quoted(text)}, which is not a number such as 2.5.") from None
+
+
+def _baseline(estimator: "Estimator", options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The model's arm to compare with, and how to read the table. A model of 0 and 1 also takes two other labels."""
+    from compcate.units import NUMBERED_ARMS
+    from compcate.units.labels import label_key
+
+    control, labels = options["control"], estimator.arm_labels
+    if control is not None and labels == NUMBERED_ARMS and label_key(control) not in labels:
+        return None, options
+    return control, options | {"control": None, "arms": labels}
+
+
+def _chunks(path: Path, options: dict[str, Any], *, shown: bool) -> Iterator["Units"]:
+    from compcate.units.chunks import read_units_in_chunks
+
+    with progress_bar("Predicting", shown=shown) as progress:
+        for chunk in read_units_in_chunks(path, **options):
+            yield chunk.units
+            progress(chunk.done)
+
+
+def _runs(units: "Units") -> str:
+    runs = Counter(units.tree_arm[units.measured].tolist())
+    whole = [runs.pop(arm, 0) for arm in range(units.n_arms)]
+    names = ["control", "treated"] if units.n_arms == 2 else map(quoted, units.arm_labels)
+    *most, last = (f"{count:,} {name}" for count, name in zip(whole, names, strict=True))
+    by_part = f", and {runs.total():,} that treat some parts only" if runs else ""
+    return f"{', '.join(most)} and {last} runs{by_part}"
+
+
+def _direction(treated: Sequence[str], control: str) -> str:
+    first = f"treatment {quoted(treated[0])}" if len(treated) == 1 else "an arm" if treated else "a run as given"
+    return f"An effect is {first} minus treatment {quoted(control)}."

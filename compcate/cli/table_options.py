@@ -28,13 +28,19 @@ Ignore = Annotated[
 ]
 
 
-def reading(control: str | None, columns: list[str] | None, ignore: list[str] | None) -> dict[str, Any]:
-    """The three options as keyword arguments of `read_units`."""
+def pairs(option: str, given: list[str] | None, form: str, example: str) -> dict[str, str]:
+    """The values of a repeatable option, each written NAME=VALUE."""
     mapping: dict[str, str] = {}
-    for pair in columns or ():
-        ours, _, theirs = (part.strip() for part in pair.partition("="))
-        if not ours or not theirs:
-            raise InputError(f"--column is {quoted(pair)}. Write it as OURS=YOURS, as in unit_id=query.")
-        if mapping.setdefault(ours, theirs) != theirs:
-            raise InputError(f"--column gives {quoted(ours)} twice.")
+    for pair in given or ():
+        name, _, value = (part.strip() for part in pair.partition("="))
+        if not name or not value:
+            raise InputError(f"{option} is {quoted(pair)}. Write it as {form}, as in {example}.")
+        if mapping.setdefault(name, value) != value:
+            raise InputError(f"{option} gives {quoted(name)} twice.")
+    return mapping
+
+
+def reading(control: str | None, columns: list[str] | None, ignore: list[str] | None) -> dict[str, Any]:
+    """The options as keyword arguments of `read_units`."""
+    mapping = pairs("--column", columns, "OURS=YOURS", "unit_id=query")
     return {"control": control, "columns": mapping, "ignore": ignore or []}

@@ -1,29 +1,32 @@
 """The interface that every estimator of per-unit effects has."""
 
 import copy
+import itertools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
 from compcate.io.files import write_bytes
 from compcate.models import storage
-from compcate.models.propensity import UnitOverlap, with_overlap_notes
-from compcate.units import COMPOSITIONS, NUMBERED_ARMS, CompositionLike, Units
+from compcate.models.choice import Better, arm_costs, choose
+from compcate.models.contrast import Contrast, Effects
+from compcate.models.notes import Notes, overlap_notes
+from compcate.models.propensity import UnitOverlap
+from compcate.models.question import AS_GIVEN, Arm, Pair, Question
+from compcate.models.question import Interval as Interval
+from compcate.units import MIXED, NUMBERED_ARMS, CompositionLike, Units, composition_named
 
 Progress = Callable[[float], None]
 """Called often with the fraction done. An exception that it raises cancels the fit."""
-
-Interval = Literal["mean", "run"]
-"""What a 90% interval is for: the expected effect on units like this one, or one measured run under each arm."""
-
-COLUMNS = ["y0", "y1", "effect", "lower", "upper", "note"]
 
 
 def no_progress(fraction: float) -> None:
@@ -35,72 +38,165 @@ class Estimator(BaseEstimator, ABC):
 
     composition: CompositionLike
     random_state: int | None
+    treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
     about_ = storage.About()  # set it after `fit`, and `save` keeps it
     overlap_: UnitOverlap | None = None  # set it after `fit`, and `predict` also flags whole units without overlap
 
     @property
-    def arm_labels(self) -> tuple[str, str]:
-        """Control and treated, as the training table named them."""
-        return self.arm_labels_[0], self.arm_labels_[1]
+    def arm_labels(self) -> tuple[str, ...]:
+        """The arms as the training table named them, control first."""
+        return tuple(self.arm_labels_)
 
     @abstractmethod
     def _fit(self, units: Units, progress: Progress) -> None:
-        """Learn from units in a canonical order, of which both arms have some measured."""
+        """Learn from units in a canonical order, of which every arm has some measured."""
 
-    @abstractmethod
     def _predict(self, units: Units, interval: Interval) -> pd.DataFrame:
-        """A row per unit with `COLUMNS`, from units that carry no outcomes."""
+        """For a model of two arms: a row per unit with `y0`, `y1`, `effect`, `lower`, `upper` and `note`."""
+        raise NotImplementedError(f"{type(self).__name__} must define _predict, or _contrasts for any number of arms.")
+
+    def _contrasts(self, question: Question) -> list[Contrast]:
+        """For a model of any number of arms, in place of `_predict`: a contrast for each of the question's pairs."""
+        contrast = Contrast.from_pandas(self._predict(question.units, question.interval))
+        return [contrast.reversed() if control else contrast for control, _ in question.pairs]
 
     def fit(self, units: Units, progress: Progress = no_progress) -> Self:
         _require_units(units)
-        if self.composition not in COMPOSITIONS:
-            raise InputError(f"composition is {quoted(self.composition)}; it must be hierarchical or additive.")
-        arms = np.unique(units.tree_arm[units.measured])
-        if not len(arms):
-            raise InputError("No unit has both a treatment and an outcome, so there is nothing to learn from.")
-        if len(arms) == 1:
-            raise InputError(
-                f"Every measured unit has treatment {arms[0]}, from unit {quoted(units.ids[0])} on. "
-                "An effect needs outcomes under both arms."
-            )
+        composition_named(self.composition)
+        if units.n_arms > 2 and type(self)._contrasts is Estimator._contrasts:
+            raise InputError(f"{type(self).__name__} compares two arms, and these units have {units.n_arms}.")
+        if not self.treats_parts:
+            units = units.whole_runs()
+        self._check_arms(units)
+        units = units.take(np.unique(units.tree_unit[units.measured])).sorted()
         learner = copy.copy(self)  # a fit that fails or is cancelled leaves this model as it was
-        learner._fit(units.take(np.unique(units.tree_unit[units.measured])).sorted(), progress)
+        learner._fit(units, progress)
         learner.arm_labels_, learner.overlap_ = units.arm_labels, None
         self.__dict__ = dict(vars(learner))
         progress(1.0)
         return self
 
-    def predict(self, units: Units, interval: Interval = "mean") -> pd.DataFrame:
-        """By unit id: `y0`, `y1`, `effect`, its 90% interval from `lower` to `upper`, and a `note` on any doubt."""
+    def _check_arms(self, units: Units) -> None:
+        seen, labels = np.unique(units.arm[units.measured[units.tree]]), units.arm_labels
+        counted = "" if self.treats_parts else " This model learns only from runs with all parts under one arm."
+        if not len(seen):
+            raise InputError(
+                f"No unit has both a treatment and an outcome, so there is nothing to learn from.{counted}"
+            )
+        if len(seen) == 1:
+            raise InputError(
+                f"Every measured unit has treatment {labels[seen[0]]}, from unit {quoted(units.ids[0])} on. "
+                f"An effect needs outcomes under both arms.{counted}"
+            )
+        if len(seen) < len(labels):
+            unseen = labels[np.setdiff1d(np.arange(len(labels)), seen)[0]]
+            raise InputError(
+                f"No unit has an outcome under treatment {quoted(unseen)}. "
+                f"Measure some, or leave that arm's rows out.{counted}"
+            )
+
+    def predict(
+        self,
+        units: Units,
+        interval: Interval = "mean",
+        *,
+        treated: Arm | None = None,
+        control: Arm | None = None,
+        as_given: bool = False,
+    ) -> pd.DataFrame:
+        """By unit id: `y0`, `y1`, `effect`, its 90% interval from `lower` to `upper`, and a `note` on any doubt.
+
+        `y1` is under `treated` and `y0` under `control`, which is the model's unless given. With more than two arms
+        and no `treated`, a unit has a row for each other `arm`. `as_given` gives a row for each run, with its
+        `run_id` and `arm`, in which `y1` has each component under its own treatment.
+        """
+        return self.answer(self.question(units, interval, treated, control, as_given)).to_pandas()
+
+    def question(
+        self,
+        units: Units,
+        interval: Interval = "mean",
+        treated: Arm | None = None,
+        control: Arm | None = None,
+        as_given: bool = False,
+    ) -> Question:
+        """The arguments of `predict`, checked against this model."""
         check_is_fitted(self)
         _require_units(units)
-        if interval not in ("mean", "run"):
-            raise InputError(f"interval is {quoted(interval)}; it must be mean or run.")
-        arm_matters = len(units.tree_unit) > len(units) or units.other_arm_unknown.any()
-        if arm_matters and units.arm_labels[0].casefold() == self.arm_labels[1].casefold():
-            raise InputError(
-                f"The model was trained with {quoted(self.arm_labels[0])} as control, "
-                f"and these units were read with {quoted(units.arm_labels[0])}."
-            )
+        return Question.of(units.with_arms(self.arm_labels).without_outcomes(), interval, treated, control, as_given)
+
+    def answer(self, question: Question) -> Effects:
+        """What `predict` gives, with its notes still values."""
+        by_pair = Contrast.joined(self._checked_contrasts(question))
+        by_unit = np.arange(len(question.keys)).reshape(len(question.pairs), -1).T.ravel()
+        return Effects(question.keys, by_pair.take(by_unit))
+
+    def _checked_contrasts(self, question: Question) -> list[Contrast]:
+        """The model's contrasts, less what rests on an unknown tree, and with the notes on overlap."""
+        units = question.units
         if not len(units):
-            return pd.DataFrame(index=units.ids, columns=COLUMNS, dtype=float).astype({"note": "str"})
-        result = self._predict(units.without_outcomes(), interval)[COLUMNS].set_axis(units.ids)
-        for arm in (0, 1):
-            unknown = units.other_arm_unknown & (units.tree_arm[units.tree_of[:, 0]] != arm)
-            result.loc[unknown, [f"y{arm}", "effect", "lower", "upper"]] = np.nan
-            result.loc[unknown, "note"] = f"Missing: the unit's tree under treatment {arm} is not known."
-        if self.overlap_:
-            result["note"] = with_overlap_notes(result["note"], self.overlap_.propensity(units))
-        return result
+            return [Contrast.of(np.zeros(0), np.zeros(0), 0.0, Notes.none(0))] * len(question.pairs)
+        by_arm = question.as_given and not self.treats_parts
+        found = [self._whole_runs_as_given(question)] if by_arm else self._contrasts(question)
+        chance, contrasts = self._arm_chances(units), []
+        for pair, contrast in zip(question.pairs, found, strict=True):
+            unknown = question.unknown_notes(pair[0]) | question.unknown_notes(pair[1])
+            contrast = replace(
+                contrast.blanked(*map(question.unknown, pair)), notes=contrast.notes.only(unknown.code == 0) | unknown
+            )
+            contrasts.append(
+                contrast if chance is None else replace(contrast, overlap=_overlap(question, pair, chance))
+            )
+        return contrasts
 
-    def effect(self, units: Units) -> pd.Series:
-        """Arm 1 minus arm 0, by unit id."""
-        return self.predict(units)["effect"]
+    def _arm_chances(self, units: Units) -> FloatArray | None:
+        """(units, arms) the chance that each unit would have had of each arm in training, if that is known."""
+        if self.overlap_ is None:
+            return None
+        treated = self.overlap_.propensity(units).to_numpy()
+        return np.column_stack([1 - treated, treated])
 
-    def effect_interval(self, units: Units, interval: Interval = "mean") -> pd.DataFrame:
-        """`lower` and `upper` of a 90% interval, by unit id."""
-        return self.predict(units, interval)[["lower", "upper"]]
+    def _whole_runs_as_given(self, question: Question) -> Contrast:
+        units, control = question.units, question.pairs[0][0]
+        own = units.tree_arm[question.trees(AS_GIVEN)]
+        if (own == MIXED).any():
+            raise InputError(
+                f"{units.place(units.root[units.tree_arm.argmin()])}: this run treats some parts only, and this model "
+                "knows only whole units. Fit a compositional model."
+            )
+        parts = []
+        for arm in np.unique(own).tolist():
+            pair = (control, arm if arm != control else int(control == 0))
+            part = self._contrasts(replace(question, units=units.take(own == arm), pairs=[pair]))[0]
+            parts.append(part if arm != control else Contrast.of(part.y0, part.y0, 0.0, part.notes))
+        return Contrast.joined(parts).take(np.argsort(own, kind="stable").argsort())
+
+    def effect(self, units: Units, *, treated: Arm | None = None, control: Arm | None = None) -> pd.Series:
+        """`treated` minus `control`, by unit id; with more than two arms and no `treated`, by unit id and arm."""
+        return _by_arm(self.predict(units, treated=treated, control=control))["effect"]
+
+    def effect_interval(
+        self, units: Units, interval: Interval = "mean", *, treated: Arm | None = None, control: Arm | None = None
+    ) -> pd.DataFrame:
+        """`lower` and `upper` of a 90% interval, indexed as `effect` is."""
+        return _by_arm(self.predict(units, interval, treated=treated, control=control))[["lower", "upper"]]
+
+    def best_arm(
+        self, units: Units, better: Better, costs: Mapping[str, float] | None = None, *, control: Arm | None = None
+    ) -> pd.DataFrame:
+        """By unit id: the `arm` to choose, the `chance` that it is the best, and its `gain` over the control.
+
+        `better` says whether "more" or "less" of the outcome is. `costs` are by label, in the outcome's unit. The
+        control stays unless another arm pays with a chance of two in three. `lower` and `upper` hold the gain's 90%
+        interval, `y_LABEL` the outcome under each arm, and `note` any doubt.
+        """
+        if better not in ("more", "less"):
+            raise InputError(f"better is {quoted(better)}; it must be more or less.")
+        question, cost = self.question(units, control=control), arm_costs(self.arm_labels, costs)
+        pairs = [*question.pairs, *itertools.combinations([arm for _, arm in question.pairs], 2)]
+        contrasts = dict(zip(pairs, self._checked_contrasts(replace(question, pairs=pairs)), strict=True))
+        return choose(question.units, contrasts, pairs[0][0], better, cost)
 
     def to_bytes(self) -> bytes:
         check_is_fitted(self)
@@ -109,6 +205,20 @@ class Estimator(BaseEstimator, ABC):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one versioned file, atomically. `compcate.load_model` opens it."""
         write_bytes(path, self.to_bytes())
+
+
+def _overlap(question: Question, pair: Pair, chance: FloatArray) -> Notes:
+    labels = question.units.arm_labels
+    if not question.as_given:
+        return overlap_notes(chance, list(pair), labels)
+    notes, own = Notes.none(len(chance)), question.units.tree_arm[question.trees(AS_GIVEN)]
+    for arm in range(len(labels)):
+        notes |= overlap_notes(chance, [pair[0], arm], labels).only(own == arm)
+    return notes
+
+
+def _by_arm(table: pd.DataFrame) -> pd.DataFrame:
+    return table.set_index("arm", append=True) if "arm" in table else table
 
 
 def _require_units(units: object) -> None:

@@ -180,7 +180,8 @@ class FrontDoorModel(Estimator):
             found = fitted.outcomes(side, arm)
             mean = mean + weight[:, None] * found.mean[side.root]
             square = square + weight[:, None] * (found.variance + found.mean**2)[side.root]
-            words, gravity = fitted.support.notes(side, arm, fitted.modelled(code, arm))
+            notes = fitted.support.notes(side, arm, fitted.modelled(code, arm))
+            words, gravity = notes.text, notes.kind
             gravest = np.lexsort((-gravity, side.tree))[starts]
             note, rank = np.where(gravity[gravest] > rank, words[gravest], note), np.maximum(gravity[gravest], rank)
         if self.confounded_root:

@@ -35,11 +35,6 @@ def with_overlap_notes(note: pd.Series, propensity: pd.Series) -> pd.Series:
     return note
 
 
-def with_unit_notes(components: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
-    """A table of components in which each row also has its unit's note, so that no export loses the flag."""
-    return components.assign(unit_note=predictions["note"].reindex(components["unit_id"]).array)
-
-
 @dataclass(frozen=True, eq=False)
 class UnitOverlap:
     """Boosted trees for the chance of treatment, as LightGBM's text. With none, every unit has the `share` treated."""

@@ -333,7 +333,11 @@ class Units:
 
         The two trees of a unit share a component where its node id and its class agree.
         """
-        rows = [self.rows_of(self.tree_of[:, arm]) for arm in (control, treated)]
+        return self.paired_rows(self.tree_of[:, control], self.tree_of[:, treated])
+
+    def paired_rows(self, first: IntArray, second: IntArray) -> pd.DataFrame:
+        """`paired_components` of any two trees (units,) of each unit."""
+        rows = [self.rows_of(first), self.rows_of(second)]
         node, names = pd.factorize(self.node_id)
         key = (self.unit * len(names) + node) * len(self.classes) + self.component
         match = pd.Index(key[rows[1]]).get_indexer(key[rows[0]])

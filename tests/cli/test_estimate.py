@@ -101,7 +101,7 @@ def test_bad_input_gets_a_message_and_leaves_the_old_output(folder, capsys):
         "folder is missing": lambda: fit(folder, folder / "nowhere" / "model"),
         "is named for two outputs": lambda: predict(folder, "--out", out, "--components", out),
         'no column "size"': lambda: predict(folder, "--out", out, units="bare.csv"),
-        'with "old" as control': lambda: predict(folder, "--out", out, "--control", "new", units="both.csv"),
+        'no arm "newer"': lambda: predict(folder, "--out", out, "--control", "newer", units="both.csv"),
         "not a compcate model": lambda: run("predict", folder / "jobs.csv", folder / "model", "--out", out),
     }
     for message, command in cases.items():

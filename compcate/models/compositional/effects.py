@@ -9,10 +9,11 @@ from scipy.special import stdtrit
 from compcate.arrays import FloatArray, IntArray, TextArray
 from compcate.models.compositional.fitted import Fitted
 from compcate.models.compositional.support import FEW
-from compcate.models.estimator import Interval
-from compcate.units import Units
+from compcate.models.contrast import Z_90, Contrast
+from compcate.models.notes import Notes
+from compcate.models.question import Interval, Question
+from compcate.units import ADDITIVE, HIERARCHICAL, Composition, Units
 
-_Z = 1.6448536269514722
 _RUN_DRAWS = 16
 
 
@@ -22,7 +23,7 @@ def half_width(by_member: FloatArray, extra_variance: FloatArray | float = 0.0) 
     if members == 1:
         return np.full(by_member.shape[:-1], np.nan)
     spread = (1 + 1 / members) * by_member.var(axis=-1, ddof=1)  # their mean is itself uncertain
-    return np.sqrt(stdtrit(members - 1, 0.95) ** 2 * spread + _Z**2 * extra_variance)
+    return np.sqrt(stdtrit(members - 1, 0.95) ** 2 * spread + Z_90**2 * extra_variance)
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,22 @@ class Side:
 
     mean: FloatArray  # (n, members)
     extra_variance: FloatArray  # (n,) what the members' spread does not show
-    note: TextArray
-    rank: IntArray
+    notes: Notes
+
+    @property
+    def note(self) -> TextArray:
+        return self.notes.text
+
+    @property
+    def rank(self) -> IntArray:
+        return self.notes.kind
 
     def take(self, which: IntArray, absent: float) -> "Side":
         there = which >= 0
         return Side(
             np.where(there[:, None], self.mean[which], absent),
             self.extra_variance[which] * there,
-            np.where(there, self.note[which], ""),
-            self.rank[which] * there,
+            self.notes.take(which).only(there),
         )
 
 
@@ -56,55 +63,55 @@ def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: In
     if interval == "run":
         more = replace(fitted, draws=_RUN_DRAWS).outcomes(units, arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
         run = more.variance.mean(axis=1)
-    return Side(outcomes.mean, run, *fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
+    return Side(outcomes.mean, run, fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
+
+
+def _composition(fitted: Fitted) -> Composition:
+    return HIERARCHICAL if fitted.features.hierarchical else ADDITIVE
 
 
 def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> Side:
     parts, doubt = component_outcomes(fitted, units, units.arm, interval)
-    starts = np.cumsum(units.tree_size) - units.tree_size
-    if fitted.features.hierarchical:
-        mean, run = parts.mean[units.root], parts.extra_variance[units.root]
-    else:
-        mean, run = np.add.reduceat(parts.mean, starts), np.add.reduceat(parts.extra_variance, starts)
-    gravest = np.lexsort((pd.factorize(parts.note, sort=True)[0], -parts.rank, units.tree))[starts]
-    return Side(
-        mean, fitted.run_factor * run + np.add.reduceat(doubt, starts), parts.note[gravest], parts.rank[gravest]
-    )
+    mean, run = (_composition(fitted).total(units, each) for each in (parts.mean, parts.extra_variance))
+    extra = fitted.run_factor * run + ADDITIVE.total(units, doubt)
+    return Side(mean, extra, parts.notes.gravest(units.tree, len(mean)))
 
 
-def _contrast(control: Side, treated: Side) -> pd.DataFrame:
-    by_member = treated.mean - control.mean
-    effect, half = by_member.mean(axis=1), half_width(by_member, control.extra_variance + treated.extra_variance)
-    columns = {
-        "y0": control.mean.mean(axis=1),
-        "y1": treated.mean.mean(axis=1),
-        "effect": effect,
-        "lower": effect - half,
-        "upper": effect + half,
-        "note": np.where(treated.rank > control.rank, treated.note, control.note),
-    }
-    return pd.DataFrame(columns)
+def _contrast(control: Side, treated: Side) -> Contrast:
+    half = half_width(treated.mean - control.mean, control.extra_variance + treated.extra_variance)
+    # Of two notes of a kind, the control's is shown.
+    notes = control.notes | treated.notes.only(treated.notes.kind > control.notes.kind)
+    return Contrast.of(control.mean.mean(axis=1), treated.mean.mean(axis=1), half, notes)
 
 
-def unit_effects(fitted: Fitted, units: Units, interval: Interval) -> pd.DataFrame:
-    return _contrast(*(_whole_units(fitted, units.under(arm), interval) for arm in (0, 1)))
+def unit_effects(fitted: Fitted, question: Question) -> list[Contrast]:
+    fitted.support.check_columns(question.units)
+    sides = {arm: _whole_units(fitted, question.under(arm), question.interval) for arm in question.arms}
+    return [_contrast(sides[control], sides[treated]) for control, treated in question.pairs]
 
 
-def component_effects(fitted: Fitted, units: Units, interval: Interval) -> pd.DataFrame:
-    pairs, sides = units.paired_components(), []
-    for arm in (0, 1):
-        trees = units.under(arm)
-        side, doubt = component_outcomes(fitted, trees, trees.arm, interval)
-        place = np.full(len(units.tree) + 1, -1)
-        place[units.rows_of(units.tree_of[:, arm])] = np.arange(len(doubt))
-        unknown = units.other_arm_unknown & (units.tree_arm[units.tree_of[:, 0]] != arm)
-        lost = unknown[trees.unit]
-        side = Side(
-            np.where(lost[:, None], np.nan, side.mean),
-            side.extra_variance + doubt,
-            np.where(lost, f"Missing: the unit's tree under treatment {arm} is not known.", side.note),
-            side.rank + lost * (side.rank.max() + 10),
-        )
-        sides.append(side.take(place[pairs[f"row{arm}"]], np.nan if fitted.features.hierarchical else 0))
-    arms = np.select([pairs["row0"] < 0, pairs["row1"] < 0], ["treated", "control"], "both")
-    return pd.concat([pairs[["unit_id", "node_id", "component"]].assign(arms=arms), _contrast(*sides)], axis=1)
+def _components(fitted: Fitted, question: Question, arm: int) -> Side:
+    """The rows of `question.under(arm)`."""
+    trees = question.under(arm)
+    side, doubt = component_outcomes(fitted, trees, trees.arm, question.interval)
+    lost = question.unknown(arm)[trees.unit]
+    notes = side.notes.only(~lost) | question.unknown_notes(arm).take(trees.unit)
+    return Side(np.where(lost[:, None], np.nan, side.mean), side.extra_variance + doubt, notes)
+
+
+def component_effects(fitted: Fitted, question: Question) -> pd.DataFrame:
+    units, tables, places = question.units, [], []
+    fitted.support.check_columns(units)
+    sides = {arm: _components(fitted, question, arm) for arm in question.arms}
+    for number, pair in enumerate(question.pairs):
+        shared, found = units.paired_rows(*map(question.trees, pair)), []
+        for arm, rows in zip(pair, (shared["row0"], shared["row1"]), strict=True):
+            position = np.full(len(units.tree) + 1, -1)
+            position[units.rows_of(question.trees(arm))] = np.arange(len(sides[arm].mean))
+            found.append(sides[arm].take(position[rows], _composition(fitted).absent))
+        places.append(units.unit[np.maximum(shared["row0"], shared["row1"])] * len(question.pairs) + number)
+        keys = question.keys.iloc[places[-1]].reset_index()
+        arms = np.select([shared["row0"] < 0, shared["row1"] < 0], ["treated", "control"], "both")
+        names = shared[["node_id", "component"]].assign(arms=arms)
+        tables.append(pd.concat([keys, names, _contrast(*found).to_pandas()], axis=1))
+    return pd.concat(tables).iloc[np.argsort(np.concatenate(places), kind="stable")].reset_index(drop=True)

@@ -19,7 +19,9 @@ from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
+from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
+from compcate.models.question import Arm, Question
 from compcate.units import CompositionLike, Units
 
 MEMBERS = 8
@@ -44,6 +46,8 @@ class CompositionalModel(Estimator):
         One member of one learner: several times faster, a little less accurate, and without intervals.
     """
 
+    treats_parts = True
+
     def __init__(
         self,
         composition: CompositionLike = "hierarchical",
@@ -67,15 +71,21 @@ class CompositionalModel(Estimator):
         check_is_fitted(self)
         return Assembly(self.fitted_)
 
-    def component_effects(self, units: Units, interval: Interval = "mean") -> pd.DataFrame:
+    def component_effects(
+        self,
+        units: Units,
+        interval: Interval = "mean",
+        *,
+        treated: Arm | None = None,
+        control: Arm | None = None,
+        as_given: bool = False,
+    ) -> pd.DataFrame:
         """A row per component, in the order of `units.paired_components()`, with the columns of `predict`.
 
         `arms` says which of the unit's trees have the component: "both", "control" or "treated". Under an arm that
         lacks it, its outcome is 0 in an additive unit, so that effects add up to the unit's, and NaN in a hierarchy.
         """
-        check_is_fitted(self)
-        self.fitted_.support.check_columns(units)
-        return effects.component_effects(self.fitted_, units.without_outcomes(), interval)
+        return effects.component_effects(self.fitted_, self.question(units, interval, treated, control, as_given))
 
     def learner_shares(self) -> pd.DataFrame:
         """For each class, the share that each learner has in its model."""
@@ -84,9 +94,8 @@ class CompositionalModel(Estimator):
         shares = stack.shares[:, np.arange(len(arm)), arm].T
         return pd.DataFrame(shares, pd.Index(self.fitted_.features.classes, name="component"), list(stack.learners))
 
-    def _predict(self, units: Units, interval: Interval) -> pd.DataFrame:
-        self.fitted_.support.check_columns(units)
-        return effects.unit_effects(self.fitted_, units, interval)
+    def _contrasts(self, question: Question) -> list[Contrast]:
+        return effects.unit_effects(self.fitted_, question)
 
     def _fit(self, units: Units, progress: Progress) -> None:
         if not (is_regressor(self.learner) if isinstance(self.learner, BaseEstimator) else self.learner in LEARNERS):

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
 from compcate.models.compositional.rows import Features
+from compcate.models.notes import BORROWED, EMPTY_CELL, NEVER_SEEN, NEW_LEVEL, OUT_OF_RANGE, Kind, Note, Notes
 from compcate.units import Units
 
 FEW = 5
+_SELDOM_SEEN = Note(Kind.UNCERTAIN, f"class {{component}} was seen under {FEW} times under treatment {{arm}}")
 _MARGIN = 0.25  # of the class's range: new data always falls a little outside the old
 
 
@@ -25,13 +27,13 @@ class ClassSupport:
     @classmethod
     def learn(cls, features: Features, units: Units, used: BoolArray) -> "ClassSupport":
         n_classes, values = len(features.classes) + 1, _variables(features, units)[used]
-        cell = (features.codes(units) * 2 + units.arm)[used]
+        cell = (features.codes(units) * units.n_arms + units.arm)[used]
         by_cell = pd.DataFrame(values).groupby(cell)
         low, high, filled = (
-            frame.reindex(range(2 * n_classes)).to_numpy(float).reshape(n_classes, 2, -1)
+            frame.reindex(range(units.n_arms * n_classes)).to_numpy(float).reshape(n_classes, units.n_arms, -1)
             for frame in (by_cell.min(), by_cell.max(), by_cell.count())
         )
-        count = np.bincount(cell, minlength=2 * n_classes).reshape(n_classes, 2)
+        count = np.bincount(cell, minlength=units.n_arms * n_classes).reshape(n_classes, units.n_arms)
         rows = count.sum(axis=1, keepdims=True)
         return cls(features, count, low, high, (np.nansum(filled, axis=1) == rows) & (rows > 0))
 
@@ -53,42 +55,32 @@ class ClassSupport:
                 "Add it, or fit again without it."
             )
 
-    def notes(self, units: Units, arm: IntArray, modelled: BoolArray) -> tuple[TextArray, IntArray]:
-        """For each row, its gravest doubt in words ("" for none) and that doubt's rank, higher being graver."""
+    def notes(self, units: Units, arm: IntArray, modelled: BoolArray) -> Notes:
+        """For each row, its gravest doubt."""
         code, values = self.features.codes(units), _variables(self.features, units)
         count, names = self.count[code, arm], [*self.features.encoding.names, "number of inputs"]
         numeric = len(self.features.encoding.numeric)
-        margin = _MARGIN * (np.fmax(self.high[:, 0], self.high[:, 1]) - np.fmin(self.low[:, 0], self.low[:, 1]))
+        margin = _MARGIN * (np.fmax.reduce(self.high, axis=1) - np.fmin.reduce(self.low, axis=1))
         margin[:, numeric:] = 0
         slack = margin[code] + 1e-9 * np.abs(values)
         beyond = (values < self.low[code, arm] - slack) | (values > self.high[code, arm] + slack)
         beyond[:, numeric:-1] &= values[:, numeric:-1] > 0
         empty = np.isnan(values) & self.always_filled[code]
-        strange = self._unknown_levels(units)
-        doubts = [
-            (
-                beyond,
-                names,
-                "Extrapolated: {covariate} of {name} is outside what training showed under treatment {arm}.",
-            ),
-            (strange, list(self.features.encoding.levels), "Extrapolated: {covariate} of {name} has a value not seen."),
-            (empty, names, "Guessed: {covariate} of {name} is empty, so its usual value stands in."),
-            ((count < FEW)[:, None], [""], f"Uncertain: {{name}} was seen under {FEW} times under treatment {{arm}}."),
-            ((count == 0)[:, None], [""], "Borrowed from other classes: {name} was never seen under treatment {arm}."),
-            (~modelled[:, None], [""], "Missing: {name} was never seen under treatment {arm}."),
-        ]
-        note, rank = np.full(len(code), "", object), np.zeros(len(code), np.int64)
-        for gravity, (found, covariates, words) in enumerate(doubts, 1):
-            rows = np.flatnonzero(found.any(axis=1))
-            if len(rows):
-                cases = np.column_stack([units.component[rows], arm[rows], found[rows].argmax(axis=1)])
-                distinct, case = np.unique(cases, axis=0, return_inverse=True)
-                texts = [
-                    words.format(name=f"class {quoted(units.classes[c])}", arm=a, covariate=covariates[column])
-                    for c, a, column in distinct
-                ]
-                note[rows], rank[rows] = np.array(texts, object)[case], gravity
-        return note, rank
+        labels = [*units.arm_labels, *map(str, range(units.n_arms, self.count.shape[1]))]
+        component, label = (units.classes, units.component), (labels, arm)
+        notes = Notes.none(len(code))
+        for found, covariates, note, about in (
+            (beyond, names, OUT_OF_RANGE, {"arm": label}),
+            (self._unknown_levels(units), list(self.features.encoding.levels), NEW_LEVEL, {}),
+            (empty, names, EMPTY_CELL, {}),
+        ):
+            if found.any():
+                covariate = (covariates, found.argmax(axis=1))
+                notes |= Notes.where(found.any(axis=1), note, component=component, covariate=covariate, **about)
+        for rows, note in ((count < FEW, _SELDOM_SEEN), (count == 0, BORROWED), (~modelled, NEVER_SEEN)):
+            if rows.any():
+                notes |= Notes.where(rows, note, component=component, arm=label)
+        return notes
 
     def _unknown_levels(self, units: Units) -> BoolArray:
         encoding = self.features.encoding

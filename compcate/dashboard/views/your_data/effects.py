@@ -19,7 +19,7 @@ from compcate.experiments import Scenario, Study
 from compcate.experiments.scenario import Truth
 from compcate.io.files import Upload
 from compcate.models.isolation import Answers
-from compcate.models.propensity import with_unit_notes
+from compcate.models.question import with_unit_notes
 from compcate.units import Units
 
 _LISTED = 5000
