@@ -42,7 +42,6 @@ def fit(
 
     Every column that is not part of the table's structure is a covariate, and must be known before treatment.
     """
-    from compcate.analysis.overlap import learn_overlap
     from compcate.io.files import check_outputs
     from compcate.models import make_model
     from compcate.units import read_units
@@ -56,7 +55,6 @@ def fit(
         estimator.set_params(links=pairs("--link", link, "CLASS=LINK", "Join=sum"))
     with progress_bar("Fitting") as progress:
         estimator.fit(train, progress)
-    estimator.overlap_ = learn_overlap(train, seed=seed)
     estimator.save(out)
 
     used = [quoted(name) for name in train.covariates.dropna(axis=1, how="all")]

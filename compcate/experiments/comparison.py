@@ -26,13 +26,18 @@ class Result:
 
 
 def evaluate(
-    scenario: Scenario, model: str, progress: Callable[[float], None] = lambda fraction: None, **settings: Any
+    scenario: Scenario,
+    model: str,
+    progress: Callable[[float], None] = lambda fraction: None,
+    *,
+    overlap: bool = True,
+    **settings: Any,
 ) -> Result:
     """Fit a model from `MODELS` on the scenario's training units, and score it on the test units."""
     study, domain = scenario.study(), scenario.system
     estimator = make_model(model, **{"composition": domain.composition, "random_state": scenario.seed} | settings)
     started = time.perf_counter()
-    estimator.fit(study.train, progress)
+    estimator.fit(study.train, progress, overlap=overlap)
     fitted = time.perf_counter()
     predictions = estimator.predict(study.test, domain.interval)
     predict_seconds = time.perf_counter() - fitted

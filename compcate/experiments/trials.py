@@ -61,7 +61,7 @@ class Point:
 
 def compute_point(trial: Trial, progress: Callable[[float], None] = lambda fraction: None) -> Point:
     try:
-        result = evaluate(trial.scenario, trial.model, progress)
+        result = evaluate(trial.scenario, trial.model, progress, overlap=False)
     except InputError as error:
         return Point(trial, None, problem=str(error))
     return Point(trial, result.scores, len(trial.scenario.study().train), result.fit_seconds)

@@ -149,11 +149,20 @@ def _cross_fit(
     learnable = all(0 < y[own_fold != k].sum() < (own_fold != k).sum() < len(y) for k in range(_FOLDS))
     if len(y) < 3 * _FOLDS or not learnable or not x.shape[1]:
         return constant, constant.of(features)
-    lines = _lines(x, y, own_fold) or [constant] * _FOLDS
+    # A line that is bent to fit a step leaves the trees too little to gain, so they also try without it.
+    starts = [[constant] * _FOLDS, *filter(None, [_lines(x, y, own_fold)])]
+    fits = [_boosted(lines, features, event, fold, used) for lines in starts]
+    return max(fits, key=lambda fit: np.log(np.where(event, fit[1], 1 - fit[1]).clip(min=1e-9)).sum())
+
+
+def _boosted(
+    lines: list[Chance], features: FloatArray, event: BoolArray, fold: IntArray, used: IntArray
+) -> tuple[Chance, FloatArray]:
+    """Each fold's line with trees on top, learned from the `used` rows: their mean, and the held-out chances."""
     start = np.empty(len(event))
     for k, line in enumerate(lines):
         start[fold == k] = logit(line.of(features[fold == k]).clip(1e-9, 1 - 1e-9))
-    boosters = _boosters(x, y, own_fold, start[used])
+    boosters = _boosters(features[used], event[used], fold[used], start[used])
     for k, booster in enumerate(boosters):
         start[fold == k] += booster.predict(features[fold == k], raw_score=True, num_threads=1)
     mean = replace(

@@ -20,7 +20,7 @@ from compcate.models import storage
 from compcate.models.choice import Better, arm_costs, choose
 from compcate.models.contrast import Contrast, Effects
 from compcate.models.notes import Notes, overlap_notes
-from compcate.models.propensity import UnitOverlap
+from compcate.models.propensity import Propensity
 from compcate.models.question import AS_GIVEN, Arm, Pair, Question
 from compcate.models.question import Interval as Interval
 from compcate.units import MIXED, NUMBERED_ARMS, CompositionLike, Units, composition_named
@@ -41,7 +41,7 @@ class Estimator(BaseEstimator, ABC):
     treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
     about_ = storage.About()  # set it after `fit`, and `save` keeps it
-    overlap_: UnitOverlap | None = None  # set it after `fit`, and `predict` also flags whole units without overlap
+    overlap_: Propensity | None = None  # by which `predict` flags whole units without overlap
 
     @property
     def arm_labels(self) -> tuple[str, ...]:
@@ -61,7 +61,8 @@ class Estimator(BaseEstimator, ABC):
         contrast = Contrast.from_pandas(self._predict(question.units, question.interval))
         return [contrast.reversed() if control else contrast for control, _ in question.pairs]
 
-    def fit(self, units: Units, progress: Progress = no_progress) -> Self:
+    def fit(self, units: Units, progress: Progress = no_progress, *, overlap: bool = True) -> Self:
+        """`overlap=False` saves a little time where only the numbers matter: no unit then gets a No overlap note."""
         _require_units(units)
         composition_named(self.composition)
         if units.n_arms > 2 and type(self)._contrasts is Estimator._contrasts:
@@ -72,7 +73,8 @@ class Estimator(BaseEstimator, ABC):
         units = units.take(np.unique(units.tree_unit[units.measured])).sorted()
         learner = copy.copy(self)  # a fit that fails or is cancelled leaves this model as it was
         learner._fit(units, progress)
-        learner.arm_labels_, learner.overlap_ = units.arm_labels, None
+        learner.arm_labels_ = units.arm_labels
+        learner.overlap_ = Propensity.learn(units, seed=self.random_state or 0) if overlap else None
         self.__dict__ = dict(vars(learner))
         progress(1.0)
         return self
@@ -139,7 +141,7 @@ class Estimator(BaseEstimator, ABC):
             return [Contrast.of(np.zeros(0), np.zeros(0), 0.0, Notes.none(0))] * len(question.pairs)
         by_arm = question.as_given and not self.treats_parts
         found = [self._whole_runs_as_given(question)] if by_arm else self._contrasts(question)
-        chance, contrasts = self._arm_chances(units), []
+        chance, contrasts = self.overlap_.chances(units) if self.overlap_ else None, []
         for pair, contrast in zip(question.pairs, found, strict=True):
             unknown = question.unknown_notes(pair[0]) | question.unknown_notes(pair[1])
             contrast = replace(
@@ -149,13 +151,6 @@ class Estimator(BaseEstimator, ABC):
                 contrast if chance is None else replace(contrast, overlap=_overlap(question, pair, chance))
             )
         return contrasts
-
-    def _arm_chances(self, units: Units) -> FloatArray | None:
-        """(units, arms) the chance that each unit would have had of each arm in training, if that is known."""
-        if self.overlap_ is None:
-            return None
-        treated = self.overlap_.propensity(units).to_numpy()
-        return np.column_stack([1 - treated, treated])
 
     def _whole_runs_as_given(self, question: Question) -> Contrast:
         units, control = question.units, question.pairs[0][0]

@@ -8,14 +8,11 @@ The components below the root give the outer expectation, and the root's own mod
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegressionCV
-from sklearn.preprocessing import StandardScaler
 
 from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.diagrams import Diagram, Estimand, identify
@@ -24,45 +21,12 @@ from compcate.errors import InputError, quoted
 from compcate.models.compositional import CompositionalModel
 from compcate.models.compositional.effects import half_width
 from compcate.models.estimator import Estimator, Interval, Progress
-from compcate.models.propensity import unit_features
-from compcate.units import CompositionLike, Flattening, Units, trees
+from compcate.models.propensity import Propensity
+from compcate.units import CompositionLike, Units, trees
 
 _CHANCE = "the unit's chance of treatment"
 _ROOT = " (as root)"
-_FOLDS = 4
-
-
-@dataclass(frozen=True)
-class ArmChance:
-    """P(T=1 | x), by ridge logistic regression on the flattened unit before treatment."""
-
-    flattening: Flattening
-    slopes: FloatArray
-    level: float
-
-    @classmethod
-    def learn(cls, units: Units) -> "ArmChance":
-        flattening, arm = Flattening.learn(units.under(0), by_depth=False), units.tree_arm[units.measured]
-        if (counts := np.bincount(arm)).min() < _FOLDS:
-            raise InputError(
-                f"The front door needs {_FOLDS} measured units in each arm; treatment {counts.argmin()} has "
-                f"{counts.min()}."
-            )
-        scaler = StandardScaler()
-        features = scaler.fit_transform(unit_features(units, flattening)[units.tree_unit[units.measured]])
-        fit = LogisticRegressionCV(
-            Cs=np.logspace(-5, 1, 7),
-            l1_ratios=(0,),
-            cv=_FOLDS,
-            scoring="neg_log_loss",
-            max_iter=1000,
-            use_legacy_attributes=False,
-        ).fit(features, arm)
-        slopes = fit.coef_[0] / scaler.scale_
-        return cls(flattening, slopes, float(fit.intercept_[0] - slopes @ scaler.mean_))
-
-    def of(self, units: Units) -> FloatArray:
-        return expit(unit_features(units, self.flattening) @ self.slopes + self.level)
+_FEWEST_PER_ARM = 4
 
 
 def check_identifiable(*, reaches_root: bool, confounded_root: bool) -> Estimand:
@@ -112,11 +76,11 @@ class FrontDoorModel(Estimator):
         self._check_training(units)
         reaches_root = bool(self._reached(units)[units.root].any())
         check_identifiable(reaches_root=reaches_root, confounded_root=self.confounded_root)
-        self.chance_ = ArmChance.learn(units)
-        units = _with_own_roots(units, self.chance_.of(units))
+        self.chance_ = Propensity.learn(units, seed=self.random_state or 0)
+        units = _with_own_roots(units, self._treated(units))
         self.parts_ = CompositionalModel(
             learner=self.learner, component_outcomes=True, quick=self.quick, random_state=self.random_state
-        ).fit(units, progress)
+        ).fit(units, progress, overlap=False)
         totals = _input_totals(units, units.outcome)
         cells = pd.Series(totals).groupby([_root_classes(units), units.tree_arm])
         ranges = cells.agg(["min", "max"]).dropna()
@@ -124,7 +88,17 @@ class FrontDoorModel(Estimator):
         for (name, arm), ends in ranges.iterrows():
             self.input_ranges_[name][arm] = ends
 
+    def _treated(self, units: Units) -> FloatArray:
+        """(units,) P(T=1 | x), of a run."""
+        chances = self.chance_.chances(units)
+        return chances[:, 1] / chances.sum(axis=1)
+
     def _check_training(self, units: Units) -> None:
+        if (counts := np.bincount(units.tree_arm[units.measured], minlength=2)).min() < _FEWEST_PER_ARM:
+            raise InputError(
+                f"The front door needs {_FEWEST_PER_ARM} measured units in each arm; treatment "
+                f"{units.arm_labels[counts.argmin()]} has {counts.min()}."
+            )
         present = [units.classes[code] for code in np.unique(units.component)]
         if unknown := [name for name in self._reached_classes if name not in present]:
             raise InputError(f"reaches names {listed(unknown)}, but the units' classes are {listed(present)}.")
@@ -147,7 +121,7 @@ class FrontDoorModel(Estimator):
         return reached
 
     def _predict(self, units: Units, interval: Interval) -> pd.DataFrame:
-        chance, reached = self.chance_.of(units), self._reached(units)
+        chance, reached = self._treated(units), self._reached(units)
         prepared, affected = _with_own_roots(units, chance), _with_all_above(units, reached)
         self.parts_.fitted_.support.check_columns(prepared)
         sides = [

@@ -10,9 +10,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.errors import quoted
-
-LEAST_PROPENSITY = 0.05
-"""A case lacks overlap where an arm's chance is below this, with two arms. It is a tenth of an even share."""
+from compcate.models.chance import lacks_overlap
 
 
 class Kind(IntEnum):
@@ -149,5 +147,5 @@ class Notes:
 def overlap_notes(chance: FloatArray, arms: Sequence[int], labels: Sequence[str]) -> Notes:
     """From each case's `chance` of every arm (cases, arms): a note where it hardly has any of one of `arms`."""
     rarest = np.asarray(arms)[chance[:, arms].argmin(axis=1)]
-    lacking = chance[:, arms].min(axis=1) < LEAST_PROPENSITY * 2 / len(labels)
+    lacking = lacks_overlap(chance)[:, arms].any(axis=1)
     return Notes.where(lacking, NO_OVERLAP, arm=(labels, rarest))

@@ -1,20 +1,22 @@
-"""Which whole units had a chance of either arm in training, in a form that a model file can hold."""
+"""The propensity model: which whole units had a chance of each arm in training."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from compcate.arrays import FloatArray
+from compcate.arrays import BoolArray, FloatArray
+from compcate.errors import InputError
+from compcate.models.chance import MOST_ROWS, ArmChances
 from compcate.units import Flattening, Units
 
-LEAST_PROPENSITY = 0.05
-"""A case lacks overlap where either arm's chance is below this."""
+_CELLS_AT_ONCE = 10_000_000
 
-_CELLS_AT_ONCE = 20_000_000
+
+def arms_seen(units: Units) -> BoolArray:
+    """(units, arms) whether any of the unit was measured under the arm."""
+    seen, rows = np.zeros((len(units), units.n_arms), bool), units.measured[units.tree] & (units.arm >= 0)
+    seen[units.unit[rows], units.arm[rows]] = True
+    return seen
 
 
 def unit_features(units: Units, flattening: Flattening) -> FloatArray:
@@ -25,35 +27,42 @@ def unit_features(units: Units, flattening: Flattening) -> FloatArray:
     return np.column_stack([flattening.trees(before), before.unit_depth, before.tree_size, *totals])
 
 
-def with_overlap_notes(note: pd.Series, propensity: pd.Series) -> pd.Series:
-    """The units' notes, with a sentence added where one arm's chance is too small."""
-    note = note.fillna("").astype("str")
-    for arm, chance in enumerate((1 - propensity, propensity)):
-        lacking = (chance < LEAST_PROPENSITY) & ~note.str.contains("No overlap:", regex=False)
-        words = f"No overlap: hardly any training unit like this one had treatment {arm}."
-        note = note.mask(lacking, (note + " " + words).str.strip())
-    return note
-
-
 @dataclass(frozen=True, eq=False)
-class UnitOverlap:
-    """Boosted trees for the chance of treatment, as LightGBM's text. With none, every unit has the `share` treated."""
+class Propensity:
+    """The chance that a unit would have been measured under each arm, from what it was like before treatment."""
 
     flattening: Flattening
-    boosters: list[NDArray[np.uint8]]
-    share: float
+    model: ArmChances
 
-    @cached_property
-    def _models(self) -> list[Any]:
-        import lightgbm
+    @classmethod
+    def learn(cls, units: Units, *, seed: int = 0) -> "Propensity":
+        """From the units that were measured."""
+        seen = arms_seen(units)
+        if not seen.any():
+            raise InputError("No unit has both a treatment and an outcome, so there is no overlap to measure.")
+        measured = np.flatnonzero(seen.any(axis=1))
+        return cls.cross_fit(units.take(measured), seen[measured], seed=seed, score_all=False)[0]
 
-        return [lightgbm.Booster(model_str=text.tobytes().decode()) for text in self.boosters]
+    @classmethod
+    def cross_fit(
+        cls, units: Units, seen: BoolArray, *, seed: int = 0, score_all: bool = True
+    ) -> tuple["Propensity", FloatArray]:
+        """The model of `seen` (units, arms), and each unit's chances from a fit that never saw it.
 
-    def propensity(self, units: Units) -> pd.Series:
-        """By unit id, the chance that each would have been treated, had it been among the training units."""
-        chance = np.full(len(units), self.share)
+        A large table is learned from a sample, and the other units' chances are NaN unless `score_all`.
+        """
+        flattening = Flattening.learn(units.under(0), by_depth=False)
+        order = np.random.default_rng(seed).permutation(len(units))
+        used, rest = map(np.sort, np.split(order, [min(MOST_ROWS, _CELLS_AT_ONCE // len(flattening.names))]))
+        model, held_out = ArmChances.cross_fit(unit_features(units.take(used), flattening), seen[used], seed=seed)
+        propensity, chances = cls(flattening, model), np.full(seen.shape, np.nan)
+        chances[used] = held_out
+        if score_all and len(rest):
+            chances[rest] = propensity.chances(units.take(rest))
+        return propensity, chances
+
+    def chances(self, units: Units) -> FloatArray:
+        """(units, arms)"""
         step = max(1, _CELLS_AT_ONCE // len(self.flattening.names))
-        for start in range(0, len(units) if self.boosters else 0, step):
-            features = unit_features(units.take(slice(start, start + step)), self.flattening)
-            chance[start : start + step] = np.mean([m.predict(features, num_threads=1) for m in self._models], axis=0)
-        return pd.Series(chance, index=units.ids, name="propensity")
+        parts = (units.take(slice(start, start + step)) for start in range(0, len(units), step))
+        return np.concatenate([self.model.of(unit_features(part, self.flattening)) for part in parts])

@@ -6,7 +6,7 @@ import pytest
 
 import compcate
 from compcate import InputError
-from compcate.analysis.overlap import flag_unsupported, measure_overlap
+from compcate.analysis.overlap import measure_overlap
 from compcate.analysis.trust.average import average_effect
 from compcate.analysis.trust.checks import QUESTIONS, check_in_steps
 from compcate.analysis.trust.composition import check_composition
@@ -91,7 +91,7 @@ def test_units_without_overlap_are_counted_and_marked():
     units = Units.from_pandas(table.assign(outcome=table["outcome"].mask(unmeasured)))
     verdict = overlap_verdict(measure_overlap(units), TERMS)
     assert verdict.level == "warning" and '"scan"' in verdict.detail and '"sort"' not in verdict.detail
-    notes = flag_unsupported(pd.DataFrame({"note": ""}, units.ids), units)["note"]
+    notes = compcate.make_model("linear", composition="additive").fit(units).predict(units)["note"]
     x = table[table["component"] == "scan"].set_index("unit_id")["x"]
     assert notes[x > 0.5].str.endswith("had treatment 0.").all()
     assert notes[x < -0.5].str.endswith("had treatment 1.").all()
@@ -166,7 +166,7 @@ def test_a_placebo_favours_the_same_units_but_does_not_follow_the_real_arm():
 def test_a_placebo_refits_the_model_in_every_fold(monkeypatch):
     runs, fit = fitted(world(100))
     seen, real = [], compcate.CompositionalModel.fit
-    monkeypatch.setattr(compcate.CompositionalModel, "fit", lambda *args: seen.append(args[1]) or real(*args))
+    monkeypatch.setattr(compcate.CompositionalModel, "fit", lambda *a, **k: seen.append(a[1]) or real(*a, **k))
     run_placebo(runs, "compositional", fit, no_progress)
     arms = pd.Series(runs.units.tree_arm, runs.units.ids)
     assert len(seen) == 3 and all(0.3 < np.mean(units.tree_arm == arms[units.ids]) < 0.7 for units in seen)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compcate.analysis.overlap import learn_overlap
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Upload
 from compcate.models import load_model, make_model
@@ -43,8 +42,8 @@ def test_a_pickle_is_refused_and_not_run(tmp_path):
 
 def test_a_file_with_a_right_checksum_and_wrong_content_gets_an_error(model):
     broken = load_model(Upload("m", model.to_bytes()))
-    overlap = learn_overlap(UNITS)
-    broken.overlap_ = replace(overlap, boosters=[text[: len(text) // 3] for text in overlap.boosters])
+    arms = broken.overlap_.model.arms
+    arms[0] = replace(arms[0], boosters=[text[: len(text) // 3] for text in arms[0].boosters])
     with pytest.raises(InputError, match=r"^m: is damaged"):
         predict_apart(Upload("m", broken.to_bytes()), UNITS)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from compcate.analysis.overlap import Overlap, flag_unsupported, learn_overlap, measure_overlap
+from compcate.analysis.overlap import Overlap, measure_overlap
 from compcate.analysis.trust.average import Average, average_effect
 from compcate.analysis.trust.composition import CompositionCheck, check_composition
 from compcate.analysis.trust.crossfit import CrossFit, cross_fit
@@ -188,9 +188,7 @@ def check_in_steps(
     yield checks
 
     model = make_model(ranking.best, composition=composition, random_state=seed).fit(units, next(stage))
-    effects = flag_unsupported(model.predict(units), units, seed=seed, overlap=checks.overlap)
-    model.overlap_ = learn_overlap(units, seed=seed)
-    yield replace(checks, model=model, effects=effects)
+    yield replace(checks, model=model, effects=model.predict(units))
 
 
 def default_models(units: Units) -> list[str]:

@@ -29,7 +29,7 @@ def cross_fit(runs: Runs, model: str, progress: Callable[[float], None] = lambda
         held = runs.fold == fold
         train, test = units.take(order[~held[order]][:MOST_TO_LEARN_FROM]), units.take(held)
         estimator: Any = make_model(model, composition=runs.composition, random_state=runs.seed, quick=True)
-        estimator.fit(train, lambda done, fold=fold: progress((fold + done) / FOLDS))
+        estimator.fit(train, lambda done, fold=fold: progress((fold + done) / FOLDS), overlap=False)
         predicted = estimator.predict(test)
         outcome[held] = predicted[["y0", "y1"]].to_numpy(float)
         if compositional:

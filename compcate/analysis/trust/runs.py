@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from compcate.analysis.overlap import chance_of
 from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.propensity import Propensity
 from compcate.units import NO_ARM, CompositionLike, Units
 
 FOLDS = 3
@@ -55,10 +55,7 @@ class Runs:
     @cached_property
     def chance(self) -> FloatArray:
         """(comparable, 2) of being measured under each arm: 1 - propensity and propensity, or 1 where both were."""
-        seen, units = self.seen[self.comparable], self.units.take(self.comparable)
-        treated = chance_of(seen[:, 1], units, seed=self.seed)
-        control = chance_of(seen[:, 0], units, seed=self.seed) if seen.all(axis=1).any() else 1 - treated
-        return np.column_stack([control, treated])
+        return Propensity.cross_fit(self.units.take(self.comparable), self.seen[self.comparable], seed=self.seed)[1]
 
     @cached_property
     def fold(self) -> IntArray:

@@ -6,7 +6,6 @@ Only work on the samples is `public`, and none of it is stored.
 
 from dataclasses import dataclass, replace
 
-from compcate.analysis.overlap import flag_unsupported, learn_overlap
 from compcate.dashboard.runtime.fits import load_models
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.diagrams import Diagram, read_diagram
@@ -130,12 +129,7 @@ def _train(units: Units, model: str, composition: CompositionLike, quick: bool, 
     load_models((model,))
     estimator = make_model(model, composition=composition, **({"quick": True} if quick else {}))
     answers = Answers.of(estimator.fit(units, lambda fraction: report(0.8 * fraction)), units)
-    report(0.9)
-    assert answers.predictions is not None
-    flagged = flag_unsupported(answers.predictions, units)
-    if not quick:
-        estimator.overlap_ = learn_overlap(units)
-    return Trained(replace(answers, predictions=flagged), Upload("model.compcate", estimator.to_bytes()), quick)
+    return Trained(answers, Upload("model.compcate", estimator.to_bytes()), quick)
 
 
 def _predict(model: Upload, units: Units, interval: Interval, report: Report) -> Answers:

@@ -6,7 +6,9 @@ KINDS = {
     "about": kind("models.storage.about:About", "outcome unit columns ignore"),
     "encoding": kind("units.covariates:Encoding", "numeric levels"),
     "flattening": kind("units.flatten:Flattening", "encoding classes whole means counts"),
-    "propensity": kind("models.propensity:UnitOverlap", "flattening boosters share"),
+    "propensity": kind("models.propensity:Propensity", "flattening", chances="model"),
+    "arm-chances": kind("models.chance:ArmChances", "arms exclusive"),
+    "chance": kind("models.chance:Chance", "level slopes bounds boosters"),
     "trees": kind("models.tree_arrays:TreeArrays", "n_features roots children feature threshold nan_left value"),
     "scikit-learn": kind("models.storage.regressors:FrozenRegressor", "content", version="sklearn_version"),
 }

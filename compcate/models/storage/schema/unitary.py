@@ -31,5 +31,4 @@ KINDS = {
         parts="parts_",
         input_ranges="input_ranges_",
     ),
-    "arm-chance": kind("models.front_door:ArmChance", "flattening slopes level"),
 }
