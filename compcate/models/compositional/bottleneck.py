@@ -12,12 +12,19 @@ from torch import Tensor
 from torch.nn.functional import softplus
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.ceilings import Ceilings
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.network import by_class, forward, initial_weights, minimise, penalty
-from compcate.models.compositional.neural import PRIOR, RATE, SIZE, class_batches, likelihood_loss, padded
-from compcate.models.compositional.rows import LEAF, Rows, Step
-from compcate.models.compositional.scaling import OWN, POOLED, Scaling
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import LEAF, Rows, Step
+from compcate.models.compositional.data.scaling import OWN, POOLED, Scaling
+from compcate.models.compositional.learners.network.learner import by_class, forward, initial_weights, minimise, penalty
+from compcate.models.compositional.learners.network.training import (
+    PRIOR,
+    RATE,
+    SIZE,
+    class_batches,
+    likelihood_loss,
+    padded,
+)
+from compcate.models.compositional.links.ceiling import Ceilings
 from compcate.models.estimator import Progress
 
 _OWN_PACE = 0.2  # how fast a class's weights may leave those that all classes share

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
+from compcate.models.compositional.data.rows import Features
 from compcate.models.compositional.inference.propagation import (
     Level,
     Realise,
@@ -16,7 +17,6 @@ from compcate.models.compositional.inference.propagation import (
     propagate,
     unmodelled,
 )
-from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread

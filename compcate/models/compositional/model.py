@@ -11,14 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from compcate.errors import InputError, quoted
 from compcate.models.compositional import effects
 from compcate.models.compositional.assembly import Assembly
-from compcate.models.compositional.end_to_end import fit_end_to_end
-from compcate.models.compositional.examples import Examples, usable_rows
+from compcate.models.compositional.data.examples import Examples, usable_rows
+from compcate.models.compositional.data.rows import Features
 from compcate.models.compositional.fitted import Fitted
-from compcate.models.compositional.learning import LEARNERS, Learned, between, learn
-from compcate.models.compositional.rows import Features
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
+from compcate.models.compositional.training.competition import LEARNERS, Learned, between, learn
+from compcate.models.compositional.training.end_to_end import fit_end_to_end
 from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.question import Arm, Question

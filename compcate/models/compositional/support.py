@@ -7,7 +7,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
-from compcate.models.compositional.rows import Features
+from compcate.models.compositional.data.rows import Features
 from compcate.models.notes import BORROWED, EMPTY_CELL, NEVER_SEEN, NEW_LEVEL, OUT_OF_RANGE, Kind, Note, Notes
 from compcate.units import Units
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, IntArray, TextArray
-from compcate.models.compositional.rows import POOLS, Step, pool
+from compcate.models.compositional.data.rows import POOLS, Step, pool
 from compcate.units.trees import groups
 
 _PATTERNS = 2039

@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from compcate.arrays import IntArray
-from compcate.models.compositional.examples import usable_rows
+from compcate.models.compositional.data.examples import usable_rows
 from compcate.models.compositional.fitted import Fitted
 from compcate.models.compositional.inference.propagation import propagate
 from compcate.models.compositional.threads import one_thread

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.input_path import fit_path, off_path
-from compcate.models.compositional.wrapped import Wrapped, table_of
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.learners.input_path import fit_path, off_path
+from compcate.models.compositional.learners.tabular import Wrapped, table_of
 from compcate.models.estimator import Progress
 from compcate.models.tree_arrays import TreeArrays
 

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.models.compositional.boosting import fit_boosting
 from compcate.models.compositional.bottleneck import fit_bottleneck
-from compcate.models.compositional.ceilings import Ceilings
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.logged import Logged
-from compcate.models.compositional.neural import fit_network
-from compcate.models.compositional.regressors import fit_regressors
-from compcate.models.compositional.rows import LEAF, Learner
-from compcate.models.compositional.scaling import OWN
-from compcate.models.compositional.spline import fit_spline
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import LEAF, Learner
+from compcate.models.compositional.data.scaling import OWN
+from compcate.models.compositional.learners.boosting import fit_boosting
+from compcate.models.compositional.learners.network.training import fit_network
+from compcate.models.compositional.learners.regressors import fit_regressors
+from compcate.models.compositional.learners.spline.learner import fit_spline
+from compcate.models.compositional.links.ceiling import Ceilings
+from compcate.models.compositional.links.log import Logged
 from compcate.models.compositional.stack import HeldOut, Stack, choose_shares
 from compcate.models.estimator import Progress
 

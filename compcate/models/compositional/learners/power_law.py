@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import ARM, FIRST_COVARIATE
-from compcate.models.compositional.scaling import is_skewed
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import ARM, FIRST_COVARIATE
+from compcate.models.compositional.data.scaling import is_skewed
 
 _RIDGE = 3.0
 

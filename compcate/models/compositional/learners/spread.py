@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import SUM, Rows
-from compcate.models.compositional.scaling import Scaling
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import SUM, Rows
+from compcate.models.compositional.data.scaling import Scaling
 
 _RIDGE = 3.0
 

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.basis import BEND, SPAN, AtomTable, own_atoms, pooled_atoms
-from compcate.models.compositional.envelope import Envelope
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.noise import Noise
-from compcate.models.compositional.rows import LEAF, POOLS, Rows, Step
-from compcate.models.compositional.spline_search import TermSearch
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import LEAF, POOLS, Rows, Step
+from compcate.models.compositional.learners.spline.basis import BEND, SPAN, AtomTable, own_atoms, pooled_atoms
+from compcate.models.compositional.learners.spline.envelope import Envelope
+from compcate.models.compositional.learners.spline.search import TermSearch
+from compcate.models.compositional.learners.spread import Noise
 from compcate.models.estimator import Progress
 from compcate.units.trees import groups
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import FIRST_COVARIATE, LEAF, MINIMUM, Rows
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, MINIMUM, Rows
 
 _FEWEST_ROWS = 20
 _HOLDS = 0.995  # the share of a class's outcomes that a ceiling must be above

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.rows import LEAF, POOLS, SUM, Learner, Rows, pool
-from compcate.models.compositional.scaling import Scaling, is_skewed
+from compcate.models.compositional.data.rows import LEAF, POOLS, SUM, Learner, Rows, pool
+from compcate.models.compositional.data.scaling import Scaling, is_skewed
 from compcate.units import Units
 from compcate.units.trees import groups
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.input_path import fit_path, off_path
-from compcate.models.compositional.power_law import PowerLaw
-from compcate.models.compositional.wrapped import Wrapped, table_of
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.learners.input_path import fit_path, off_path
+from compcate.models.compositional.learners.power_law import PowerLaw
+from compcate.models.compositional.learners.tabular import Wrapped, table_of
 from compcate.models.estimator import Progress
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.input_path import along_path, fit_path, off_path
-from compcate.models.compositional.rows import Rows
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import Rows
+from compcate.models.compositional.learners.input_path import along_path, fit_path, off_path
 
 _MARGIN = 0.25  # of the outcomes' range
 _SLACK = 1.5  # on the path's slopes

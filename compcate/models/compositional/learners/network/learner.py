@@ -11,9 +11,9 @@ from torch.nn.functional import silu
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.adam import Adam
-from compcate.models.compositional.input_path import along_path
-from compcate.models.compositional.rows import ARM, LEAF, Rows, Step
-from compcate.models.compositional.scaling import POOLED, Scaling
+from compcate.models.compositional.data.rows import ARM, LEAF, Rows, Step
+from compcate.models.compositional.data.scaling import POOLED, Scaling
+from compcate.models.compositional.learners.input_path import along_path
 from compcate.models.estimator import Progress
 
 HIDDEN = 32

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import member_weights
+from compcate.models.compositional.data.examples import member_weights
+from compcate.models.compositional.data.rows import MINIMUM, POOLS, SUM, Rows
+from compcate.models.compositional.data.scaling import POOLED, Scaling, is_skewed
 from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, propagate
-from compcate.models.compositional.network import Network, initial_weights, minimise, penalty
-from compcate.models.compositional.neural import likelihood_loss, padded
-from compcate.models.compositional.rows import MINIMUM, POOLS, SUM, Rows
-from compcate.models.compositional.scaling import POOLED, Scaling, is_skewed
+from compcate.models.compositional.learners.network.learner import Network, initial_weights, minimise, penalty
+from compcate.models.compositional.learners.network.training import likelihood_loss, padded
 from compcate.models.estimator import Progress
 from compcate.units import Units
 

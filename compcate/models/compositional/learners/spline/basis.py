@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import IntArray
-from compcate.models.compositional.rows import ARM, COUNT, LEAF, POOLS, Rows
-from compcate.models.compositional.scaling import OWN, Scaling, per_row
+from compcate.models.compositional.data.rows import ARM, COUNT, LEAF, POOLS, Rows
+from compcate.models.compositional.data.scaling import OWN, Scaling, per_row
 
 LINE, BEND, COARSE, FINE = range(4)
 """The kinds of atom. BEND is the logarithm of a covariate with a long tail, and the square of a pooled input."""

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.input_path import along_path
-from compcate.models.compositional.noise import Noise
-from compcate.models.compositional.rows import Rows, Step
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import Rows, Step
+from compcate.models.compositional.learners.input_path import along_path
+from compcate.models.compositional.learners.spread import Noise
 
 
 def table_of(rows: Rows, pooled: FloatArray) -> FloatArray:

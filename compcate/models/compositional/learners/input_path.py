@@ -5,11 +5,11 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional import evidence
-from compcate.models.compositional.basis import waves
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import ARM, LEAF, POOLS, Rows
-from compcate.models.compositional.scaling import OWN, POOLED
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import ARM, LEAF, POOLS, Rows
+from compcate.models.compositional.data.scaling import OWN, POOLED
+from compcate.models.compositional.learners import evidence
+from compcate.models.compositional.learners.spline.basis import waves
 
 _COST = 4.0
 

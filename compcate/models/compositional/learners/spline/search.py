@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional import evidence
-from compcate.models.compositional.basis import (
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import ARM, COUNT, LEAF, POOLS
+from compcate.models.compositional.learners import evidence
+from compcate.models.compositional.learners.spline.basis import (
     BEND,
     COARSE,
     FINE,
@@ -23,8 +25,6 @@ from compcate.models.compositional.basis import (
     own_atoms,
     pooled_atoms,
 )
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import ARM, COUNT, LEAF, POOLS
 
 MAX_FACTORS = 4
 POLYNOMIAL_ROUNDS = 3

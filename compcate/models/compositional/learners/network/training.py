@@ -7,10 +7,17 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.input_path import fit_path, off_path
-from compcate.models.compositional.network import Network, forward, initial_weights, mean_and_spread, minimise, penalty
-from compcate.models.compositional.scaling import Scaling
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.scaling import Scaling
+from compcate.models.compositional.learners.input_path import fit_path, off_path
+from compcate.models.compositional.learners.network.learner import (
+    Network,
+    forward,
+    initial_weights,
+    mean_and_spread,
+    minimise,
+    penalty,
+)
 from compcate.models.estimator import Progress
 
 _STEPS = 700

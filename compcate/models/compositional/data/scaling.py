@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.rows import FIRST_COVARIATE, LEAF, POOLS, Rows
+from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, POOLS, Rows
 from compcate.units.trees import groups
 
 LONG_TAIL = 7

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.examples import Examples
-from compcate.models.compositional.rows import Learner, Rows, Step
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import Learner, Rows, Step
 
 _HEADROOM = 0.7  # a prediction may reach twice the class's largest outcome
 

@@ -1,0 +1,1 @@
+"""What a mechanism sees of a component, and the measured components that it learns from."""

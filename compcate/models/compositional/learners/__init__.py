@@ -1,0 +1,1 @@
+"""Learners: the part of the mean that a link leaves."""

@@ -1,0 +1,1 @@
+"""A few smooth terms and their products, chosen by Bayesian evidence."""

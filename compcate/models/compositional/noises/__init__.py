@@ -1,0 +1,1 @@
+"""Noises: the draws that a component passes upward."""

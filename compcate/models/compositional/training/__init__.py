@@ -1,0 +1,1 @@
+"""From measured units to a fitted model."""
