@@ -23,6 +23,8 @@ class ModelEntry:
     settings: dict[str, Any] = field(default_factory=dict)
     covariates: tuple[str, ...] = ()  # that the units must have
     needs_both_trees: bool = False
+    compositions: tuple[str, ...] = ("hierarchical", "additive")
+    offered: bool = True  # False where it rests on an assumption that no data can test, so that a user must name it
 
     @property
     def estimator(self) -> type["Estimator"]:
@@ -63,6 +65,14 @@ MODELS: dict[str, ModelEntry] = {
         component_covariates=False,
         component_outcomes=False,
     ),
+    "front-door": ModelEntry(
+        "Compositional + front door",
+        "compositional",
+        "front_door:FrontDoorModel",
+        "Allows a hidden cause of the treatment and the root, if treatment reaches the root only through its inputs.",
+        compositions=("hierarchical",),
+        offered=False,
+    ),
     "x-learner": _econml("X-learner", "XLearnerModel", "EconML's X-learner on random forests."),
     "double-ml": _econml("Double ML", "DoubleMLModel", "EconML's non-parametric double ML on random forests."),
     "causal-forest": _econml("Causal forest", "CausalForestModel", "EconML's honest causal forest, with intervals."),
@@ -86,7 +96,9 @@ def models_for(units: "Units") -> list[str]:
     return [
         name
         for name, entry in MODELS.items()
-        if numbers.issuperset(entry.covariates) and not (entry.needs_both_trees and units.other_arm_unknown.all())
+        if entry.offered
+        and numbers.issuperset(entry.covariates)
+        and not (entry.needs_both_trees and units.other_arm_unknown.all())
     ]
 
 

@@ -20,7 +20,7 @@ from compcate.models import storage
 from compcate.models.choice import Better, arm_costs, choose
 from compcate.models.contrast import Contrast, Effects
 from compcate.models.notes import Notes, overlap_notes
-from compcate.models.propensity import Propensity
+from compcate.models.propensity import KnowsChances, Propensity
 from compcate.models.question import AS_GIVEN, Arm, Pair, Question
 from compcate.models.question import Interval as Interval
 from compcate.units import MIXED, NUMBERED_ARMS, CompositionLike, Units, composition_named
@@ -41,7 +41,7 @@ class Estimator(BaseEstimator, ABC):
     treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
     about_ = storage.About()  # set it after `fit`, and `save` keeps it
-    overlap_: Propensity | None = None  # by which `predict` flags whole units without overlap
+    overlap_: KnowsChances | None = None  # by which `predict` flags whole units without overlap
 
     @property
     def arm_labels(self) -> tuple[str, ...]:

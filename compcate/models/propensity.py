@@ -1,6 +1,7 @@
 """The propensity model: which whole units had a chance of each arm in training."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -10,6 +11,11 @@ from compcate.models.chance import MOST_ROWS, ArmChances
 from compcate.units import Flattening, Units
 
 _CELLS_AT_ONCE = 10_000_000
+
+
+class KnowsChances(Protocol):
+    def chances(self, units: Units) -> FloatArray:
+        """(units, arms) the chance that each unit would have been measured under each arm in training."""
 
 
 def arms_seen(units: Units) -> BoolArray:

@@ -53,6 +53,8 @@ def assert_close(left, right):
 
 
 def new(name, seed=3):
+    if name == "front-door":  # treatment acts on the root here
+        return make_model(name, confounded_root=False, learner="spline", random_state=seed)
     return make_model(name, composition="additive", random_state=seed)
 
 
@@ -77,9 +79,10 @@ def result(model):
     return model.predict(TEST)
 
 
-def test_a_simple_effect_is_recovered(result):
-    assert result["effect"].mean() == pytest.approx(TRUTH.mean(), rel=0.15)
-    assert ((result["effect"] - TRUTH) ** 2).mean() < 0.5 * TRUTH.var()
+def test_a_simple_effect_is_recovered(model, result):
+    truth = TRUTH if model.composition == "additive" else -TEST_FRAME.groupby("unit_id")["cost"].first() / 2
+    assert result["effect"].mean() == pytest.approx(truth.mean(), rel=0.15)
+    assert ((result["effect"] - truth) ** 2).mean() < 0.5 * truth.var()
 
 
 def test_the_result_has_a_consistent_row_for_each_unit(model, result):
@@ -169,7 +172,7 @@ def test_the_file_holds_numbers_and_no_unit_ids(model):
 def test_a_damaged_file_is_refused(model):
     content = model.to_bytes()
     flipped = content[:-3] + bytes([content[-3] ^ 1]) + content[-2:]
-    for damaged in (b"", content[:100], content[:-1], flipped, content.replace(b"additive", b"addictiv")):
+    for damaged in (b"", content[:100], content[:-1], flipped, content.replace(b"composition", b"compositiom")):
         with pytest.raises(InputError, match=r"^model\.bin: is damaged"):
             load_model(Upload("model.bin", damaged))
 
@@ -231,7 +234,7 @@ def test_a_covariate_that_is_absent_or_text_is_named(model):
 
 
 def test_the_registry_knows_which_models_apply():
-    assert models_for(TRAIN) == list(MODELS)
-    assert set(MODELS) - set(models_for(Units.from_pandas(FRAME.drop(columns="cost")))) == {"planner-cost"}
+    assert models_for(TRAIN) == [name for name in MODELS if name != "front-door"]
+    assert set(models_for(TRAIN)) - set(models_for(Units.from_pandas(FRAME.drop(columns="cost")))) == {"planner-cost"}
     unpaired = Units.from_pandas(FRAME[FRAME["treatment"] == 0].assign(other_arm_unknown=1))
-    assert set(MODELS) - set(models_for(unpaired)) == {"x-learner", "double-ml", "causal-forest"}
+    assert set(models_for(TRAIN)) - set(models_for(unpaired)) == {"x-learner", "double-ml", "causal-forest"}

@@ -73,6 +73,23 @@ def test_an_unconfounded_root_keeps_its_direct_effect():
     assert model.effect(TEST).mean() == pytest.approx(TRUTH.mean() + 5, rel=0.05)
 
 
+def test_by_name_it_takes_three_arms_and_assumes_that_treatment_reaches_all_but_the_root():
+    rng = np.random.default_rng(0)
+    cause = rng.normal(size=1500)
+    arm = np.digitize(cause + rng.normal(size=1500), [-0.6, 0.6])
+    pump = np.array([0, 1, -1])[arm] + rng.normal(size=1500)
+    rows = {"unit_id": range(1500), "treatment": np.array(["a", "b", "c"])[arm]}
+    top = pd.DataFrame(
+        rows | {"node_id": "top", "parent_id": "", "component": "mixer", "outcome": 2 * pump + 3 * cause}
+    )
+    below = pd.DataFrame(rows | {"node_id": "in", "parent_id": "top", "component": "pump", "outcome": pump})
+    units = Units.from_pandas(pd.concat([top, below]), control="a")
+    model = compcate.make_model("front-door", learner="linear", quick=True).fit(units)
+    assert model.effect(units.take(slice(1))).tolist() == pytest.approx([2, -2], abs=0.4)
+    with pytest.raises(InputError, match="needs hierarchical units"):
+        compcate.make_model("front-door", composition="additive").fit(units)
+
+
 def new_unit(*rows):
     return Units.from_pandas(pd.DataFrame(rows, columns=["node_id", "parent_id", "component", "x"]).assign(unit_id="a"))
 

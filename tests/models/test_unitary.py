@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from compcate.errors import InputError
-from compcate.models import make_model
+from compcate.io.files import Upload
+from compcate.models import MODELS, load_model, make_model
 from compcate.models.unitary import econml_learners
 from compcate.units import Units
 
@@ -16,24 +17,56 @@ def chains(size, arm, outcome, depth=None, **covariates):
     return frame.assign(node_id=node, parent_id=np.where(node, node - 1, np.nan))
 
 
+@pytest.mark.parametrize("arms", [2, 3])
 @pytest.mark.parametrize("name", ["x-learner", "double-ml", "causal-forest"])
-def test_the_kept_arrays_answer_as_econml_does(name, monkeypatch):
+def test_the_kept_arrays_answer_as_econml_does(name, arms, monkeypatch):
     rng = np.random.default_rng(0)
-    x, arm = rng.normal(size=120), rng.integers(2, size=120)
-    units = Units.from_pandas(chains(120, arm, x + arm * x + rng.normal(size=120), x=x))
+    x, arm = rng.normal(size=120), rng.integers(arms, size=120)
+    units = Units.from_pandas(chains(120, arm, x + arm * x + rng.normal(size=120), x=x), control="0")
     new = Units.from_pandas(chains(30, 0, np.nan, x=rng.normal(size=30)))
-    model, learners = make_model(name), []
+    model, learners, last = make_model(name, quick=True), [], arms - 1
     train = type(model)._train
-    monkeypatch.setattr(type(model), "_train", lambda *arguments: learners.append(train(*arguments)))
-    result, flat = model.fit(units).predict(new), model.features_.trees(new).astype(float)
-    np.testing.assert_allclose(result["effect"], learners[0].effect(flat), atol=1e-9)
+    monkeypatch.setattr(type(model), "_train", lambda *arguments: learners.extend(train(*arguments)))
+    result, flat = model.fit(units).predict(new, treated=last), model.features_.trees(new).astype(float)
+    expected = learners[-1].effect(flat, T1=1 if name == "double-ml" else last)
+    np.testing.assert_allclose(result["effect"], expected, atol=1e-9)
     if name == "causal-forest":
-        np.testing.assert_allclose(
-            result[["lower", "upper"]].T, learners[0].effect_interval(flat, alpha=0.1), atol=1e-6
-        )
+        interval = learners[0].effect_interval(flat, T1=last, alpha=0.1)
+        np.testing.assert_allclose(result[["lower", "upper"]].T, interval, atol=1e-6)
         assert model.predict(new, "run")["lower"].isna().all()
     else:
         assert result["lower"].isna().all()
+
+
+@pytest.mark.parametrize("name", [name for name, entry in MODELS.items() if entry.family == "unitary"])
+def test_any_of_three_arms_is_compared_with_any_other_also_once_saved(name):
+    rng, rates = np.random.default_rng(0), np.array([2.0, 1.0, 4.0])
+    cost, arm = rng.uniform(1, 3, 300), rng.integers(3, size=300)
+    units = Units.from_pandas(
+        chains(300, np.array(["old", "b", "c"])[arm], cost * rates[arm], cost=cost), control="old"
+    )
+    model = load_model(Upload("model", make_model(name, quick=True).fit(units).to_bytes()))
+    result = model.predict(units, control="b", treated="c")
+    assert np.abs(result[["y0", "y1"]].to_numpy() - cost[:, None] * rates[1:]).mean() < 0.4
+    assert model.effect(units, treated="b").mean() == pytest.approx(-cost.mean(), rel=0.1)
+
+
+def test_repeated_runs_count_as_one_and_runs_that_treat_some_parts_as_none():
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=60), np.arange(60) % 2
+    once = chains(60, arm, np.round(x + arm + rng.normal(size=60)), 2, x=x)
+    runs = [once.assign(run_id=f"r{off}", unit_outcome=once["unit_outcome"] + off) for off in (-1, 0, 1)]
+    mixed = once.assign(run_id="part", treatment=once["node_id"], unit_outcome=1e6)
+    plain, repeated = (Units.from_pandas(frame) for frame in (once, pd.concat([*runs, mixed])))
+    first, second = (make_model("causal-forest", quick=True).fit(units).predict(plain) for units in (plain, repeated))
+    pd.testing.assert_frame_equal(first, second)
+
+
+def test_a_covariate_that_was_sometimes_blank_is_still_needed():
+    frame = chains(20, np.arange(20) % 2, 1.0, x=[np.nan, *range(19)])
+    model = make_model("random-forest", quick=True).fit(Units.from_pandas(frame))
+    with pytest.raises(InputError, match='no column "x"'):
+        model.predict(Units.from_pandas(frame.rename(columns={"x": "size"})))
 
 
 def test_econml_cannot_tell_the_arm_from_the_tree_that_was_measured(monkeypatch):
@@ -109,4 +142,4 @@ def test_units_that_a_model_cannot_use_are_refused(name, size, cause):
 @pytest.mark.parametrize("name", ["x-learner", "double-ml", "causal-forest", "network"])
 def test_ten_units_with_one_outcome_have_no_effect(name):
     units = Units.from_pandas(chains(10, np.arange(10) % 2, 4.0))
-    np.testing.assert_allclose(make_model(name).fit(units).effect(units), 0, atol=0.01)
+    np.testing.assert_allclose(make_model(name, quick=name != "network").fit(units).effect(units), 0, atol=0.01)

@@ -57,13 +57,13 @@ class Forest(RegressorMixin, BaseEstimator):
         self.grown, self.seed, self.shapes, self.trees = grown, seed, shapes, trees
 
     def fit(self, x: FloatArray, y: FloatArray, sample_weight: FloatArray | None = None) -> Self:
-        y, starts = np.ravel(y), []
+        y, starts = np.ravel(y) if np.size(y) == len(x) else y, []
         for leaf, features in self.shapes:
             self.grown(0)
             rows = max(leaf, len(x) // _MOST_LEAVES)
             start = RandomForestRegressor(_BATCH, min_samples_leaf=rows, max_features=features, random_state=self.seed)
             starts.append(start.fit(x, y, sample_weight))
-        forest = min(starts, key=lambda start: _held_out_error(start, x, y, sample_weight))
+        forest = min(starts, key=lambda start: _held_out_error(start, x, y, sample_weight)) if starts[1:] else start
         self.grown(_BATCH)
         for size in range(2 * _BATCH, self.trees + 1, _BATCH):
             forest.set_params(n_estimators=size, warm_start=True).fit(x, y, sample_weight)
@@ -76,21 +76,25 @@ class Forest(RegressorMixin, BaseEstimator):
 
 
 class PropensityForest(ClassifierMixin, BaseEstimator):
-    """P(T=1), with leaves large enough for a share near 0 or 1 to mean something."""
-
-    classes_ = np.arange(2)
+    """The chance of each arm, with leaves large enough for a share near 0 or 1 to mean something."""
 
     def __init__(self, grown: Grown, seed: int, trees: int = TREES) -> None:
         self.grown, self.seed, self.trees = grown, seed, trees
 
     def fit(self, x: FloatArray, arm: IntArray) -> Self:
-        leaf = max(5, int(len(x) ** 0.5 / 2))
-        self.trees_ = Forest(self.grown, self.seed, ((leaf, 0.3),), self.trees).fit(x, arm.astype(float)).trees_
+        leaf, self.classes_ = max(5, int(len(x) ** 0.5 / 2)), np.unique(arm)
+        others = (np.ravel(arm)[:, None] == self.classes_[1:]).astype(float)
+        self.trees_ = Forest(self.grown, self.seed, ((leaf, 0.3),), self.trees).fit(x, others).trees_
         return self
 
     def predict_proba(self, x: FloatArray) -> FloatArray:
-        treated = self.trees_.predict(x)
-        return np.column_stack([1 - treated, treated])
+        return arm_chances(self.trees_, x)
 
     def predict(self, x: FloatArray) -> IntArray:
         return self.predict_proba(x).argmax(axis=1)
+
+
+def arm_chances(trees: TreeArrays, x: FloatArray) -> FloatArray:
+    """(rows, arms) from the trees of a `PropensityForest`, which leave the control out."""
+    others = trees.predict(x).reshape(len(x), -1)
+    return np.column_stack([1 - others.sum(axis=1), others])

@@ -1,9 +1,10 @@
-"""TNet and a plain network. Both predict each arm's outcome from that arm's flattened tree."""
+"""The two neural baselines. Each predicts an arm's outcome from that arm's flattened tree."""
 
 import numpy as np
 
 from compcate.models.estimator import Progress
-from compcate.models.unitary.base import Estimate, Flat, Sample, UnitaryModel
+from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
+from compcate.models.unitary.features import FlatUnits, with_arm
 from compcate.models.unitary.perceptron import Perceptron
 
 
@@ -12,22 +13,21 @@ class TNetModel(UnitaryModel):
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         def train(arm: int) -> Perceptron:
-            x, y = sample.own[sample.arm == arm], sample.outcome[sample.arm == arm]
-            return Perceptron.train(x, y, seed, lambda done: progress((arm + done) / 2), quick=self.quick)
+            x, y, unit = (each[sample.arm == arm] for each in (sample.own, sample.outcome, sample.unit))
+            return Perceptron.train(x, y, unit, seed, lambda done: progress((arm + done) / sample.arms), self.quick)
 
-        self.networks_ = [train(0), train(1)]
+        self.networks_ = [train(arm) for arm in range(sample.arms)]
 
-    def _estimate(self, flat: Flat) -> Estimate:
-        return Estimate(self.networks_[0].predict(flat.under[0]), self.networks_[1].predict(flat.under[1]))
+    def _outcomes(self, flat: FlatUnits) -> ArmOutcomes:
+        return ArmOutcomes(np.column_stack([net.predict(flat.under(arm)) for arm, net in enumerate(self.networks_)]))
 
 
 class NetworkModel(UnitaryModel):
     """One network for the outcome, with the arm as an input (an S-learner)."""
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
-        x = np.column_stack([sample.own, sample.arm])
-        self.network_ = Perceptron.train(x, sample.outcome, seed, progress, quick=self.quick)
+        x = with_arm(sample.own, sample.arm, sample.arms)
+        self.network_ = Perceptron.train(x, sample.outcome, sample.unit, seed, progress, self.quick)
 
-    def _estimate(self, flat: Flat) -> Estimate:
-        y0, y1 = (self.network_.predict(np.column_stack([x, np.full(len(x), arm)])) for arm, x in enumerate(flat.under))
-        return Estimate(y0, y1)
+    def _outcomes(self, flat: FlatUnits) -> ArmOutcomes:
+        return ArmOutcomes(np.column_stack([self.network_.predict(x) for x in flat.with_each_arm()]))

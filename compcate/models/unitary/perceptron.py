@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from compcate.arrays import FloatArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.adam import Adam
 from compcate.models.estimator import Progress
 
@@ -93,9 +93,10 @@ def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
     return [*layers, torch.zeros(_MEMBERS, columns, 1)]
 
 
-def _split(rows: int, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-    """Each member's training rows and held-out rows."""
-    order, share = torch.randperm(rows, generator=generator), rows // _MEMBERS
+def _split(unit: IntArray, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each member's training rows and held-out rows, in an order that keeps a unit's rows side by side."""
+    distinct, code = np.unique(unit, return_inverse=True)
+    order, share = torch.randperm(len(distinct), generator=generator)[code].argsort(stable=True), len(unit) // _MEMBERS
     turned = torch.stack([order.roll(member * share) for member in range(_MEMBERS)])
     held = min(share, _HELD_OUT)
     return (turned[:, held:], turned[:, :held]) if held else (turned, turned)
@@ -109,11 +110,13 @@ class Perceptron:
     weights: list[FloatArray]
 
     @classmethod
-    def train(cls, x: FloatArray, y: FloatArray, seed: int, progress: Progress, *, quick: bool = False) -> "Perceptron":
+    def train(
+        cls, x: FloatArray, y: FloatArray, unit: IntArray, seed: int, progress: Progress, quick: bool
+    ) -> "Perceptron":
         steps = _QUICK_STEPS if quick else _STEPS
         scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
         inputs, targets = (torch.tensor(a, dtype=torch.float32) for a in (scaling.inputs(x), scaling.targets(y)))
-        training, held = _split(len(y), generator)
+        training, held = _split(unit, generator)
         adam = Adam(_initial(x.shape[1], generator), memory=0.99, decay=_DECAY)
         weights = adam.weights
         best, least, waited = [weight.clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0

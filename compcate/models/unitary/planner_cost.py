@@ -5,7 +5,8 @@ import numpy as np
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.estimator import Progress
-from compcate.models.unitary.base import Estimate, Flat, Sample, UnitaryModel
+from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
+from compcate.models.unitary.features import FlatUnits
 from compcate.units import Units
 from compcate.units.covariates import Encoding
 
@@ -27,13 +28,12 @@ class PlannerCostModel(UnitaryModel):
 
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         cost, self.rates_ = _total_cost(sample.trees), []
-        for arm in (0, 1):
+        for arm, label in enumerate(sample.flat.units.arm_labels):
             usable = (sample.arm == arm) & (cost > 0)
             if not usable.any():
-                raise InputError(f"No measured unit under treatment {arm} has a cost above 0.")
+                raise InputError(f"No measured unit under treatment {label} has a cost above 0.")
             # A median, because a few costs are wrong by many powers of ten.
             self.rates_.append(float(np.median(sample.outcome[usable] / cost[usable])))
 
-    def _estimate(self, flat: Flat) -> Estimate:
-        y0, y1 = (_total_cost(flat.units)[flat.units.tree_of] * self.rates_).T
-        return Estimate(y0, y1)
+    def _outcomes(self, flat: FlatUnits) -> ArmOutcomes:
+        return ArmOutcomes(_total_cost(flat.units)[flat.units.tree_of] * self.rates_)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from compcate.models.estimator import Progress
-from compcate.models.unitary.base import Estimate, Flat, Sample, UnitaryModel
+from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
+from compcate.models.unitary.features import FlatUnits, with_arm
 from compcate.models.unitary.forest import Forest, tree_counter
 
 
@@ -13,8 +14,7 @@ class RandomForestModel(UnitaryModel):
     def _learn(self, sample: Sample, seed: int, progress: Progress) -> None:
         # Every split may look at every column, or the arm would often be passed over and effects would shrink.
         forest = Forest(tree_counter(progress, self._trees), seed, ((1, 1.0), (5, 1.0), (20, 1.0)), self._trees)
-        self.trees_ = forest.fit(np.column_stack([sample.own, sample.arm]), sample.outcome).trees_
+        self.trees_ = forest.fit(with_arm(sample.own, sample.arm, sample.arms), sample.outcome).trees_
 
-    def _estimate(self, flat: Flat) -> Estimate:
-        y0, y1 = (self.trees_.predict(np.column_stack([x, np.full(len(x), arm)])) for arm, x in enumerate(flat.under))
-        return Estimate(y0, y1)
+    def _outcomes(self, flat: FlatUnits) -> ArmOutcomes:
+        return ArmOutcomes(np.column_stack([self.trees_.predict(x) for x in flat.with_each_arm()]))

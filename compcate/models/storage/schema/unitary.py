@@ -10,23 +10,29 @@ def _model(home: str, **learned: str) -> Kind:
 
 KINDS = {
     "x-learner": _model(
-        "econml_learners:XLearnerModel", outcomes="outcomes_", effects="effects_", treated="propensity_"
+        "econml_learners:XLearnerModel",
+        outcomes="outcomes_",
+        on_controls="on_controls_",
+        on_treated="on_treated_",
+        treated="treated_",
     ),
-    "double-ml": _model("econml_learners:DoubleMLModel", outcomes="outcomes_", effects="effect_"),
-    "causal-forest": _model("econml_learners:CausalForestModel", outcomes="outcomes_", moments="moments_"),
+    "double-ml": _model("econml_learners:DoubleMLModel", first_stages="first_stages_", effects="effects_"),
+    "causal-forest": _model("econml_learners:CausalForestModel", first_stage="first_stage_", moments="moments_"),
     "tnet": _model("networks:TNetModel", networks="networks_"),
     "s-network": _model("networks:NetworkModel", network="network_"),
     "s-forest": _model("random_forest:RandomForestModel", trees="trees_"),
     "planner-cost": _model("planner_cost:PlannerCostModel", rates="rates_"),
     "flat-features": kind("models.unitary.features:FlatFeatures", "flattening paired"),
-    "flat-support": kind("models.unitary.support:FlatSupport", "propensity classes always_filled deepest"),
+    "flat-support": kind("models.unitary.support:FlatSupport", "classes ever_filled always_filled deepest"),
+    "first-stage": kind("models.unitary.first_stage:FirstStage", "outcomes arms"),
+    "forest-chances": kind("models.unitary.first_stage:ForestChances", "features forests"),
     "flat-scaling": kind(
         "models.unitary.perceptron:FlatScaling", "typical centre factor log_link outcome_centre outcome_scale ceiling"
     ),
     "perceptron": kind("models.unitary.perceptron:Perceptron", "scaling weights"),
     "front-door": estimator(
         "models.front_door:FrontDoorModel",
-        "reaches confounded_root learner quick",
+        "composition reaches confounded_root learner quick",
         chance="chance_",
         parts="parts_",
         input_ranges="input_ranges_",

@@ -21,7 +21,7 @@ def upgraded(plain: Any, header: dict[str, Any]) -> Any:
 def _front_door(old: Record) -> Record:
     """Its compositional model was a file within the file, which alone held the learner."""
     parts = upgraded(*file.read(old["parts"].tobytes(), "The model"))
-    return Record("front-door", **old | {"parts": parts, "learner": parts["learner"]})
+    return Record("front-door", **old | {"parts": parts, "learner": parts["learner"], "composition": "hierarchical"})
 
 
 _FROM_FORMAT_1 = shared_1.UPGRADES | compositional_1.UPGRADES | unitary_1.UPGRADES | {"FrontDoorModel": _front_door}

@@ -158,10 +158,12 @@ def new_units(world):
 def fit(case, name, world, count, settings):
     frame = world(np.random.default_rng(0), count, 4)
     arm = np.arange(count) % 2
-    if case.endswith(("overlap", "lopsided")):
+    if case.endswith("overlap"):
         arm = np.where(
             frame.groupby("unit_id", sort=False)["unit_age"].first() < 3, 1, arm * (np.arange(count) % 3 == 0)
         )
+    if case.endswith("lopsided"):
+        arm = (frame.groupby("unit_id", sort=False)["node_id"].nunique().to_numpy() > 2).astype(int)
     train = read(frame).observe(arm)
     if name == "front-door":
         return compcate.FrontDoorModel(["scan"], **settings).fit(train)
