@@ -6,6 +6,7 @@ from compcate.analysis.whatif.budget import Choice, best_parts
 from compcate.analysis.whatif.counterfactual import Counterfactual, counterfactual
 from compcate.analysis.whatif.curve import Curve, effect_curve
 from compcate.analysis.whatif.edits import Edit
+from compcate.analysis.whatif.game import PartsUnknownError
 from compcate.analysis.whatif.what_if import WhatIf
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "Counterfactual",
     "Curve",
     "Edit",
+    "PartsUnknownError",
     "WhatIf",
     "attribute",
     "best_parts",

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.whatif.estimates import Estimate, contrast
-from compcate.analysis.whatif.parts import Arms
+from compcate.analysis.whatif.estimates import CaseOutcomes, contrast
+from compcate.analysis.whatif.parts import CONTROL, PAIR, Arms
 from compcate.analysis.wording import number
 from compcate.arrays import FloatArray
-from compcate.models.compositional.catalogue import Catalogue
-from compcate.models.compositional.effects import half_width
+from compcate.models.compositional import Assembly, Catalogue, half_width
 
 QUANTITIES = ("y0", "y1", "effect")
 
@@ -24,6 +23,7 @@ class Answer:
     `unit` has a row for each of those, with `before`, `after` and their `change`; `lower` and `upper` are a 90%
     interval for `after`, and `change_lower` and `change_upper` one for the change. `components` has a row for each
     node, with its own outcomes before and after, the interval of its effect after, and a `note` on any doubt.
+    With more than two arms it has each node's `arm` too.
     """
 
     unit: pd.DataFrame
@@ -32,9 +32,9 @@ class Answer:
 
 
 def answer_for(
-    original: Arms, edited: Arms, estimates: Sequence[Estimate], catalogue: Catalogue, lowest: float
+    original: Arms, edited: Arms, estimates: Sequence[CaseOutcomes], assembly: Assembly, catalogue: Catalogue, labels: Sequence[str]
 ) -> Answer:
-    """`estimates` are those of `WhatIf.cases`. No outcome is below `lowest`."""
+    """`estimates` are those of `WhatIf.cases`."""
     was0, was1, now0, now1 = estimates
     signs = {"y0": ([was0], [], [now0], []), "y1": ([was1], [], [now1], []), "effect": ([was1], [was0], [now1], [now0])}
     rows = {
@@ -43,11 +43,13 @@ def answer_for(
     }
     columns = ["before", "after", "lower", "upper", "change", "change_lower", "change_upper"]
     unit = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="quantity"), columns)
-    unit["lower"] = np.maximum(unit["lower"], [lowest, lowest, -np.inf])
-    return Answer(unit, *_components(original, edited, estimates, catalogue))
+    unit["lower"] = np.maximum(unit["lower"], [assembly.lowest, assembly.lowest, -np.inf])
+    if assembly.hierarchical:
+        unit["upper"] = np.minimum(unit["upper"], [assembly.highest, assembly.highest, np.inf])
+    return Answer(unit, *_components(original, edited, estimates, catalogue, labels))
 
 
-def by_component(estimate: Estimate, components: Sequence[tuple[str, str]]) -> tuple[FloatArray, FloatArray]:
+def by_component(estimate: CaseOutcomes, components: Sequence[tuple[str, str]]) -> tuple[FloatArray, FloatArray]:
     """These nodes' outcomes (components, members) and further variance. One that the tree lacks adds 0 to a sum."""
     place = {(name, node.component): row for row, (name, node) in enumerate(estimate.case.tree.nodes.items())}
     rows = np.array([place.get(key, -1) for key in components], np.int64)
@@ -56,19 +58,26 @@ def by_component(estimate: Estimate, components: Sequence[tuple[str, str]]) -> t
 
 
 def _components(
-    original: Arms, edited: Arms, estimates: Sequence[Estimate], catalogue: Catalogue
+    original: Arms, edited: Arms, estimates: Sequence[CaseOutcomes], catalogue: Catalogue, labels: Sequence[str]
 ) -> tuple[pd.DataFrame, str]:
     keys = list(dict.fromkeys([*edited.components, *original.components]))
     was, now = set(original.components), set(edited.components)
     there = {"before": np.array([key in was for key in keys]), "after": np.array([key in now for key in keys])}
     outcomes, variances = zip(*(by_component(each, keys) for each in estimates), strict=True)
-    treated = estimates[3].case.treated
+    case = estimates[3].case
+    arm = {
+        (name, node.component): edited.numbers.index(number)
+        for (name, node), number in zip(case.tree.nodes.items(), case.arm, strict=True)
+    }
+    treated = {name for (name, _), own in arm.items() if own != CONTROL}
     columns: dict[str, Any] = {
         "node_id": [name for name, _ in keys],
         "component": [component for _, component in keys],
         "status": np.select([~there["before"], ~there["after"]], ["added", "removed"], "kept"),
         "treated": [key in now and key[0] in treated for key in keys],
     }
+    if len(labels) > len(PAIR):
+        columns["arm"] = [labels[arm[key]] if key in arm else "" for key in keys]
     for quantity, pair in zip(QUANTITIES, _quantities(*outcomes), strict=True):
         for (moment, present), values in zip(there.items(), pair, strict=True):
             columns[f"{quantity}_{moment}"] = np.where(present, values.mean(axis=1), np.nan)
@@ -89,13 +98,13 @@ def _quantities(*outcomes: FloatArray) -> list[tuple[FloatArray, FloatArray]]:
 
 
 def _doubts(
-    original: Arms, estimates: Sequence[Estimate], catalogue: Catalogue
+    original: Arms, estimates: Sequence[CaseOutcomes], catalogue: Catalogue
 ) -> dict[tuple[str, str], tuple[float, str]]:
     """Each doubtful node's gravest note, with its rank. A value that was edited gets no margin of grace."""
     found: dict[tuple[str, str], tuple[float, str]] = {}
     for each in estimates:
         for (name, node), rank, note in zip(each.case.tree.nodes.items(), each.rank, each.note, strict=True):
-            old = [tree.nodes[name] for tree in (original.control, original.treated) if name in tree.nodes]
+            old = [tree.nodes[name] for tree in original.trees if name in tree.nodes]
             if not rank and not any(node is before for before in old):
                 for covariate, known in catalogue.get(node.component, {}).items():
                     value = node.covariates.get(covariate)

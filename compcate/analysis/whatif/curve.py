@@ -9,7 +9,7 @@ from compcate.analysis.whatif.estimates import contrast
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
-from compcate.models.compositional.catalogue import Covariate
+from compcate.models.compositional import Covariate
 from compcate.units.editable import Value
 
 _BEYOND = 0.25  # of the training range, on each side
@@ -28,7 +28,8 @@ class Curve:
 
 def effect_curve(what_if: WhatIf, node: str, covariate: str, *, arm: int | None = None, points: int = 25) -> Curve:
     """The effect over the range that training showed and a little beyond, with all that each value implies."""
-    trees = [what_if.arms[each] for each in (0, 1) if arm in (None, each) and node in what_if.arms[each].nodes]
+    trees = [what_if.arms[each] for each in what_if.arms.in_play if arm in (None, each)]
+    trees = [tree for tree in trees if node in tree.nodes]
     if not trees:
         raise InputError(f"The unit has no node {quoted(node)}.")
     found = trees[0].nodes[node]
@@ -40,8 +41,8 @@ def effect_curve(what_if: WhatIf, node: str, covariate: str, *, arm: int | None 
         grid = np.append(_grid(known, points), [] if current is None else [float(current)])
         values = np.unique(grid.clip(*what_if.rules.limits.get(covariate, (-np.inf, np.inf)))).tolist()
     variants = [what_if.varied(node, covariate, value, arm) for value in values]
-    treated = what_if.treated
-    estimates = what_if.estimates([arms.assigned(parts) for arms in variants for parts in ((), treated)])
+    given = what_if.given
+    estimates = what_if.estimates([arms.assigned(parts) for arms in variants for parts in ((), given)])
     rows = [
         (value, known.seen(value), control.total.mean(), chosen.total.mean(), *contrast([chosen], [control]))
         for value, control, chosen in zip(values, estimates[::2], estimates[1::2], strict=True)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from compcate.analysis.whatif.edits import VERBS, Edit
 from compcate.errors import InputError, LimitError, quoted
-from compcate.models.compositional.catalogue import Catalogue, known_class, listed
+from compcate.models.compositional import Catalogue, known_class, listed
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Node, Tree, Value
 from compcate.units.table import MAX_MAGNITUDE
@@ -79,7 +79,9 @@ class Editor:
             inputs += (next(self.ids),)
             made |= self._made(inputs[-1], self.rules.leaf, (), {})
         self.fresh.add(name)
-        return made | {name: Node(component, inputs, values)}
+        role = self.tree.nodes[name].role if name in self.tree.nodes else ""
+        group = next((node.group for node in self.tree.nodes.values() if node.component == component), "")
+        return made | {name: Node(component, inputs, values, role, group)}
 
     def _copied(self, source: str) -> tuple[str, dict[str, Node]]:
         nodes = self.tree.subtree(source).nodes

@@ -15,6 +15,9 @@ VERBS = {
     "treat-also": ("NODE...", "Treat these nodes as well."),
     "untreat": ("NODE...", "Leave these nodes untreated."),
     "treat-all": ("", "Treat the whole unit, as at the start."),
+    "give": ("ARM NODE...", "Put these nodes under this arm."),
+    "give-class": ("ARM CLASS...", "Put the nodes of these classes under this arm."),
+    "assign": ("NODE ARM...", "Put each node under the arm that follows it, and all others under the control."),
     "add": ("CLASS NODE", "Give the node a new input."),
     "insert": ("CLASS NODE", "Put a new component between the node and what it feeds."),
     "add-subtree": ("SOURCE NODE", "Give the node a copy of the source's subtree as an input."),
@@ -26,6 +29,12 @@ VERBS = {
     "move-subtree": ("NODE TARGET", "Make the node, with all that feeds it, an input of the target."),
     "new": ("CLASS", "Start from nothing, with one component."),
 }
+
+
+def _fits(form: str, words: int) -> bool:
+    if not form.endswith("..."):
+        return words == len(form.split())
+    return words % 2 == 0 if form.endswith("ARM...") else words >= 2 * form.startswith("ARM")
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Edit:
         if self.verb not in VERBS:
             raise InputError(f"There is no edit {quoted(self.verb)}. Choose from: {', '.join(VERBS)}.")
         form = VERBS[self.verb][0]
-        if not form.endswith("...") and len(self.words) != len(form.split()):
+        if not _fits(form, len(self.words)):
             raise InputError(
                 f"Edit {quoted(self)} must read: {f'{self.verb} {form}'.strip()}. Put a name with spaces in quotes."
             )
@@ -51,7 +60,7 @@ class Edit:
 
     @property
     def treats(self) -> bool:
-        return "treat" in self.verb
+        return "treat" in self.verb or "ARM" in VERBS[self.verb][0]
 
     def __str__(self) -> str:
         return ("" if self.arm is None else f"{ARMS[self.arm]}: ") + shlex.join((self.verb, *self.words))

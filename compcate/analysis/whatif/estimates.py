@@ -9,59 +9,74 @@ import numpy as np
 
 from compcate.analysis.whatif.parts import Assigned, stacked
 from compcate.arrays import FloatArray, IntArray, TextArray
-from compcate.models.compositional.effects import component_outcomes, half_width
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional import Assembly, half_width
 from compcate.models.estimator import Interval
+
+PARTS_UNKNOWN = (
+    "The parts of these units affect each other, and every training run had all its parts under one arm, so what "
+    "treating only some of them does cannot be learned. To settle it, run units again with parts treated at random: "
+    "some runs with one to four parts, some with a larger share and some with one class. Give each run a run_id and "
+    "each row its own treatment, and fit again."
+)
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """One case. Arrays have a row for each node of its tree, the root first."""
+class CaseOutcomes:
+    """What the model says of one case. Arrays have a row for each node of its tree, the root first."""
 
     case: Assigned
     additive: bool
     nodes: FloatArray  # (nodes, members)
-    node_variance: FloatArray  # (nodes,) what the members' spread does not show
+    node_variance: FloatArray  # (nodes,) of its own outcome, beyond what the members' spread shows
     note: TextArray
     rank: IntArray  # of the note, higher being graver
-    variances: dict[Hashable, float]  # the same for the whole unit, by its source
+    own_doubt: FloatArray  # (nodes,) the same for the unit's outcome: the variance that each node adds,
+    whole_doubt: float  # and that which belongs to the tree as a whole
 
     @cached_property
     def total(self) -> FloatArray:
         """(members,) Sorting keeps the order of the nodes out of the rounding."""
         return np.sort(self.nodes, axis=0).sum(axis=0) if self.additive else self.nodes[0]
 
+    @cached_property
+    def variances(self) -> dict[Hashable, float]:
+        """The doubts, under keys that are equal where two cases share the source."""
+        if not self.own_doubt.any() and not self.whole_doubt:
+            return {}
+        tree = self.case.tree
+        sources = [
+            (name, node.component, arm, frozenset(node.covariates.items()))
+            for (name, node), arm in zip(tree.nodes.items(), self.case.arm, strict=True)
+        ]
+        whole = frozenset(sources), frozenset(tree.parents.items())
+        return {**dict(zip(sources, self.own_doubt.tolist(), strict=True)), whole: self.whole_doubt}
 
-def estimate(fitted: Fitted, cases: Sequence[Assigned], columns: Sequence[str], interval: Interval) -> list[Estimate]:
+
+def estimate(
+    assembly: Assembly, cases: Sequence[Assigned], columns: Sequence[str], interval: Interval
+) -> list[CaseOutcomes]:
     """All cases in one pass through the model."""
     units, arm = stacked(cases, columns)
-    side, doubt = component_outcomes(fitted, units, arm, interval)
-    additive, results = not fitted.features.hierarchical, []
+    side, doubt = assembly.evaluate(units, arm, interval)
+    additive, results = not assembly.hierarchical, []
     for case, start, size in zip(cases, units.root, units.tree_size, strict=True):
         rows = slice(start, start + size)
-        run = fitted.run_factor * side.extra_variance[rows]
-        variances = _by_source(case, doubt[rows] + run * additive, 0.0 if additive else run[0])
+        run = assembly.run_factor * side.extra_variance[rows]
         mean, note, rank = side.mean[rows], side.note[rows], side.rank[rows]
-        if not case.known:
-            missing = "Missing: the unit's tree under the other arm is not known."
+        if missing := _missing(assembly, case):
             mean, note, rank = mean * np.nan, np.full(size, missing, object), rank + side.rank.max() + 1
-        results.append(Estimate(case, additive, mean, side.extra_variance[rows] + doubt[rows], note, rank, variances))
+        doubts = doubt[rows] + run * additive, 0.0 if additive else float(run[0])
+        results.append(CaseOutcomes(case, additive, mean, side.extra_variance[rows] + doubt[rows], note, rank, *doubts))
     return results
 
 
-def _by_source(case: Assigned, own: FloatArray, whole: float) -> dict[Hashable, float]:
-    """Variances of single nodes and of the whole tree, under keys that are equal where two cases share the source."""
-    if not own.any() and not whole:
-        return {}
-    sources = [
-        (name, node.component, name in case.treated, frozenset(node.covariates.items()))
-        for name, node in case.tree.nodes.items()
-    ]
-    tree = frozenset(sources), frozenset(case.tree.parents.items())
-    return {**dict(zip(sources, own.tolist(), strict=True)), tree: whole}
+def _missing(assembly: Assembly, case: Assigned) -> str:
+    if not case.known:
+        return "Missing: the unit's tree under the other arm is not known."
+    return f"Missing: {PARTS_UNKNOWN}" if case.mixed and not assembly.part_effects_known else ""
 
 
-def contrast(plus: Sequence[Estimate], minus: Sequence[Estimate] = ()) -> tuple[float, float, float]:
+def contrast(plus: Sequence[CaseOutcomes], minus: Sequence[CaseOutcomes] = ()) -> tuple[float, float, float]:
     """Some cases' outcomes less others', with a 90% interval. Doubt about what both sides share cancels."""
     spread: dict[Hashable, float] = defaultdict(float)
     for sign, side in ((1, plus), (-1, minus)):

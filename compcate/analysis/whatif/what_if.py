@@ -1,27 +1,30 @@
 """`WhatIf`: one unit, a fitted model, and the edits made so far."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from compcate.analysis.whatif.answer import Answer, answer_for
 from compcate.analysis.whatif.editing import Editor, named_nodes
 from compcate.analysis.whatif.edits import ARMS, MAX_CHARACTERS, Edit
-from compcate.analysis.whatif.estimates import Estimate, estimate
-from compcate.analysis.whatif.parts import TREE_CHANGE, Arms, Assigned
+from compcate.analysis.whatif.estimates import CaseOutcomes, estimate
+from compcate.analysis.whatif.parts import CONTROL, PAIR, TREATED, TREE_CHANGE, Arms, Assigned
+from compcate.analysis.whatif.table import units_table
 from compcate.errors import InputError, LimitError, quoted
-from compcate.models.compositional import CompositionalModel
-from compcate.models.compositional.catalogue import as_trained, catalogue_of, known_class, listed
-from compcate.models.compositional.inference.remembering import Remembering
+from compcate.models.compositional import CompositionalModel, known_class, listed
 from compcate.models.estimator import Estimator, Interval
-from compcate.units import Units
+from compcate.units import Units, arm_named
+from compcate.units.labels import arm_pair
 from compcate.units.edit_rules import EditRules
-from compcate.units.editable import Tree, units_of
+from compcate.units.editable import Tree
 
 MAX_EDITS = 200
+_AFRESH = {"treat": CONTROL, "treat-class": CONTROL, "assign": CONTROL, "treat-all": TREATED}
+"""The arm that these edits give every part that they do not name."""
 
 
 class WhatIf:
@@ -37,10 +40,22 @@ class WhatIf:
         Which edits are valid and what they imply, such as a domain's `rules`. By default any tree is valid.
     interval
         What the 90% intervals are for: the "mean" of units like this one, or one measured "run".
+    control, treated
+        The labels of the two arms to compare. By default, the model's control and its first other arm.
+    run
+        The `run_id` of the run to start from, where the unit has several.
     """
 
     def __init__(
-        self, model: Estimator, unit: Units, *, rules: EditRules | None = None, interval: Interval = "mean"
+        self,
+        model: Estimator,
+        unit: Units,
+        *,
+        rules: EditRules | None = None,
+        interval: Interval = "mean",
+        control: str | None = None,
+        treated: str | None = None,
+        run: str | None = None,
     ) -> None:
         if not isinstance(model, CompositionalModel):
             raise InputError(f"A what-if needs a compositional model, and this is a {type(model).__name__}.")
@@ -49,10 +64,14 @@ class WhatIf:
         if interval not in ("mean", "run"):
             raise InputError(f"interval is {quoted(interval)}; it must be mean or run.")
         check_is_fitted(model)
-        self.fitted, self.rules, self.interval = Remembering.of(model.fitted_), rules or EditRules(), interval
-        self.unit, self.catalogue = as_trained(self.fitted, unit), catalogue_of(self.fitted)
-        self.columns = list(self.unit.covariates)
-        self.original = self.arms = _arms_of(self.unit)
+        self.model, self.rules, self.interval, self.run = model, rules or EditRules(), interval, run
+        self.assembly = model.assembly.remembering()
+        self.unit = self.assembly.as_trained(_from_run(unit, run).with_arms(model.arm_labels))
+        self.catalogue, self.columns = self.assembly.catalogue(), list(self.unit.covariates)
+        pair = arm_pair(model.arm_labels, control, treated)
+        numbers = [*pair, *(arm for arm in range(len(model.arm_labels)) if arm not in pair)]
+        self.labels = tuple(model.arm_labels[number] for number in numbers)  # control, treated, and any others
+        self.original = self.arms = Arms.of(self.unit, numbers)
         self.edits: tuple[Edit, ...] = ()
         self._taken, self._characters = frozenset(unit.node_id), 0
         self._previous: WhatIf | None = None
@@ -65,7 +84,7 @@ class WhatIf:
         """The unit's outcomes and effect, and each component's, before the edits and after them."""
         if self._answer is None:
             estimates = self.estimates(self.cases)
-            self._answer = answer_for(self.original, self.arms, estimates, self.catalogue, self.fitted.lowest)
+            self._answer = answer_for(self.original, self.arms, estimates, self.assembly, self.catalogue, self.labels)
         return self._answer
 
     def edit(self, *edits: str | Edit) -> "WhatIf":
@@ -95,6 +114,17 @@ class WhatIf:
 
     def treat_all(self) -> "WhatIf":
         return self.edit(Edit("treat-all"))
+
+    def give(self, arm: str, *nodes: str) -> "WhatIf":
+        """Put these nodes under the arm with this label. The others stay as they are."""
+        return self.edit(Edit("give", (str(arm), *nodes)))
+
+    def give_class(self, arm: str, *classes: str) -> "WhatIf":
+        return self.edit(Edit("give-class", (str(arm), *classes)))
+
+    def assign(self, arms: Mapping[str, str]) -> "WhatIf":
+        """Put each of these nodes under the arm with its label, and all others under the control."""
+        return self.edit(Edit("assign", tuple(str(word) for pair in arms.items() for word in pair)))
 
     def add(self, component: str, to: str, *, arm: int | None = None) -> "WhatIf":
         """Give a node a new input of this class, with usual covariates. New nodes are called new1, new2 and so on."""
@@ -144,52 +174,57 @@ class WhatIf:
             start = start._previous
         return start
 
+    def arm_named(self, label: str) -> int:
+        """An arm's place in `labels`."""
+        return self.arms.numbers.index(arm_named(self.model.arm_labels, label))
+
     @property
-    def treated(self) -> list[str]:
-        """The parts that get treatment, out of `arms.parts`."""
+    def given(self) -> dict[str, int]:
+        """Each of `arms.parts`, with its arm's place in `labels`."""
         arms = self.arms
-        chosen = frozenset(arms.parts)
+        given = dict.fromkeys(arms.parts, TREATED)
         for edit in self.edits:
             if edit.treats:
-                words, by_class = frozenset(edit.words), edit.verb == "treat-class"
-                named = words & {TREE_CHANGE} | {
-                    arms.part_of(name) for name, kind in arms.components if (kind if by_class else name) in words
-                }
-                others = {"treat-all": frozenset(arms.parts), "treat-also": chosen | named, "untreat": chosen - named}
-                chosen = others.get(edit.verb, named)
-        return [part for part in arms.parts if part in chosen]
+                if edit.verb in _AFRESH:
+                    given = dict.fromkeys(given, _AFRESH[edit.verb])
+                named, by_class = self._named(edit), edit.verb.endswith("-class")
+                for name, kind in (*arms.components, (TREE_CHANGE, None)):
+                    word = kind if by_class else name
+                    if word in named and arms.part_of(name) in given:
+                        given[arms.part_of(name)] = named[word]
+        return given
+
+    @property
+    def assignment(self) -> dict[str, str]:
+        """Each of `arms.parts`, with its arm's label."""
+        return {part: self.labels[arm] for part, arm in self.given.items()}
+
+    @property
+    def treated(self) -> list[str]:
+        """The parts that are not under the control."""
+        return [part for part, arm in self.given.items() if arm != CONTROL]
 
     @property
     def treats_all(self) -> bool:
-        return len(self.treated) == len(self.arms.parts)
+        """Whether every part is under the treated arm."""
+        return set(self.given.values()) == {TREATED}
 
     @property
     def cases(self) -> list[Assigned]:
         """What an answer compares: the unit untreated and treated as it was, then the same after the edits."""
         was, now = self.original, self.arms
-        return [was.assigned(()), was.assigned(was.parts), now.assigned(()), now.assigned(self.treated)]
+        return [was.whole(CONTROL), was.whole(TREATED), now.whole(CONTROL), now.assigned(self.given)]
 
-    def estimates(self, cases: Sequence[Assigned]) -> list[Estimate]:
-        return estimate(self.fitted, cases, self.columns, self.interval)
+    def estimates(self, cases: Sequence[Assigned]) -> list[CaseOutcomes]:
+        return estimate(self.assembly, cases, self.columns, self.interval)
 
     def varied(self, node: str, covariate: str, value: float | str, arm: int | None) -> Arms:
         """The trees with one covariate changed, which does not count as an edit."""
         return self._edited_arms(Edit("set", (node, covariate, value_text(value)), arm))
 
     def to_pandas(self) -> pd.DataFrame:
-        """The edited unit as a units table. Where only some parts are treated, `part_treated` says which."""
-        arms = self.arms
-        shown = [0] if arms.control == arms.treated else [0, 1]
-        table = units_of([arms[arm] for arm in shown], self.columns).to_pandas().drop(columns="outcome")
-        if arms.unknown is not None:
-            table = table.assign(treatment=1 - arms.unknown, other_arm_unknown=1)
-        elif len(shown) == 2:
-            table["treatment"] = table["unit_id"].astype(int)
-        else:
-            table = table.drop(columns="treatment")
-        if not self.treats_all:
-            table["part_treated"] = table["node_id"].map(arms.part_of).isin(self.treated).astype(int)
-        return table.assign(unit_id=self.unit.ids[0])
+        """The edited unit as a run of a units table: each row has its own `treatment`, and a blank `outcome`."""
+        return units_table(self.unit.ids[0], self.arms, self.cases[3], self.columns, self.model.arm_labels)
 
     def _edited(self, edit: Edit) -> "WhatIf":
         result = copy(self)
@@ -199,44 +234,59 @@ class WhatIf:
         result.edits, result._previous, result._answer = (*self.edits, edit), self, None
         try:
             if edit.treats:
-                self._check_treatment(edit)
+                result.arms = self.arms.with_arms(self._named(edit).values())
+                result._check_treatment(edit)
             else:
                 result.arms = self._edited_arms(edit)
-                result._taken = self._taken.union(result.arms.control.nodes, result.arms.treated.nodes)
+                result._taken = self._taken.union(*(tree.nodes for tree in result.arms.trees))
         except InputError as error:
             raise type(error)(f"Edit {quoted(edit)}: {error}") from error
         return result
 
+    def _named(self, edit: Edit) -> dict[str, int]:
+        """The arm for each node or class that an edit of the treatment names."""
+        if edit.verb == "assign":
+            return dict(zip(edit.words[::2], map(self.arm_named, edit.words[1::2]), strict=True))
+        if edit.verb.startswith("give"):
+            return dict.fromkeys(edit.words[1:], self.arm_named(edit.words[0]))
+        return dict.fromkeys(edit.words, CONTROL if edit.verb == "untreat" else TREATED)
+
     def _check_treatment(self, edit: Edit) -> None:
-        if edit.verb != "treat-class":
-            self._require(edit.words, [*(name for name, _ in self.arms.components), *self.arms.parts], "The unit")
+        if not edit.verb.endswith("-class"):
+            there = [*(name for name, _ in self.arms.components), *self.arms.parts]
+            self._require(self._named(edit), there, "The unit")
         else:
             present = {kind for _, kind in self.arms.components}
-            for word in edit.words:
+            for word in self._named(edit):
                 if word not in present:
                     known_class(self.catalogue, word)
 
     def _edited_arms(self, edit: Edit) -> Arms:
         """An edit is made in each tree that has the nodes that it names."""
         arms, names = self.arms, named_nodes(edit)
-        if edit.arm is not None and edit.arm == arms.unknown:
+        if edit.arm is not None and edit.arm in arms.unknown:
             raise InputError(f"The unit's {ARMS[edit.arm]} tree is not known.")
-        allowed = [0, 1] if edit.arm is None or arms.unknown is not None else [edit.arm]
+        everywhere = edit.arm is None or not arms.unknown.isdisjoint(PAIR)
+        allowed = [arm for arm in range(len(arms.trees)) if everywhere or arm == edit.arm]
         self._require(
             names,
-            [name for arm in allowed for name in arms[arm].nodes],
-            "The unit" if len(allowed) == 2 else f"The {ARMS[allowed[0]]} tree",
+            [name for arm in allowed if arm in arms.in_play for name in arms[arm].nodes],
+            "The unit" if everywhere else f"The {ARMS[allowed[0]]} tree",
         )
         chosen = [arm for arm in allowed if all(name in arms[arm].nodes for name in names)]
-        if not chosen:
+        if set(chosen).isdisjoint(arms.in_play):
             raise InputError(f"Nodes {quoted(names[0])} and {quoted(names[1])} are in different arms' trees.")
-        trees = [arms.control, arms.treated]
+        trees, unknown, edited = list(arms.trees), set(arms.unknown), dict[int, Tree]()
         for arm in chosen:
-            if arm and len(chosen) == 2 and arms.treated is arms.control:
-                trees[1] = trees[0]
-            else:
-                trees[arm] = Editor(arms[arm], self.catalogue, self.rules, self._taken).apply(edit)
-        return replace(arms, control=trees[0], treated=trees[1])
+            try:
+                if id(arms[arm]) not in edited:
+                    edited[id(arms[arm])] = Editor(arms[arm], self.catalogue, self.rules, self._taken).apply(edit)
+                trees[arm] = edited[id(arms[arm])]
+            except InputError:
+                if arm in arms.in_play:
+                    raise
+                unknown.add(arm)  # nobody asked about this arm, and its tree cannot follow
+        return replace(arms, trees=tuple(trees), unknown=frozenset(unknown))
 
     @staticmethod
     def _require(names: Iterable[str], there: Sequence[str], holder: str) -> None:
@@ -251,11 +301,13 @@ def value_text(value: float | str) -> str:
     return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
 
 
-def _arms_of(unit: Units) -> Arms:
-    control, treated = (Tree.from_units(unit.take_trees(unit.tree_of[:, arm])) for arm in (0, 1))
-    if control.shape == treated.shape and all(
-        node.covariates == treated.nodes[name].covariates for name, node in control.nodes.items()
-    ):
-        treated = control
-    unknown = 1 - max(int(unit.tree_arm[0]), 0) if unit.other_arm_unknown[0] else None
-    return Arms(control, treated, unknown)
+def _from_run(unit: Units, run: str | None) -> Units:
+    """The unit with this run as its first tree. It serves every arm, unless the arms' trees differ in shape."""
+    if run is None:
+        return unit
+    if run not in unit.tree_run:
+        runs = [name for name in unit.tree_run if name]
+        raise InputError(f"The unit has no run {quoted(run)}." + f" It has {listed(runs, 12)}." * bool(runs))
+    first = list(unit.tree_run).index(run)
+    others = sorted(set(unit.tree_of[0].tolist()) - {first}) if unit.changes_shape[0] else []
+    return unit.take_trees(np.array([first, *others]))
