@@ -13,6 +13,7 @@ METRICS = {
     "ate_error": "Error of the average effect",
     "coverage": "Coverage of 90% intervals",
 }
+CHOICE_METRICS = {"gap_closed": "Share of the gap to perfect choices closed"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Scores:
     scored: int  # units with a true effect
     without_truth: int  # units left out: timed out, or measured under one arm only
     missing: int  # scored units for which the model gave no estimate
+    gap_closed: float = math.nan  # by the model's choice of an arm for each unit, where there are more than two
 
 
 def score_effects(predictions: pd.DataFrame, truth: pd.Series) -> Scores:
@@ -51,3 +53,16 @@ def score_effects(predictions: pd.DataFrame, truth: pd.Series) -> Scores:
         float(covered.mean()) if given["lower"].notna().any() else math.nan,
         *counts,
     )
+
+
+def gap_closed(worth: pd.DataFrame, chosen: pd.Series) -> float:
+    """How far choices go from the best single arm, at 0, to the best arm for each unit, at 1.
+
+    `worth` has a column for each arm's label, and more is better. Units with an unknown arm are left out.
+    """
+    known = worth.dropna()
+    single, perfect = known.mean().max(), known.max(axis=1).mean()
+    if not perfect > single:
+        return math.nan
+    got = known.to_numpy()[np.arange(len(known)), known.columns.get_indexer(chosen[known.index])]
+    return float((got.mean() - single) / (perfect - single))

@@ -21,3 +21,5 @@ Split = Annotated[
 Size = Annotated[int, typer.Option(help="Training units.")]
 Seed = Annotated[int, typer.Option(help="Decides the units, their treatment and the fits.")]
 Models = Annotated[list[str] | None, typer.Option("--model", help="A model; repeat it, or separate names with commas.")]
+Control = Annotated[str | None, typer.Option(metavar="LABEL", help="The arm to compare with. Default: the first.")]
+Treated = Annotated[str | None, typer.Option(metavar="LABEL", help="With more than two arms, the one to ask about.")]

@@ -41,6 +41,8 @@ def compare(
     split: options.Split = None,
     size: options.Size = 2000,
     seed: options.Seed = 0,
+    control: options.Control = None,
+    treated: options.Treated = None,
     out: Out = None,
     jobs: Jobs = 1,
     fresh: Fresh = False,
@@ -54,8 +56,8 @@ def compare(
     from compcate.io.tables import write_table
 
     check_outputs([out], [])
-    scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
-    names = _listed(model) or ["compositional", *BASELINES, "em4ci"]
+    scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
+    names = _listed(model) or ["compositional", *BASELINES, *["em4ci"] * (len(scenario.system.arms) == 2)]
     trials = [Trial(scenario, name) for name in names if name != "em4ci"]
     table = points_table(_run(trials, jobs, None, fresh) if trials else [])
     if "em4ci" in names:
@@ -82,10 +84,12 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         split: options.Split = None,
         size: options.Size = 2000,
         seed: options.Seed = 0,
+        control: options.Control = None,
+        treated: options.Treated = None,
         out: Out = None,
         plot: Annotated[Path | None, typer.Option(help="Also draw the sweep, as an HTML file.")] = None,
         metric: Annotated[
-            Literal["r2", "pehe", "root_pehe", "ate_error", "coverage"], typer.Option(help="What to draw.")
+            Literal["r2", "pehe", "root_pehe", "ate_error", "coverage", "gap_closed"], typer.Option(help="What to draw.")
         ] = "r2",
         jobs: Jobs = 1,
         scheduler: Scheduler = None,
@@ -96,7 +100,9 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         from compcate.plots.sweeps import figures_page, sweep_figure
 
         check_outputs([out, plot], [])
-        scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed)
+        scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
+        if metric == "gap_closed" and len(scenario.system.arms) == 2:
+            raise InputError("--metric gap_closed is for a domain with more than two arms.")
         sweep = Sweep(axis, scenario, _listed(model) or Sweep.models, _numbers(values), seeds)
         points = _run(sweep.trials(), jobs, scheduler, fresh)
         write_table(points_table(points), out)
@@ -150,11 +156,13 @@ def _scenario(
     split: options.Split,
     size: int,
     seed: int,
+    control: str | None,
+    treated: str | None,
 ) -> "Scenario":
     from compcate.experiments import Scenario
 
     split = split or ("depth" if depth else "classes" if classes else "within")
-    return Scenario(domain, bias, bias_source, depth, size, seed, split, classes)
+    return Scenario(domain, bias, bias_source, depth, size, seed, split, classes, control, treated)
 
 
 def _listed(given: Iterable[str] | None) -> list[str]:

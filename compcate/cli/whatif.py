@@ -1,14 +1,15 @@
 """`compcate whatif`: edit one unit, and ask a question about it."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from compcate.cli.scenario_options import Bias, BiasSource, Depth, Seed, Size
-from compcate.cli.table_options import Columns, Control, Ignore, reading
+from compcate.cli.scenario_options import Bias, BiasSource, Depth, Seed, Size, Treated
+from compcate.cli.table_options import Columns, Control, Ignore, pairs, reading
 from compcate.domains import DOMAINS
-from compcate.errors import InputError
+from compcate.errors import InputError, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,11 +39,16 @@ def whatif(
     curve: Annotated[
         tuple[str, str] | None, typer.Option(metavar="NODE COVARIATE", help="The effect as this covariate varies.")
     ] = None,
-    budget: Annotated[int | None, typer.Option(metavar="B", help="The best parts to treat, up to this many.")] = None,
+    budget: Annotated[float | None, typer.Option(metavar="B", help="The best parts to treat, up to this many.")] = None,
+    cost: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ARM=COST", help="How much of --budget a part under this arm takes. Default: 1."),
+    ] = None,
     better: Annotated[Literal["more", "less"] | None, typer.Option(help="For --budget. Default: the domain's.")] = None,
     arm: Annotated[
         int | None, typer.Option(min=0, max=1, help="The run to replay, or the tree that --curve changes.")
     ] = None,
+    run: Annotated[str | None, typer.Option(metavar="ID", help="Start from the run with this run_id.")] = None,
     against: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="For check: the unitary models to try. Default: all.")
     ] = None,
@@ -54,6 +60,7 @@ def whatif(
     size: Size = 2000,
     seed: Seed = 0,
     control: Control = None,
+    treated: Treated = None,
     columns: Columns = None,
     ignore: Ignore = None,
 ) -> None:
@@ -63,6 +70,7 @@ def whatif(
     set NODE COVARIATE VALUE
     treat NODE...           treat-class CLASS...        treat-all
     treat-also NODE...      untreat NODE...
+    give ARM NODE...        give-class ARM CLASS...     assign NODE ARM...
     add CLASS NODE          add-subtree SOURCE NODE     insert CLASS NODE
     remove NODE             remove-subtree NODE         new CLASS
     replace NODE CLASS      replace-subtree NODE SOURCE
@@ -86,6 +94,9 @@ def whatif(
         raise InputError("Ask one question at a time: --show, --curve or --budget.")
     if budget is not None and better is None:
         raise InputError("--budget needs --better more or --better less.")
+    if cost and budget is None:
+        raise InputError("--cost needs --budget.")
+    costs = _costs(cost)
     if show == "check" and system is None:
         raise InputError("--show check needs --domain, for its simulator or its unitary models.")
     check_outputs([out], inputs=[model, units])
@@ -94,20 +105,22 @@ def whatif(
     if model and units:
         if (bias, bias_source, depth, test, size) != (0, "structure", None, "within", 2000):
             raise InputError("--bias, --bias-source, --depth, --test and --size choose a fit, and --model has one.")
-        table = read_units(units, **reading(control, columns, ignore))
+        estimator = load_model(model)
+        table, control = _read(units, estimator.arm_labels, reading(control, columns, ignore))
         if unit is None and len(table) > 1:
             raise InputError(f"{units}: holds {len(table):,} units. Choose one with --unit.")
-        chosen, estimator = table if unit is None else table.select([unit]), load_model(model)
+        chosen = table if unit is None else table.select([unit])
     elif domain and not model and not units:
-        scenario = Scenario(domain, bias, bias_source, depth, size, seed, test)
+        scenario = Scenario(domain, bias, bias_source, depth, size, seed, test, control=control, treated=treated)
         runs = scenario.study().truth.sample.runs
         chosen = runs.take(slice(1)) if unit is None else runs.select([unit])
-        estimator = evaluate(scenario, "compositional").estimator
+        estimator = evaluate(scenario, "compositional", with_parts=True).estimator
     else:
         raise InputError("Give both --model and --units, or else --domain alone.")
     if system and system.composition != estimator.composition:
         raise InputError(f"{model}: is {estimator.composition}, and domain {domain} is {system.composition}.")
-    what_if = (what_if_in(system, estimator, chosen) if system else WhatIf(estimator, chosen)).edit(*parsed)
+    start = partial(what_if_in, system) if system else WhatIf
+    what_if = start(estimator, chosen, control=control, treated=treated, run=run).edit(*parsed)
 
     if show == "python":
         text = scenario_snippet(what_if, scenario) if scenario else file_snippet(what_if, str(model))
@@ -115,10 +128,10 @@ def whatif(
     elif curve:
         write_table(effect_curve(what_if, *curve, arm=arm).points, out)
     elif budget is not None and better:
-        choice = best_parts(what_if, budget, better)
+        choice = best_parts(what_if, budget, better, costs=costs, among=None if treated is None else [treated])
         _say("" if choice.exact else "There are too many choices to try them all; these are the best that were found.")
-        edit = [str(Edit("treat", parts)) for parts in choice.budgets["parts"]]
-        write_table(choice.budgets.drop(columns="parts").assign(edit=edit), out)
+        _say("" if choice.parts else "No change within the budget is likely to pay.")
+        write_table(choice.budgets[["budget", "effect", "lower", "upper"]].assign(edit=choice.budgets["edit"].map(str)), out)
     elif show == "check" and system:
         write_table(_check(what_if, system, scenario, against, seed), out)
     else:
@@ -126,6 +139,16 @@ def whatif(
     _say(what_if.answer().note)
     if budget is not None or not what_if.treats_all:
         _say(what_if.rules.on_treating)
+
+
+def _costs(given: list[str] | None) -> dict[str, float]:
+    costs = {}
+    for label, amount in pairs("--cost", given, "ARM=COST", "index=2").items():
+        try:
+            costs[label] = float(amount)
+        except ValueError:
+            raise InputError(f"--cost of {quoted(label)} is {quoted(amount)}; it must be a number.") from None
+    return costs
 
 
 def _say(message: str) -> None:
@@ -145,7 +168,8 @@ def _table(what_if: "WhatIf", show: Show | None, arm: int | None) -> "pd.DataFra
         return attribution.classes if show == "classes" else attribution.nodes
     if show == "run":
         result = counterfactual(what_if, arm)
-        _say(f"The run under arm {result.arm} measured {result.measured:g}. {result.assumption}")
+        under = "with some parts treated" if result.arm < 0 else f"under arm {what_if.labels[result.arm]}"
+        _say(f"The run {under} measured {result.measured:g}. {result.assumption}")
         return result.outcomes.reset_index()
     return what_if.answer().unit.reset_index()
 

@@ -43,12 +43,14 @@ class Domain(ABC):
     composition: CompositionLike
     outcome: str  # "parts produced"
     outcome_unit: str  # "parts"; empty for a pure number
-    arms: tuple[str, str]  # control, treated
+    arms: tuple[str, ...]  # each in words, the control first
     better: Literal["more", "less"]
     truth: Literal["expectation", "measurement", "unknown"]
     bias_covariate: str  # the column that biased sampling by covariates follows
     same_tree: bool = False  # treatment changes neither a unit's tree nor its covariates
     rules: EditRules = field(default_factory=EditRules)  # for what-ifs
+    chooser: str = ""  # what in the system would choose an arm by itself: "the planner"
+    own_estimate: str = ""  # the root's covariate that holds its estimate of the outcome
 
     can_simulate: ClassVar[bool] = False
 
@@ -56,6 +58,16 @@ class Domain(ABC):
     def interval(self) -> Literal["mean", "run"]:
         """The kind of interval that should cover this domain's truth."""
         return "run" if self.truth == "measurement" else "mean"
+
+    @property
+    def sign(self) -> int:
+        """What turns a change of the outcome into a gain."""
+        return 1 if self.better == "more" else -1
+
+    @property
+    def arm_labels(self) -> tuple[str, ...]:
+        """The `arms` as the units table names them."""
+        return tuple(map(str, range(len(self.arms))))
 
     @property
     @abstractmethod
@@ -101,12 +113,20 @@ class Domain(ABC):
         """What a person would read to know the unit, such as a query's SQL."""
         return None
 
+    def own_choice(self, units: Units) -> pd.Series | None:
+        """By unit, the label of the arm that the `chooser` expects most of; of equals, the first."""
+        if self.own_estimate not in units.covariates:
+            return None
+        expected = self.sign * units.covariates[self.own_estimate].to_numpy(float)[units.root][units.tree_of]
+        best = np.where(units.tree_known & ~np.isnan(expected), expected, -np.inf).argmax(axis=1)
+        return pd.Series(np.array(units.arm_labels, object)[best], units.ids, "str", "own_choice")
+
     def part_runs(self, ids: pd.Index) -> pd.DataFrame | None:
         """These units' runs with some parts treated: `unit_id`, `run_id`, `node_id`, `treatment` and `outcome`."""
         return None
 
-    def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
-        """(rows,) each component's expected outcome when just the `treated` rows get treatment. See `can_simulate`."""
+    def simulate(self, units: Units, treated: BoolArray | IntArray, *, seed: int = 0) -> FloatArray:
+        """(rows,) each component's expected outcome under its arm's number in `treated`. See `can_simulate`."""
         raise InputError(f"{self.label} is a recording, and has no simulator to run.")
 
 

@@ -58,10 +58,13 @@ def required_covariate(
     return values
 
 
-def arm_per_row(units: Units, treated: BoolArray) -> IntArray:
+def arm_per_row(units: Units, treated: BoolArray | IntArray, arms: int = 2) -> IntArray:
     if np.ndim(treated) and np.shape(treated) != units.tree.shape:
         raise InputError(f"treated has {np.size(treated):,} entries for {len(units.tree):,} components.")
-    return np.broadcast_to(np.asarray(treated, bool), units.tree.shape).astype(np.int64)
+    arm = np.broadcast_to(treated, units.tree.shape).astype(np.int64)
+    if (bad := (arm < 0) | (arm >= arms)).any():
+        raise InputError(f"{_node(units, int(bad.argmax()))} needs an arm from 0 to {arms - 1}.")
+    return arm
 
 
 def _node(units: Units, row: int) -> str:

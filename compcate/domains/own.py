@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-import numpy as np
 
 from compcate.domains import get_domain
 from compcate.domains.base import Sample
 from compcate.domains.bias import observational
+from compcate.domains.queries import PLAN_COST, PLANNER
 from compcate.domains.recorded import RecordedDomain
 from compcate.files import DATA_FOLDER
 from compcate.io.files import Upload, read_bytes
 from compcate.io.tables import csv_text
 from compcate.postgres.edit_rules import PLAN_RULES
-from compcate.units import CompositionLike, Units
+from compcate.units import NUMBERED_ARMS, CompositionLike, Units
 from compcate.units.edit_rules import EditRules
 
 SAMPLE_DOMAIN = "manufacturing"
@@ -71,20 +71,23 @@ PLANS = Meaning("additive", "execution time", "ms", "less", plans=True)
 
 
 def own_domain(units: Units, meaning: Meaning, name: str, texts: Mapping[str, str] | None = None) -> RecordedDomain:
-    """Effects count as known, and bias can be added, only where most units were measured under both arms."""
-    both = np.bincount(units.tree_unit, units.measured, len(units)) == 2
-    control, treated = (f"treatment {label}" if label in ("0", "1") else label for label in units.arm_labels)
+    """Effects count as known, and bias can be added, only where most units were measured under every arm."""
+    measured = units.measured[units.tree_of] & (units.tree_arm[units.tree_of] == range(units.n_arms))
+    unnamed = ("the old plan", "the new plan") if meaning.plans else ("the control", "the treatment")
+    named = tuple(f"arm {label}" if label.isdecimal() else label for label in units.arm_labels)
     return RecordedDomain(
         label="Your data",
         description=f"{len(units):,} units from {name}. Only you can see them.",
         composition=meaning.composition,
         outcome=meaning.outcome,
         outcome_unit=meaning.outcome_unit,
-        arms=("the old plan", "the new plan") if meaning.plans else (control, treated),
+        arms=unnamed if units.arm_labels == NUMBERED_ARMS else named,
         better=meaning.better,
-        truth="measurement" if both.mean() > 0.5 else "unknown",
+        truth="measurement" if measured.all(axis=1).mean() > 0.5 else "unknown",
         bias_covariate=next(iter(units.covariates.select_dtypes("number").dropna(axis=1, how="all")), ""),
         rules=PLAN_RULES if meaning.plans else EditRules(),
+        chooser=PLANNER * meaning.plans,
+        own_estimate=PLAN_COST * meaning.plans,
         load=lambda: Sample(units, units),
         load_texts=lambda: texts or {},
     )

@@ -10,6 +10,7 @@ from compcate.postgres.edit_rules import PLAN_RULES
 from compcate.units import read_units
 
 FOLDER = DATA_FOLDER / "queries"
+PLANNER, PLAN_COST = "the planner", "subtree_cost"
 
 
 def _load() -> Sample:
@@ -42,6 +43,8 @@ QUERIES = RecordedDomain(
     truth="measurement",
     bias_covariate="rows_out",
     rules=PLAN_RULES,
+    chooser=PLANNER,
+    own_estimate=PLAN_COST,
     load=_load,
     load_texts=_load_sql,
 )

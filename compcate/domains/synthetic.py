@@ -16,7 +16,7 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.domains.base import TEST_SIZE, Domain, Sample, Split
 from compcate.domains.building import arm_per_row, build_units, class_positions, required_covariate, under_both_arms
 from compcate.errors import InputError
-from compcate.units import CompositionLike, Units, trees
+from compcate.units import CompositionLike, Units, composition_named, trees
 from compcate.units.edit_rules import ANY, EditRules
 
 MIN_DEPTH, MAX_DEPTH = 2, 10
@@ -93,7 +93,7 @@ class SyntheticDomain(Domain):
             test = self._sample("t", np.full(TEST_SIZE, MAX_DEPTH), combined, rng)
         return self._within("u", size, np.random.default_rng([seed, 0]), depth, classes), test
 
-    def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
+    def simulate(self, units: Units, treated: BoolArray | IntArray, *, seed: int = 0) -> FloatArray:
         return self._outcomes(units, arm_per_row(units, treated), 0.0)
 
     def _within(
@@ -129,7 +129,7 @@ class SyntheticDomain(Domain):
             outcome[rows] = mechanism.own[key % 2](x[rows])
             gain[rows] = mechanism.gain[key % 2] + mechanism.gain_swing * np.tanh(x[rows] - mechanism.centre)
         outcome += noise
-        if self.composition == "hierarchical":
+        if composition_named(self.composition).feeds_inputs:
             for rows in trees.groups(units.depth)[:1:-1]:
                 np.add.at(outcome, units.parent[rows], gain[units.parent[rows]] * outcome[rows])
         return outcome

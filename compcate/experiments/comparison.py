@@ -1,13 +1,14 @@
 """One estimator on one scenario."""
 
+import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from compcate.analysis.metrics import Scores, score_effects
+from compcate.analysis.metrics import Scores, gap_closed, score_effects
 from compcate.experiments.scenario import Scenario
 from compcate.models import make_model
 
@@ -24,6 +25,10 @@ class Result:
     fit_seconds: float
     predict_seconds: float
 
+    def on(self, scenario: Scenario) -> "Result":
+        """The same fit, scored on a scenario that differs only in its pair of arms."""
+        return _scored(scenario, self.model, self.estimator, self.fit_seconds, self.scores.gap_closed)
+
 
 def evaluate(
     scenario: Scenario,
@@ -31,16 +36,27 @@ def evaluate(
     progress: Callable[[float], None] = lambda fraction: None,
     *,
     overlap: bool = True,
+    with_parts: bool = False,
     **settings: Any,
 ) -> Result:
-    """Fit a model from `MODELS` on the scenario's training units, and score it on the test units."""
+    """Fit a model from `MODELS` on the scenario's training units, and score it on the test units.
+
+    `with_parts` adds the runs with some parts treated, which what-ifs need and a like-for-like contest leaves out.
+    """
     study, domain = scenario.study(), scenario.system
     estimator = make_model(model, **{"composition": domain.composition, "random_state": scenario.seed} | settings)
-    started = time.perf_counter()
-    estimator.fit(study.train, progress, overlap=overlap)
-    fitted = time.perf_counter()
-    predictions = estimator.predict(study.test, domain.interval)
-    predict_seconds = time.perf_counter() - fitted
-    truth = study.truth.units["effect"]
-    scores = score_effects(predictions, truth)
-    return Result(model, estimator, predictions.assign(truth=truth), scores, fitted - started, predict_seconds)
+    train, started = study.with_parts if with_parts else study.train, time.perf_counter()
+    estimator.fit(train, progress, overlap=overlap)
+    seconds, closed = time.perf_counter() - started, math.nan
+    if study.test.n_arms > 2:
+        closed = gap_closed(domain.sign * study.truth.bounded, estimator.best_arm(study.test, domain.better)["arm"])
+    return _scored(scenario, model, estimator, seconds, closed)
+
+
+def _scored(scenario: Scenario, model: str, estimator: "Estimator", fit_seconds: float, closed: float) -> Result:
+    study, started = scenario.study(), time.perf_counter()
+    control, treated = (study.test.arm_labels[arm] for arm in scenario.pair)
+    predictions = estimator.predict(study.test, scenario.system.interval, control=control, treated=treated)
+    seconds, truth = time.perf_counter() - started, study.truth.units["effect"]
+    scores = replace(score_effects(predictions, truth), gap_closed=closed)
+    return Result(model, estimator, predictions.assign(truth=truth), scores, fit_seconds, seconds)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from compcate.analysis.metrics import METRICS, Scores
+from compcate.analysis.metrics import CHOICE_METRICS, METRICS, Scores
 from compcate.errors import InputError, quoted
 from compcate.experiments.scenario import MAX_SEED, Scenario
 from compcate.experiments.scheduling import run_trials
@@ -23,6 +23,7 @@ AXES: dict[Axis, str] = {
 }
 ACCESS_MODELS = ("compositional", "hidden-covariates", "hidden-outcomes", "hidden-both")
 MAX_SEEDS = 1000
+_PAIR = ("control", "treated")
 _SIZES = (100, 250, 500, 1000, 2000, 4000)
 
 
@@ -91,7 +92,7 @@ def run_sweep(sweep: Sweep, *, jobs: int = 1, scheduler: str | None = None) -> I
 
 def points_table(points: Iterable[Point]) -> pd.DataFrame:
     """A row per point, in an order that does not depend on which finished first."""
-    settings = [field.name for field in fields(Scenario) if field.name != "domain"]
+    points, settings = list(points), [field.name for field in fields(Scenario) if field.name != "domain"]
     rows = [
         {"value": point.trial.value, "model": point.trial.model}
         | {name: getattr(point.trial.scenario, name) for name in settings}
@@ -101,6 +102,8 @@ def points_table(points: Iterable[Point]) -> pd.DataFrame:
     ]
     scores = [field.name for field in fields(Scores)]
     table = pd.DataFrame(rows, columns=["value", "model", *settings, *scores, "trained_on", "fit_seconds", "problem"])
+    if all(len(point.trial.scenario.system.arms) == 2 for point in points):
+        table = table.drop(columns=[*CHOICE_METRICS, *(name for name in _PAIR if table[name].isna().all())])
     return table.astype(dict.fromkeys(["value", *METRICS], float)).sort_values(
         ["value", "model", "seed"], ignore_index=True
     )
@@ -108,9 +111,10 @@ def points_table(points: Iterable[Point]) -> pd.DataFrame:
 
 def summarise(points: Iterable[Point], metric: str) -> pd.DataFrame:
     """By `value` and `model`: the metric's `mean`, `lowest` and `highest` over `seeds`, and the units `trained_on`."""
-    if metric not in METRICS:
-        raise InputError(f"There is no metric {quoted(metric)}. Choose from: {', '.join(METRICS)}.")
-    groups = points_table(points).dropna(subset=metric).groupby(["value", "model"], dropna=False, as_index=False)
+    table = points_table(points)
+    if metric not in (known := [name for name in METRICS | CHOICE_METRICS if name in table]):
+        raise InputError(f"There is no metric {quoted(metric)}. Choose from: {', '.join(known)}.")
+    groups = table.dropna(subset=metric).groupby(["value", "model"], dropna=False, as_index=False)
     return groups.agg(
         mean=(metric, "mean"),
         lowest=(metric, "min"),

@@ -16,9 +16,9 @@ from compcate.units import Units, composition_named
 _INDEX = pd.Index(QUANTITIES, name="quantity")
 
 
-def what_if_in(domain: Domain, model: Estimator, unit: Units) -> WhatIf:
+def what_if_in(domain: Domain, model: Estimator, unit: Units, *, control: str | None = None, treated: str | None = None, run: str | None = None) -> WhatIf:
     """A what-if with the domain's rules, and its kind of interval."""
-    return WhatIf(model, unit, rules=domain.rules, interval=domain.interval)
+    return WhatIf(model, unit, rules=domain.rules, interval=domain.interval, control=control, treated=treated, run=run)
 
 
 def _table(was0: float, was1: float, now0: float, now1: float) -> pd.DataFrame:
@@ -31,7 +31,7 @@ def simulated(what_if: WhatIf, domain: Domain, *, seed: int = 0) -> pd.DataFrame
     cases = what_if.cases
     distinct = [case for position, case in enumerate(cases) if case not in cases[:position]]
     units, arm = stacked(distinct, what_if.columns)
-    outcomes = domain.simulate(units, arm == 1, seed=seed)
+    outcomes = domain.simulate(units, arm, seed=seed)
     totals = composition_named(domain.composition).total(units, outcomes)
     return _table(*(totals[distinct.index(case)] for case in cases))
 
@@ -50,15 +50,20 @@ class UnitaryAnswer:
 
 def unitary_answer(what_if: WhatIf, model: Estimator) -> UnitaryAnswer:
     """What a fitted unitary model says of the same edits, or why it says nothing."""
-    was, now = (
-        model.predict(Units.from_pandas(each.to_pandas().drop(columns="part_treated", errors="ignore"))).iloc[0]
-        for each in (what_if.reset(), what_if)
-    )
+    control, treated = what_if.labels[:2]
+    given = set(what_if.assignment.values()) - {control}
+    whole = len(set(what_if.given.values())) == 1
+
+    def predicted(each: WhatIf, arm: str) -> pd.Series:
+        units = Units.from_pandas(each.to_pandas(), arms=what_if.model.arm_labels)
+        return model.predict(units, control=control, treated=arm).iloc[0]
+
+    was, now = predicted(what_if.reset(), treated), predicted(what_if, given.pop() if whole and given else treated)
     note, y1 = str(now["note"]), now["y1"]
     if not what_if.treated:
         y1 = now["y0"]
-    elif not what_if.treats_all:
+    elif not whole:
         note, y1 = "It knows one treatment for the whole unit, so it cannot treat some parts only.", np.nan
-    elif what_if.arms != what_if.original and (was["y0"], was["y1"]) == (now["y0"], now["y1"]):
+    elif what_if.arms.trees != what_if.original.trees and (was["y0"], was["y1"]) == (now["y0"], now["y1"]):
         note = "It gives the same answer as before: it sees only each class's counts and mean covariates. " + note
     return UnitaryAnswer(_table(was["y0"], was["y1"], now["y0"], y1), note.strip())

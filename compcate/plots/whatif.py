@@ -40,7 +40,7 @@ def shown_values(what_if: "WhatIf", quantity: str) -> pd.Series:
     before, after = table[f"{quantity}_before"], table[f"{quantity}_after"]
     if not what_if.edits:
         return after
-    return after - (before if what_if.fitted.features.hierarchical else before.mask(table["status"] == "added", 0))
+    return after - (before if what_if.assembly.hierarchical else before.mask(table["status"] == "added", 0))
 
 
 def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, width: int = 700) -> Network:

@@ -9,7 +9,7 @@ from compcate.units.composition import (
     composition_named,
 )
 from compcate.units.flatten import Flattening
-from compcate.units.labels import MAX_ARMS, MIXED, NO_ARM, NUMBERED_ARMS, arm_named
+from compcate.units.labels import MAX_ARMS, MIXED, NO_ARM, NUMBERED_ARMS, arm_named, arm_pair
 from compcate.units.table import read_units, write_units
 from compcate.units.units import Units
 
@@ -26,6 +26,7 @@ __all__ = [
     "Flattening",
     "Units",
     "arm_named",
+    "arm_pair",
     "composition_named",
     "read_units",
     "write_units",

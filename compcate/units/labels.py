@@ -37,3 +37,13 @@ def arm_named(labels: Sequence[str], label: str | int) -> int:
     if not isinstance(label, str) and label in range(len(labels)):
         return int(label)
     raise InputError(f"There is no arm {quoted(label)}. The arms are {listed(labels)}.")
+
+
+def arm_pair(labels: Sequence[str], control: str | None, treated: str | None) -> tuple[int, int]:
+    """The numbers of two arms to compare. One that is not named is the first that the other leaves."""
+    first, second = (None if label is None else arm_named(labels, label) for label in (control, treated))
+    if first is None:
+        first = int(second == 0)
+    if first == second:
+        raise InputError(f"{quoted(labels[first])} is both the treated arm and the control. Name two arms.")
+    return first, int(first == 0) if second is None else second

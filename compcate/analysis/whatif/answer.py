@@ -12,6 +12,7 @@ from compcate.analysis.whatif.parts import CONTROL, PAIR, Arms
 from compcate.analysis.wording import number
 from compcate.arrays import FloatArray
 from compcate.models.compositional import Assembly, Catalogue, half_width
+from compcate.models.notes import NO_NOTE, Kind, Note
 
 QUANTITIES = ("y0", "y1", "effect")
 
@@ -87,9 +88,9 @@ def _components(
     columns |= {
         "lower": columns["effect_after"] - half,
         "upper": columns["effect_after"] + half,
-        "note": [doubts.get(key, (0, ""))[1] for key in keys],
+        "note": [str(doubts.get(key, NO_NOTE)) for key in keys],
     }
-    return pd.DataFrame(columns), max(doubts.values(), default=(0, ""))[1]
+    return pd.DataFrame(columns), str(max(doubts.values(), default=NO_NOTE))
 
 
 def _quantities(*outcomes: FloatArray) -> list[tuple[FloatArray, FloatArray]]:
@@ -97,21 +98,19 @@ def _quantities(*outcomes: FloatArray) -> list[tuple[FloatArray, FloatArray]]:
     return [(was0, now0), (was1, now1), (was1 - was0, now1 - now0)]
 
 
-def _doubts(
-    original: Arms, estimates: Sequence[CaseOutcomes], catalogue: Catalogue
-) -> dict[tuple[str, str], tuple[float, str]]:
-    """Each doubtful node's gravest note, with its rank. A value that was edited gets no margin of grace."""
-    found: dict[tuple[str, str], tuple[float, str]] = {}
+def _doubts(original: Arms, estimates: Sequence[CaseOutcomes], catalogue: Catalogue) -> dict[tuple[str, str], Note]:
+    """Each doubtful node's gravest note. A value that was edited gets no margin of grace."""
+    found: dict[tuple[str, str], Note] = {}
     for each in estimates:
-        for (name, node), rank, note in zip(each.case.tree.nodes.items(), each.rank, each.note, strict=True):
-            old = [tree.nodes[name] for tree in original.trees if name in tree.nodes]
-            if not rank and not any(node is before for before in old):
+        for row, (name, node) in enumerate(each.case.tree.nodes.items()):
+            note, old = each.notes[row], [tree.nodes[name] for tree in original.trees if name in tree.nodes]
+            if not note and not any(node is before for before in old):
                 for covariate, known in catalogue.get(node.component, {}).items():
                     value = node.covariates.get(covariate)
                     edited = all(before.covariates.get(covariate) != value for before in old)
                     if isinstance(value, float) and edited and not known.seen(value):
-                        seen = f"{number(known.low)} to {number(known.high)}"
-                        rank, note = 0.5, f"Extrapolated: {covariate} is {number(value)}, and training showed {seen}."
-            if rank:
-                found[name, node.component] = max(found.get((name, node.component), (0, "")), (float(rank), note))
+                        seen = f"{number(value)}, and training showed {number(known.low)} to {number(known.high)}"
+                        note = Note(Kind.EXTRAPOLATED, "{covariate} is " + seen, covariate=covariate)
+            if note:
+                found[name, node.component] = max(found.get((name, node.component), NO_NOTE), note)
     return found

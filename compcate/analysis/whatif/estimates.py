@@ -2,21 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from compcate.analysis.whatif.parts import Assigned, stacked
-from compcate.arrays import FloatArray, IntArray, TextArray
+from compcate.arrays import FloatArray
 from compcate.models.compositional import Assembly, half_width
 from compcate.models.estimator import Interval
+from compcate.models.notes import NO_NOTE, Kind, Note, Notes
 
-PARTS_UNKNOWN = (
-    "The parts of these units affect each other, and every training run had all its parts under one arm, so what "
+_OTHER_TREE_UNKNOWN = Note(Kind.MISSING, "the unit's tree under the other arm is not known")
+PARTS_UNKNOWN = Note(
+    Kind.MISSING,
+    "the parts of these units affect each other, and every training run had all its parts under one arm, so what "
     "treating only some of them does cannot be learned. To settle it, run units again with parts treated at random: "
     "some runs with one to four parts, some with a larger share and some with one class. Give each run a run_id and "
-    "each row its own treatment, and fit again."
+    "each row its own treatment, and fit again",
 )
 
 
@@ -28,8 +31,7 @@ class CaseOutcomes:
     additive: bool
     nodes: FloatArray  # (nodes, members)
     node_variance: FloatArray  # (nodes,) of its own outcome, beyond what the members' spread shows
-    note: TextArray
-    rank: IntArray  # of the note, higher being graver
+    notes: Notes
     own_doubt: FloatArray  # (nodes,) the same for the unit's outcome: the variance that each node adds,
     whole_doubt: float  # and that which belongs to the tree as a whole
 
@@ -53,27 +55,27 @@ class CaseOutcomes:
 
 
 def estimate(
-    assembly: Assembly, cases: Sequence[Assigned], columns: Sequence[str], interval: Interval
+    assembly: Assembly, cases: Sequence[Assigned], columns: Sequence[str], interval: Interval, labels: Sequence[str]
 ) -> list[CaseOutcomes]:
     """All cases in one pass through the model."""
     units, arm = stacked(cases, columns)
-    side, doubt = assembly.evaluate(units, arm, interval)
+    side, doubt = assembly.evaluate(replace(units, arm_labels=tuple(labels)), arm, interval)
     additive, results = not assembly.hierarchical, []
     for case, start, size in zip(cases, units.root, units.tree_size, strict=True):
         rows = slice(start, start + size)
         run = assembly.run_factor * side.extra_variance[rows]
-        mean, note, rank = side.mean[rows], side.note[rows], side.rank[rows]
+        mean, notes = side.mean[rows], side.notes.take(rows)
         if missing := _missing(assembly, case):
-            mean, note, rank = mean * np.nan, np.full(size, missing, object), rank + side.rank.max() + 1
+            mean, notes = mean * np.nan, Notes.where(np.ones(size, bool), missing)
         doubts = doubt[rows] + run * additive, 0.0 if additive else float(run[0])
-        results.append(CaseOutcomes(case, additive, mean, side.extra_variance[rows] + doubt[rows], note, rank, *doubts))
+        results.append(CaseOutcomes(case, additive, mean, side.extra_variance[rows] + doubt[rows], notes, *doubts))
     return results
 
 
-def _missing(assembly: Assembly, case: Assigned) -> str:
+def _missing(assembly: Assembly, case: Assigned) -> Note:
     if not case.known:
-        return "Missing: the unit's tree under the other arm is not known."
-    return f"Missing: {PARTS_UNKNOWN}" if case.mixed and not assembly.part_effects_known else ""
+        return _OTHER_TREE_UNKNOWN
+    return PARTS_UNKNOWN if case.mixed and not assembly.part_effects_known else NO_NOTE
 
 
 def contrast(plus: Sequence[CaseOutcomes], minus: Sequence[CaseOutcomes] = ()) -> tuple[float, float, float]:

@@ -28,7 +28,7 @@ def require_effect(what_if: WhatIf, effect: float) -> None:
 
 def require_part_effects(what_if: WhatIf) -> None:
     if not what_if.assembly.part_effects_known:
-        raise PartsUnknownError(PARTS_UNKNOWN)
+        raise PartsUnknownError(f"There is no answer for single parts: {PARTS_UNKNOWN.reason}.")
 
 
 def parts_add_up(what_if: WhatIf) -> bool:

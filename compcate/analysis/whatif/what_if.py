@@ -12,13 +12,13 @@ from compcate.analysis.whatif.answer import Answer, answer_for
 from compcate.analysis.whatif.editing import Editor, named_nodes
 from compcate.analysis.whatif.edits import ARMS, MAX_CHARACTERS, Edit
 from compcate.analysis.whatif.estimates import CaseOutcomes, estimate
-from compcate.analysis.whatif.parts import CONTROL, PAIR, TREATED, TREE_CHANGE, Arms, Assigned
+from compcate.analysis.whatif.parts import CONTROL, PAIR, TREATED, TREE_CHANGE, Arms, Assigned, stacked
 from compcate.analysis.whatif.table import units_table
 from compcate.errors import InputError, LimitError, quoted
 from compcate.models.compositional import CompositionalModel, known_class, listed
 from compcate.models.estimator import Estimator, Interval
-from compcate.units import Units, arm_named
-from compcate.units.labels import arm_pair
+from compcate.models.notes import NO_NOTE, Note, overlap_notes
+from compcate.units import Units, arm_named, arm_pair
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Tree
 
@@ -84,8 +84,19 @@ class WhatIf:
         """The unit's outcomes and effect, and each component's, before the edits and after them."""
         if self._answer is None:
             estimates = self.estimates(self.cases)
-            self._answer = answer_for(self.original, self.arms, estimates, self.assembly, self.catalogue, self.labels)
+            answer = answer_for(self.original, self.arms, estimates, self.assembly, self.catalogue, self.labels)
+            self._answer = replace(answer, note=f"{answer.note} {self._overlap_note()}".strip())
         return self._answer
+
+    def _overlap_note(self) -> Note:
+        """Whether training had units like the edited one under each arm that the answer rests on."""
+        if self.model.overlap_ is None:
+            return NO_NOTE
+        arms, labels = self.arms, self.model.arm_labels
+        trees, arm = stacked([arms.whole(arms.numbers.index(number)) for number in range(len(labels))], self.columns)
+        one = {"ids": self.unit.ids, "other_arm_unknown": np.zeros(1, bool), "tree_unit": np.zeros(len(labels), np.int64)}
+        chances = self.model.overlap_.chances(replace(trees, arm=arm, arm_labels=labels, **one))
+        return overlap_notes(chances, sorted({arms.numbers[CONTROL], *self.cases[3].arm}), labels)[0]
 
     def edit(self, *edits: str | Edit) -> "WhatIf":
         """Make edits in turn, each written as in a link or on the command line: `edit("set n3 x 2", "treat n3")`."""
@@ -216,7 +227,7 @@ class WhatIf:
         return [was.whole(CONTROL), was.whole(TREATED), now.whole(CONTROL), now.assigned(self.given)]
 
     def estimates(self, cases: Sequence[Assigned]) -> list[CaseOutcomes]:
-        return estimate(self.assembly, cases, self.columns, self.interval)
+        return estimate(self.assembly, cases, self.columns, self.interval, self.model.arm_labels)
 
     def varied(self, node: str, covariate: str, value: float | str, arm: int | None) -> Arms:
         """The trees with one covariate changed, which does not count as an edit."""

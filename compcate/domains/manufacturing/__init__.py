@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import BoolArray, FloatArray
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.domains.building import arm_per_row
 from compcate.domains.manufacturing.rules import LINE_RULES
 from compcate.domains.manufacturing.simulation import lines, replicate
@@ -22,7 +22,7 @@ class ManufacturingDomain(RecordedDomain):
 
     can_simulate: ClassVar[bool] = True
 
-    def simulate(self, units: Units, treated: BoolArray, *, seed: int = 0) -> FloatArray:
+    def simulate(self, units: Units, treated: BoolArray | IntArray, *, seed: int = 0) -> FloatArray:
         """Treated stations are staffed by less skilled workers, three of whom take one skilled worker's place."""
         made = [replicate(line, self.replications, [seed]) for line in lines(units, arm_per_row(units, treated))]
         return np.concatenate(made, axis=1).mean(axis=0) if made else np.empty(0)

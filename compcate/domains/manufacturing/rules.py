@@ -44,8 +44,6 @@ LINE_RULES = EditRules(
     ),
     on_treating=(
         "Stations share one pool of 15 places. A treated station draws less skilled workers, who take one place each; "
-        "any other draws skilled workers, who take three. Treating one station therefore frees places for the rest. "
-        "The model has only seen lines that are all in one arm and does not know this, so its answers for some "
-        "stations only are rough and its intervals too narrow. Check them with the simulator."
+        "any other draws skilled workers, who take three. Treating one station therefore frees places for the rest."
     ),
 )

@@ -8,7 +8,7 @@ from compcate.analysis.whatif.estimates import estimate
 from compcate.analysis.whatif.game import Game, parts_add_up, require_effect
 from compcate.analysis.whatif.parts import CONTROL, Arms
 from compcate.analysis.whatif.what_if import WhatIf
-from compcate.arrays import FloatArray
+from compcate.arrays import BoolArray, FloatArray
 from compcate.models.compositional import half_width
 
 Picks = tuple[int, ...]
@@ -24,7 +24,8 @@ class Menu:
         self.parts, self.sign, self.adds_up = arms.parts, sign, parts_add_up(what_if)
         self.game = Game(what_if, arms, self.parts)
         # What pays on average does not depend on the luck of single runs, whatever intervals the what-if shows.
-        wholes = estimate(what_if.assembly, [arms.whole(arm) for arm in (CONTROL, *costs)], what_if.columns, "mean")
+        cases = [arms.whole(arm) for arm in (CONTROL, *costs)]
+        wholes = estimate(what_if.assembly, cases, what_if.columns, "mean", what_if.model.arm_labels)
         possible = [not np.isnan(each.total - wholes[0].total).any() for each in wholes[1:]]
         require_effect(what_if, 0.0 if any(possible) else np.nan)
 
@@ -67,6 +68,6 @@ class Menu:
             self.tried.update(zip(new, self.gains(new), strict=True))
 
 
-def beyond_doubt(gain: FloatArray, variance: FloatArray | float) -> np.ndarray:
+def beyond_doubt(gain: FloatArray, variance: FloatArray | float) -> BoolArray:
     """Whether the 90% interval of each gain (..., members) lies above 0. A model of one member has only its sign."""
     return gain.mean(axis=-1) > np.nan_to_num(half_width(gain, variance))
