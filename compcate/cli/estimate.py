@@ -9,12 +9,22 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
-from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, ModelFile, UnitsFile, pairs, reading
+from compcate.cli.table_options import (
+    Columns,
+    CompositionName,
+    Control,
+    Ignore,
+    ModelFile,
+    UnitsFile,
+    baseline,
+    costs_of,
+    pairs,
+    reading,
+)
 from compcate.errors import InputError, quoted
 from compcate.models import MODELS
 
 if TYPE_CHECKING:
-    from compcate.models.estimator import Estimator
     from compcate.units import Units
 
 _LISTED = 30
@@ -103,7 +113,7 @@ def predict(
     by_component = getattr(estimator, "component_effects", None)
     if components and not by_component:
         raise InputError(f"{model}: is a unitary model, which has no effects for components.")
-    control, options = _baseline(estimator, reading(control, columns, ignore))
+    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
     total, doubts = 0, Counter[int]()
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(out))
@@ -149,9 +159,9 @@ def choose(
     from compcate.models import load_model
 
     check_outputs([out], inputs=[model, units])
-    costs = {arm: _amount(text) for arm, text in pairs("--cost", cost, "ARM=AMOUNT", "indexed=2.5").items()}
+    costs = costs_of(cost)
     estimator = load_model(model)
-    control, options = _baseline(estimator, reading(control, columns, ignore))
+    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
     chosen, noted = Counter[str](), 0
     with table_writer(out) as write:
         for chunk in _chunks(units, options, shown=out is not None):
@@ -163,24 +173,6 @@ def choose(
     typer.echo(f"Units: {chosen.total():,}. The choice is treatment {shares}.", err=True)
     if noted:
         typer.echo(f"Without support: {noted:,}. The note column says why.", err=True)
-
-
-def _amount(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"--cost has the amount {quoted(text)}, which is not a number such as 2.5.") from None
-
-
-def _baseline(estimator: "Estimator", options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
-    """The model's arm to compare with, and how to read the table. A model of 0 and 1 also takes two other labels."""
-    from compcate.units import NUMBERED_ARMS
-    from compcate.units.labels import label_key
-
-    control, labels = options["control"], estimator.arm_labels
-    if control is not None and labels == NUMBERED_ARMS and label_key(control) not in labels:
-        return None, options
-    return control, options | {"control": None, "arms": labels}
 
 
 def _chunks(path: Path, options: dict[str, Any], *, shown: bool) -> Iterator["Units"]:

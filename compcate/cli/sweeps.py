@@ -89,7 +89,8 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         out: Out = None,
         plot: Annotated[Path | None, typer.Option(help="Also draw the sweep, as an HTML file.")] = None,
         metric: Annotated[
-            Literal["r2", "pehe", "root_pehe", "ate_error", "coverage", "gap_closed"], typer.Option(help="What to draw.")
+            Literal["r2", "pehe", "root_pehe", "ate_error", "coverage", "gap_closed"],
+            typer.Option(help="What to draw."),
         ] = "r2",
         jobs: Jobs = 1,
         scheduler: Scheduler = None,

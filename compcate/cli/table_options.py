@@ -44,3 +44,26 @@ def reading(control: str | None, columns: list[str] | None, ignore: list[str] | 
     """The options as keyword arguments of `read_units`."""
     mapping = pairs("--column", columns, "OURS=YOURS", "unit_id=query")
     return {"control": control, "columns": mapping, "ignore": ignore or []}
+
+
+def costs_of(given: list[str] | None) -> dict[str, float]:
+    """The values of --cost, by arm."""
+    return {arm: _amount(text) for arm, text in pairs("--cost", given, "ARM=AMOUNT", "indexes=2.5").items()}
+
+
+def _amount(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"--cost has the amount {quoted(text)}, which is not a number such as 2.5.") from None
+
+
+def baseline(labels: tuple[str, ...], options: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The model's arm to compare with, and how to read the table. A model of 0 and 1 also takes two other labels."""
+    from compcate.units import NUMBERED_ARMS
+    from compcate.units.labels import label_key
+
+    control = options["control"]
+    if control is not None and labels == NUMBERED_ARMS and label_key(control) not in labels:
+        return None, options
+    return control, options | {"control": None, "arms": labels}

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from compcate.cli.scenario_options import Bias, BiasSource, Depth, Seed, Size, Treated
-from compcate.cli.table_options import Columns, Control, Ignore, pairs, reading
+from compcate.cli.table_options import Columns, Control, Ignore, baseline, costs_of, reading
 from compcate.domains import DOMAINS
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +96,7 @@ def whatif(
         raise InputError("--budget needs --better more or --better less.")
     if cost and budget is None:
         raise InputError("--cost needs --budget.")
-    costs = _costs(cost)
+    costs = costs_of(cost)
     if show == "check" and system is None:
         raise InputError("--show check needs --domain, for its simulator or its unitary models.")
     check_outputs([out], inputs=[model, units])
@@ -106,7 +106,8 @@ def whatif(
         if (bias, bias_source, depth, test, size) != (0, "structure", None, "within", 2000):
             raise InputError("--bias, --bias-source, --depth, --test and --size choose a fit, and --model has one.")
         estimator = load_model(model)
-        table, control = _read(units, estimator.arm_labels, reading(control, columns, ignore))
+        control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
+        table = read_units(units, **options)
         if unit is None and len(table) > 1:
             raise InputError(f"{units}: holds {len(table):,} units. Choose one with --unit.")
         chosen = table if unit is None else table.select([unit])
@@ -131,7 +132,9 @@ def whatif(
         choice = best_parts(what_if, budget, better, costs=costs, among=None if treated is None else [treated])
         _say("" if choice.exact else "There are too many choices to try them all; these are the best that were found.")
         _say("" if choice.parts else "No change within the budget is likely to pay.")
-        write_table(choice.budgets[["budget", "effect", "lower", "upper"]].assign(edit=choice.budgets["edit"].map(str)), out)
+        write_table(
+            choice.budgets[["budget", "effect", "lower", "upper"]].assign(edit=choice.budgets["edit"].map(str)), out
+        )
     elif show == "check" and system:
         write_table(_check(what_if, system, scenario, against, seed), out)
     else:
@@ -139,16 +142,6 @@ def whatif(
     _say(what_if.answer().note)
     if budget is not None or not what_if.treats_all:
         _say(what_if.rules.on_treating)
-
-
-def _costs(given: list[str] | None) -> dict[str, float]:
-    costs = {}
-    for label, amount in pairs("--cost", given, "ARM=COST", "index=2").items():
-        try:
-            costs[label] = float(amount)
-        except ValueError:
-            raise InputError(f"--cost of {quoted(label)} is {quoted(amount)}; it must be a number.") from None
-    return costs
 
 
 def _say(message: str) -> None:

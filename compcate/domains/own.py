@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-
 from compcate.domains import get_domain
 from compcate.domains.base import Sample
 from compcate.domains.bias import observational

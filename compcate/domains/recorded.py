@@ -70,7 +70,16 @@ class RecordedDomain(Domain):
     def fingerprint(self) -> str:
         runs, truth = self.sample.runs, self.sample.truth
         numbers = runs.covariates.select_dtypes("number").to_numpy(float)
-        arrays = (runs.parent, runs.component, runs.arm, runs.outcome, runs.unit_outcome, runs.at_least, truth.outcome, numbers)
+        arrays = (
+            runs.parent,
+            runs.component,
+            runs.arm,
+            runs.outcome,
+            runs.unit_outcome,
+            runs.at_least,
+            truth.outcome,
+            numbers,
+        )
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
     def draw(self, size: int, seed: int) -> Sample:

@@ -72,6 +72,8 @@ class Binned:
 def bin_scenario(scenario: Scenario) -> Binned:
     """The unit itself is the latent: its tree and covariates cause the biasing variable and every outcome."""
     study, composition = scenario.study(), scenario.system.composition
+    if study.train.n_arms > 2:
+        raise InputError(f"EM4CI's average effect is for two arms, and this domain has {study.train.n_arms}.")
     name, scores, test_scores = _biasing_variable(scenario, study)
     arm = study.assignment["treatment"].to_numpy()
     runs = study.train.take_trees(study.train.tree_of[np.arange(len(arm)), arm])

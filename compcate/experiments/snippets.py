@@ -31,10 +31,7 @@ def scenario_snippet(what_if: WhatIf, scenario: Scenario, *, quick: bool = False
 def file_snippet(what_if: WhatIf, model_file: str) -> str:
     """For a saved model. The script holds the unit itself."""
     table = what_if.reset().to_pandas().drop(columns="outcome")
-    rows = [
-        {key: value for key, value in row.items() if pd.notna(value)}
-        for row in table.to_dict("records")
-    ]
+    rows = [{key: value for key, value in row.items() if pd.notna(value)} for row in table.to_dict("records")]
     imports, rules = ["import pandas as pd"], "None"
     if what_if.rules is PLAN_RULES:
         imports, rules = [*imports, "from compcate.postgres.edit_rules import PLAN_RULES"], "PLAN_RULES"

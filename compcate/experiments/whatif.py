@@ -16,7 +16,15 @@ from compcate.units import Units, composition_named
 _INDEX = pd.Index(QUANTITIES, name="quantity")
 
 
-def what_if_in(domain: Domain, model: Estimator, unit: Units, *, control: str | None = None, treated: str | None = None, run: str | None = None) -> WhatIf:
+def what_if_in(
+    domain: Domain,
+    model: Estimator,
+    unit: Units,
+    *,
+    control: str | None = None,
+    treated: str | None = None,
+    run: str | None = None,
+) -> WhatIf:
     """A what-if with the domain's rules, and its kind of interval."""
     return WhatIf(model, unit, rules=domain.rules, interval=domain.interval, control=control, treated=treated, run=run)
 

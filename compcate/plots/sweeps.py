@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from compcate.analysis.metrics import METRICS
+from compcate.analysis.metrics import CHOICE_METRICS, METRICS
 from compcate.domains.base import Domain
 from compcate.experiments.sweeps import AXES, Sweep, summarise
 from compcate.experiments.trials import Point
@@ -69,6 +69,8 @@ def figures_page(figures: Mapping[str, go.Figure]) -> str:
 
 
 def _metric_title(metric: str, domain: Domain) -> str:
+    if metric in CHOICE_METRICS:
+        return f"{CHOICE_METRICS[metric]} (higher is better)"
     if metric in ("r2", "coverage"):
         return METRICS[metric] + " (higher is better)" * (metric == "r2")
     unit = domain.outcome_unit and escape(domain.outcome_unit) + "²" * (metric == "pehe") + "; "

@@ -18,7 +18,8 @@ from compcate import (
     effect_curve,
     make_model,
 )
-from compcate.analysis.whatif import Edit, attribution, budget
+from compcate.analysis.whatif import Edit, attribution
+from compcate.analysis.whatif.budget import search
 from compcate.analysis.whatif.game import Game
 from compcate.domains.manufacturing.orders import PLANNED, plan
 from compcate.domains.queries import QUERIES
@@ -112,6 +113,8 @@ def test_the_units_table_and_the_edits_text_give_the_same_answer_again(name):
         pd.testing.assert_frame_equal(again.answer().unit, what_if.answer().unit)
         predicted = model.predict(Units.from_pandas(what_if.to_pandas())).iloc[0]
         assert predicted["effect"] == pytest.approx(effect(what_if.treat_all()), rel=1e-4, abs=1e-3)
+        as_given = model.predict(Units.from_pandas(what_if.to_pandas()), as_given=True)["y1"]
+        assert np.isclose(as_given, what_if.answer().unit.loc["y1", "after"], rtol=1e-4, atol=1e-3).any()
 
 
 @pytest.mark.parametrize(
@@ -232,8 +235,8 @@ def test_contributions_in_a_hierarchy_are_shapley_values(small, edits):
 
 def test_sampled_shapley_values_are_close_to_exact_ones(monkeypatch):
     (what_if,) = what_ifs("branching", 1, [10])
-    exact = attribution._exact(Game(what_if, what_if.arms.parts)).mean(axis=1)
-    monkeypatch.setattr(attribution, "_WORK", 20 * 2 * 40 * what_if.fitted.members * what_if.fitted.draws // 2)
+    exact = attribution._exact(Game(what_if, what_if.arms, what_if.arms.parts), np.ones(10, int)).mean(axis=1)
+    monkeypatch.setattr(attribution, "_WORK", 20 * 2 * 40 * what_if.assembly.samples // 2)
     sampled = attribute(what_if)
     assert sampled.method == "sampled Shapley"
     np.testing.assert_allclose(sampled.nodes["contribution"], exact, atol=0.03 * np.abs(exact).max())
@@ -246,8 +249,8 @@ def test_where_the_plan_changes_a_class_contributes_its_time_under_one_arm_less_
     np.testing.assert_allclose(found[expected.index], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize(("name", "better"), [("branching", "more"), ("branching", "less"), ("queries", "less")])
-def test_the_budgets_choice_is_the_best_of_all(name, better):
+@pytest.mark.parametrize(("name", "better"), [("sequential", "more"), ("sequential", "less"), ("queries", "less")])
+def test_without_any_doubt_the_budgets_choice_is_the_best_of_all(name, better):
     for what_if in what_ifs(name, 2, range(5, 8)):
         subsets = [each for size in range(3) for each in itertools.combinations(what_if.arms.parts, size)]
         totals = np.array([each.total.mean() for each in what_if.estimates(list(map(what_if.arms.assigned, subsets)))])
@@ -260,8 +263,8 @@ def test_the_budgets_choice_is_the_best_of_all(name, better):
 def test_the_search_for_large_units_finds_what_enumeration_does(monkeypatch):
     (what_if,) = what_ifs("branching", 1, [12])
     exact = best_parts(what_if, 4, "more")
-    monkeypatch.setattr(budget, "ALWAYS_EXACT", 0)
-    monkeypatch.setattr(budget, "_WORK", 1000 * what_if.fitted.members * what_if.fitted.draws)
+    monkeypatch.setattr(search, "ALWAYS_EXACT", 0)
+    monkeypatch.setattr(search, "_WORK", 1000 * what_if.assembly.samples)
     found = best_parts(what_if, 4, "more")
     assert (exact.exact, found.exact, found.parts) == (True, False, exact.parts)
 

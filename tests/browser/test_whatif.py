@@ -69,7 +69,7 @@ def test_edits_outlast_a_reload_and_the_simulator_checks_them(tab):
     table = pd.read_csv(io.StringIO(downloaded(tab, "what-if-units")), keep_default_na=False)
     assert f"what_if.edit('treat {first}')" in downloaded(tab, "what_if-py")
     tab.keyboard.press("Escape")
-    treated = Scenario("branching").system.simulate(Units.from_pandas(table), table["part_treated"].to_numpy() == 1)
+    treated = Scenario("branching").system.simulate(Units.from_pandas(table), table["treatment"].to_numpy() == 1)
     tab.get_by_role("tab", name="Check it").click()
     tab.locator(".st-key-whatif-simulate button").click()
     expect(tab.get_by_role("row").filter(has_text="Simulator")).to_contain_text(number(treated[0]))

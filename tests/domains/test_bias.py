@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from compcate.domains.bias import treatment_probability
+from compcate.domains.bias import arm_probabilities, treatment_probability
 from compcate.experiments import Scenario
 
 
@@ -27,3 +27,13 @@ def test_treatment_follows_the_bias_source_only_under_bias(source):
 
     assert abs(correlation(0)) < 0.07
     assert correlation(10) > 0.6
+
+
+def test_with_several_arms_each_keeps_some_chance_and_high_scores_favour_the_later_ones():
+    score = np.arange(1000.0)
+    np.testing.assert_allclose(arm_probabilities(score, 0, 4), 0.25)
+    chance = arm_probabilities(score, 10, 4)
+    np.testing.assert_allclose(chance.sum(axis=1), 1)
+    assert (chance.min(), chance[0].argmax(), chance[-1].argmax()) == (0.01, 0, 3)
+    weights = np.exp(2.505 * np.arange(4) / 3)
+    np.testing.assert_allclose(chance[750], weights / weights.sum())

@@ -33,7 +33,12 @@ class Answer:
 
 
 def answer_for(
-    original: Arms, edited: Arms, estimates: Sequence[CaseOutcomes], assembly: Assembly, catalogue: Catalogue, labels: Sequence[str]
+    original: Arms,
+    edited: Arms,
+    estimates: Sequence[CaseOutcomes],
+    assembly: Assembly,
+    catalogue: Catalogue,
+    labels: Sequence[str],
 ) -> Answer:
     """`estimates` are those of `WhatIf.cases`."""
     was0, was1, now0, now1 = estimates

@@ -57,7 +57,11 @@ def counterfactual(what_if: WhatIf, arm: int | str | None = None, *, never_negat
     negative where no component's outcome was in training. For a model that learned from units' outcomes alone, say so
     with `never_negative`.
     """
-    assembly, runs, composition = what_if.assembly, _measured_runs(what_if), composition_named(what_if.model.composition)
+    assembly, runs, composition = (
+        what_if.assembly,
+        _measured_runs(what_if),
+        composition_named(what_if.model.composition),
+    )
     chosen = what_if.arm_named(arm) if isinstance(arm, str) else next(iter(runs), None) if arm is None else arm
     if chosen is None or chosen not in runs:
         under = "" if arm is None else f" under the {ARMS[arm]} arm" if arm in PAIR else f" under arm {quoted(arm)}"

@@ -21,7 +21,7 @@ def units_table(
     wholes = [] if one_tree else [arms.whole(arm) for arm in range(len(arms.trees))]
     runs = [each for each in ([] if case in wholes else [case]) + wholes if each.known] or [case]
     units, arm = stacked(runs, columns)
-    table = replace(units, arm=arm, arm_labels=tuple(labels)).to_pandas()
+    table = replace(units, arm=arm, arm_labels=tuple(labels)).to_pandas().drop(columns="run_id", errors="ignore")
     name = "what-if-" + hashlib.sha256(table.to_csv().encode()).hexdigest()[:8]
     table.insert(1, "run_id", np.char.add(f"{name}-", (units.tree + 1).astype(str)) if len(runs) > 1 else name)
     return table.assign(unit_id=unit_id, **{"other_arm_unknown": 1} if arms.unknown else {})

@@ -94,7 +94,11 @@ class WhatIf:
             return NO_NOTE
         arms, labels = self.arms, self.model.arm_labels
         trees, arm = stacked([arms.whole(arms.numbers.index(number)) for number in range(len(labels))], self.columns)
-        one = {"ids": self.unit.ids, "other_arm_unknown": np.zeros(1, bool), "tree_unit": np.zeros(len(labels), np.int64)}
+        one = {
+            "ids": self.unit.ids,
+            "other_arm_unknown": np.zeros(1, bool),
+            "tree_unit": np.zeros(len(labels), np.int64),
+        }
         chances = self.model.overlap_.chances(replace(trees, arm=arm, arm_labels=labels, **one))
         return overlap_notes(chances, sorted({arms.numbers[CONTROL], *self.cases[3].arm}), labels)[0]
 

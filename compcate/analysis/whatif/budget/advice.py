@@ -126,7 +126,9 @@ def _sure_choices(menu: Menu, budgets: Sequence[float]) -> list[Picks]:
         """None while it turns on choices that have not been tried."""
         if picks not in verdicts:
             known = [option for option in picks if _without(picks, option) in menu.tried]
-            gains = menu.tried[picks] - np.array([menu.tried[rest] for rest in ((), *(_without(picks, o) for o in known))])
+            gains = menu.tried[picks] - np.array(
+                [menu.tried[rest] for rest in ((), *(_without(picks, o) for o in known))]
+            )
             variances = np.append(menu.doubt[list(picks)].sum() + menu.whole_doubt, menu.doubt[known])
             if not (likely := bool(beyond_doubt(gains, variances).all())) or len(known) == len(picks):
                 verdicts[picks] = likely
@@ -170,7 +172,7 @@ def _flattery(menu: Menu, picks: Picks) -> float:
 
 
 def _edit(what_if: WhatIf, offered: Arms, given: Mapping[str, int]) -> Edit:
-    """The what-if keeps only the chosen arms in play, and their trees may share more nodes than all that were offered."""
+    """Only the chosen arms stay in play, and their trees may share more nodes than all that were offered."""
     arms = what_if.arms.with_arms(given.values())
     followers = {part: given[whole] for part in arms.parts if (whole := offered.part_of(part)) in given}
     named = {part: followers[part] for part in (*given, *followers) if part in followers}

@@ -30,7 +30,10 @@ class Menu:
         require_effect(what_if, 0.0 if any(possible) else np.nan)
 
         place = {part: row for row, part in enumerate(self.parts)}
-        outcome, doubt = np.zeros((len(wholes), len(place), what_if.assembly.members)), np.zeros((len(wholes), len(place)))
+        outcome, doubt = (
+            np.zeros((len(wholes), len(place), what_if.assembly.members)),
+            np.zeros((len(wholes), len(place))),
+        )
         for at, whole in enumerate(wholes):
             rows = [place[arms.part_of(name)] for name in whole.case.tree.nodes]
             np.add.at(outcome[at], rows, whole.nodes)

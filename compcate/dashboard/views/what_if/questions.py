@@ -3,7 +3,7 @@
 import pandas as pd
 import streamlit as st
 
-from compcate.analysis.whatif import Edit, attribute, best_parts, counterfactual, effect_curve
+from compcate.analysis.whatif import attribute, best_parts, counterfactual, effect_curve
 from compcate.analysis.whatif.budget import MAX_BUDGET
 from compcate.analysis.whatif.counterfactual import measured_arms
 from compcate.analysis.whatif.parts import TREE_CHANGE
@@ -150,10 +150,10 @@ def _budget(bench: Bench) -> None:
             "Treat just these",
             key="whatif-treat-best",
             on_click=bench.edit,
-            args=(Edit("treat", choice.parts),),
+            args=(choice.edit,),
             disabled=set(choice.parts) == set(what_if.treated),
         )
     with right:
         control, treated = what_if.estimates([arms.assigned(()), arms.assigned(arms.parts)])
         figure = budget_figure(choice, float((treated.total - control.total).mean()), terms)
-        chart(figure, "budget", data=choice.budgets.assign(parts=choice.budgets["parts"].map(" ".join)))
+        chart(figure, "budget", data=choice.budgets.drop(columns=["parts", "arms"]).astype({"edit": str}))
