@@ -18,6 +18,8 @@ _HOMES = {
     "read_units": "compcate.units",
     "write_units": "compcate.units",
     "read_traces": "compcate.traces",
+    "changes": "compcate.analysis.changes",
+    "retime": "compcate.analysis.retiming",
     "check": "compcate.analysis.trust",
     "html_report": "compcate.plots.report",
     "CompositionalModel": "compcate.models.compositional",

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from compcate.cli.changes import changes, retime
 from compcate.cli.check import check
 from compcate.cli.collect import collect
 from compcate.cli.dashboard import dashboard
@@ -39,6 +40,8 @@ app.command()(check)
 app.command()(plans)
 app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
 app.command()(traces)
+app.command()(changes)
+app.command()(retime)
 app.command()(simulate)
 app.command()(compare)
 app.command()(figures)

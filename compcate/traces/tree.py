@@ -9,6 +9,9 @@ MAX_DEPTH = 5_000  # that of a units table
 _LATEST = 2**63  # nanoseconds; the formats' times are 64-bit
 _OVERHANG = 1_000_000  # nanoseconds by which work that was waited for may end after its parent: clocks tick in ms
 
+_ENDS_WITH = 0.05  # the share of a wrapper's duration by which its end may differ from that of the call it waits for
+_MOST_WRAPPERS = 20  # among one span's children
+
 
 class BrokenTraceError(Exception):
     """Its text ends the sentence "This trace was skipped because ..."."""
@@ -46,6 +49,8 @@ def request_of(spans: list[Span]) -> Request:
     for orphan in tops:
         if orphan is not root:
             children.setdefault(id(_foster_parent(orphan, root, children)), []).append(orphan)
+    for siblings in [siblings for siblings in children.values() if len(siblings) > 1]:
+        _nest_in_wrappers(siblings, children)
     request = _on_one_clock(root, children, adopted=len(tops) > 1)
     if len(request.spans) < len(spans):
         raise BrokenTraceError("its spans' parents form a cycle")
@@ -120,6 +125,30 @@ def _foster_parent(orphan: Span, root: Span, children: dict[int, list[Span]]) ->
     return root
 
 
+def _nest_in_wrappers(siblings: list[Span], children: dict[int, list[Span]]) -> None:
+    """An empty span of a filter or handler, which begins before a call and ends with it, was waiting for that call.
+
+    Instrumentation often records the two side by side. Taken for parallel work, the wrapper would hide the call.
+    """
+    empty = [span for span in siblings if span.kind <= Kind.INTERNAL and id(span) not in children and not span.follows]
+    calls = {id(span) for span in siblings if _is_call(span, children)} if empty else set()
+    empty.sort(key=lambda span: (span.end or 0) - (span.start or 0))
+    for wrapper in empty[-_MOST_WRAPPERS:] if calls else ():
+        if wrapper.start is None or wrapper.end is None or not any(span is wrapper for span in siblings):
+            continue
+        during = (span for span in siblings if wrapper.start <= (span.start or 0) < wrapper.end)
+        inside = [span for span in during if span.service == wrapper.service and span is not wrapper]
+        last = max((span.end or 0 for span in inside if id(span) in calls), default=0)
+        if abs(last - wrapper.end) <= _ENDS_WITH * (wrapper.end - wrapper.start) and last:
+            children[id(wrapper)], nested = inside, set(map(id, inside))
+            siblings[:] = [span for span in siblings if id(span) not in nested]
+            calls.add(id(wrapper))
+
+
+def _is_call(span: Span, children: dict[int, list[Span]]) -> bool:
+    return span.kind == Kind.CLIENT or any(is_remote(child, span) for child in children.get(id(span), ()))
+
+
 def _on_one_clock(root: Span, children: dict[int, list[Span]], adopted: bool) -> Request:
     assert root.start is not None and root.end is not None
     spans, parent, depth, skewed = [root], [-1], [1], False
@@ -130,23 +159,36 @@ def _on_one_clock(root: Span, children: dict[int, list[Span]], adopted: bool) ->
         if depth[row] > MAX_DEPTH:
             raise BrokenTraceError(f"it is deeper than the limit of {MAX_DEPTH:,} spans")
         for span in children.get(id(above), ()):
-            shift, inside = shifts[row], None
+            shift, inside, waiter = shifts[row], None, row
             if window and span.start is not None and span.end is not None and not span.follows:
-                remote = is_remote(span, above)
-                if remote:
+                if is_remote(span, above):
                     shift = _shift(span, above, shift)
                     skewed |= abs(shift) > _OVERHANG
-                start, end = span.start + shift, span.end + shift
-                in_background = not remote and span.end > (above.end or 0) + _OVERHANG
-                if start <= window[1] and end >= window[0] and not in_background:
-                    inside = (max(start, window[0]), min(end, window[1]))
+                else:
+                    waiter = _waiter(span, row, spans, parent)
+                if waiter >= 0 and (outer := windows[waiter]):
+                    start, end = max(span.start + shift, outer[0]), min(span.end + shift, outer[1])
+                    inside = (start, end) if start <= end else None
             spans.append(span)
-            parent.append(row)
-            depth.append(depth[row] + 1)
+            parent.append(waiter if inside else row)
+            depth.append(depth[parent[-1]] + 1)
             shifts.append(shift)
             windows.append(inside)
     start_ms, end_ms = ([(at[side] - root.start) / 1e6 if at else math.nan for at in windows] for side in (0, 1))
     return Request(spans, parent, start_ms, end_ms, adopted, skewed)
+
+
+def _waiter(span: Span, row: int, spans: list[Span], parent: list[int]) -> int:
+    """The nearest span above, in the same process, that lasted until this one ended; -1 for work in the background.
+
+    Asynchronous code closes a handler's span at once, and it is the server's span that waits for the handler's work.
+    """
+    while (span.end or 0) > (spans[row].end or 0) + _OVERHANG:
+        above = parent[row]
+        if above < 0 or is_remote(spans[row], spans[above]) or spans[row].kind == Kind.PRODUCER:
+            return -1
+        row = above
+    return row
 
 
 def _shift(span: Span, caller: Span, callers_shift: int) -> int:
