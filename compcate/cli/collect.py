@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -61,8 +62,14 @@ def collect(
     keep: Annotated[Kept, typer.Option(help="Which run is kept. On a busy machine, the fastest.")] = Kept.median,
     timeout: Annotated[float, typer.Option(metavar="SECONDS", help="A longer run is kept as a lower bound.")] = 30,
     plan_only: Annotated[bool, typer.Option("--plan-only", help="Plan each query, and run none.")] = False,
-    allow_function: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A function that is refused but harmless.")
+    allow: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--allow",
+            "--allow-function",
+            metavar="NAME",
+            help="A function, library, language or foreign server that holds queries back but is harmless.",
+        ),
     ] = None,
     queries: Annotated[
         int, typer.Option(min=1, max=100_000, help="Number of the benchmark's queries.")
@@ -83,7 +90,7 @@ def collect(
     if context.args:  # never shown: they may be the rest of a connection string
         raise InputError("There are unexpected arguments; see --help. A connection string with spaces needs quotes.")
     _check_sources(workload, dsn, treated_dsn, setup, indexes)
-    protocol = collector.Protocol(repeats, timeout, plan_only, seed, allow_function or (), keep == Kept.fastest)
+    protocol = collector.Protocol(repeats, timeout, plan_only, seed, allow or (), keep == Kept.fastest)
     is_benchmark = dsn is None and not setup
     if arm and (control_set or treated_set or indexes or treated_dsn):
         raise InputError("--arm takes the place of --control-set, --treated-set, --treated-dsn and --indexes.")
@@ -120,6 +127,8 @@ def collect(
             raise
 
     _say(f"Recorded {result.recorded} of {len(statements)} queries; {len(result.failures)} failed.")
+    for reason, count in Counter(result.not_run.values()).items():
+        _say(f"{count} of them {'was' if count == 1 else 'were'} planned and not run: {reason}")
     for name in (name for name in arms if arms[name].hypothetical_indexes and not plan_only):
         _say(f"The {name} arm was planned with hypothetical indexes, and so was not run.")
     for note in result.table.notes:

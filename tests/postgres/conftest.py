@@ -1,9 +1,12 @@
 import os
+import shutil
 import subprocess
+import time
 import uuid
 
 import psycopg
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from compcate.postgres.benchmark import index_script, setup_script
 from compcate.postgres.collect.cluster import find_binaries, throwaway_cluster
@@ -44,6 +47,44 @@ def database(cluster):
         yield connection, cluster.dsn(name)
     with psycopg.connect(cluster.dsn(), autocommit=True) as admin:
         admin.execute(f"drop database {name} (force)")
+
+
+@pytest.fixture
+def state():
+    """The rows of every table and sequence, and what else a statement could leave behind."""
+
+    def read(connection):
+        stored = "select oid::regclass::text from pg_class where relkind in ('r', 'm', 'S') and oid >= 16384"
+        digest = "select md5(string_agg(t::text, '' order by t::text)) from (table only {}) t"
+        queries = [digest.format(name) for (name,) in connection.execute(stored)] + [
+            "select array_agg(relname order by relname) from pg_class",
+            "select count(*) from pg_largeobject_metadata",
+            "select count(*) from pg_locks where locktype = 'advisory'",
+        ]
+        return {query: connection.execute(query).fetchone() for query in queries}
+
+    return read
+
+
+@pytest.fixture
+def pooled(cluster):
+    """Gives a database's DSN behind PgBouncer, where all clients take turns on one server process."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin") or missing("PgBouncer is not installed")
+    folder, owner = cluster.folder, cluster.folder.stat()
+    (folder / "users").write_text('"compcate" ""')
+    (folder / "pooler.ini").write_text(
+        f"[databases]\n* = host={folder} port=5432\n[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 6432\n"
+        f"auth_type = trust\nauth_file = {folder}/users\npool_mode = transaction\ndefault_pool_size = 1\n"
+    )
+    as_owner = {"user": owner.st_uid, "group": owner.st_gid} if os.geteuid() == 0 else {}
+    with subprocess.Popen([program, "-q", folder / "pooler.ini"], cwd="/", **as_owner) as pooler:
+        try:
+            while not (folder / ".s.PGSQL.6432").exists():
+                assert pooler.poll() is None
+                time.sleep(0.01)
+            yield lambda dsn: make_conninfo(dsn, port=6432)
+        finally:
+            pooler.terminate()
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_an_arm_with_hypothetical_indexes_is_planned_and_not_run(database, creat
 
 def test_a_failing_query_is_reported_and_the_rest_are_recorded(arms, tmp_path):
     ends_itself = "select pg_terminate_backend(pg_backend_pid())"
-    protocol = Protocol(repeats=1, allowed_functions=["pg_terminate_backend"])
+    protocol = Protocol(repeats=1, allowed=["pg_terminate_backend"])
     result = collect(workload("select * from absent", ends_itself, COUNT), arms, tmp_path, protocol)
     assert list(result.failures) == ["q1", "q2"]
     assert "does not exist" in json.loads((tmp_path / "recording.json").read_text())["failed"]["q1"]

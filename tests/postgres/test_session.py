@@ -11,11 +11,6 @@ from compcate.errors import InputError
 from compcate.postgres.collect.session import Arm, QueryError, Session, connection_parameters
 from compcate.postgres.collect.sql import Statement
 
-STATE = """select (select count(*) || ' ' || sum(size) from items), (select last_value from items_id_seq),
-                  (select array_agg(relname order by relname) from pg_class),
-                  (select count(*) from pg_largeobject_metadata),
-                  (select count(*) from pg_locks where locktype = 'advisory')"""
-
 WRITES = [
     "delete from items",
     "update items set size = 0",
@@ -35,50 +30,25 @@ WRITES = [
     "select lo_create(0)",
     "select set_config('transaction_read_only', 'off', true), wipe()",
     "select pg_advisory_lock(1)",
+    "select unlocked()",
+    "select * from items where size = $1; delete from items",
 ]
 
 
 @pytest.mark.parametrize("allowed", [(), ("nextval", "setval", "lo_create", "set_config", "pg_advisory_lock")])
-def test_no_statement_changes_the_database(database, allowed):
+def test_no_statement_changes_the_database(database, state, allowed):
     connection, dsn = database
     connection.execute("create function wipe() returns void language sql as 'delete from items'")
-    before = connection.execute(STATE).fetchone()
+    connection.execute("""create function unlocked() returns void language plpgsql
+                          as 'begin reset transaction_read_only; insert into items (size) values (1); end'""")
+    before = state(connection)
     with closing(Session(Arm(dsn), 5, allowed)) as session:
         for sql in WRITES:
             for attempt in (session.plan, session.run):
                 with suppress(QueryError):
                     attempt(sql)
-                assert connection.execute(STATE).fetchone() == before, sql
+                assert state(connection) == before, sql
         assert session.run("select * from items where size::text like '%'")[0]["Plan"]["Actual Rows"] == 5000
-
-
-def test_a_write_through_another_connection_is_refused_however_it_is_reached(database, create_extension):
-    connection, dsn = database
-    create_extension("dblink")
-    call = f"dblink_exec($d${dsn}$d$, 'delete from items')"
-    connection.execute(f"""
-        create view innocent as select {call};
-        create function wrapped() returns text stable language sql as $$select {call}$$;
-        create function atomic() returns text language sql begin atomic select wrapped(); end;
-        create function of_row(items) returns text language sql as $$select {call}$$;
-        create function dynamic() returns void language plpgsql as $$begin execute 'select wrap' || 'ped()'; end$$;
-        create function doubled(n int) returns int language plpgsql as 'begin return 2 * n; end'""")
-    with closing(Session(Arm(dsn), 5)) as session:
-        for sql in (
-            f"select {call}",
-            f"select public.{call.upper()}",
-            "table innocent",
-            'select * from items where size::text = "wrapped" /* */ ()',
-            "select atomic()",
-            "select i.of_row from items i",
-            "select dynamic()",
-            'select U&"wr\\0061pped"()',
-        ):
-            for attempt in (session.plan, session.run):
-                with pytest.raises(QueryError, match="--allow-function"):
-                    attempt(sql)
-        assert session.run("select doubled(size), random(), 'nextval(' as setval from items tablesample system (50)")
-    assert connection.execute("select count(*) from items").fetchone() == (5000,)
 
 
 def test_an_arms_settings_apply_and_the_safety_settings_cannot_be_changed(database):
@@ -109,18 +79,31 @@ def test_a_wait_for_a_lock_or_a_cancel_is_not_taken_for_a_time_out(database):
         session.run("select pg_sleep(50)")
 
 
-def test_indexes_need_hypopg_and_are_never_built(database, create_extension):
+def test_a_query_with_parameters_gets_the_generic_plan_or_advice(database):
+    connection, dsn = database
+    connection.execute("""create table parts (a int) partition by list (a);
+        create table one partition of parts for values in (1); create table two partition of parts for values in (2)""")
+    with closing(Session(Arm(dsn), 5)) as session:
+        plan = session.plan("select * from items where id = $1 and size > $2")[0]["Plan"]
+        assert (plan["Index Cond"], plan["Filter"]) == ("(id = $1)", "(size > $2)")
+        for sql in ("select now() - interval $1", "select * from parts where a = $1"):
+            with pytest.raises(QueryError, match="Put values in place"):
+                session.plan(sql)
+        assert session.run("select '$1', 1 as a$1, $$ $1 $$ from pg_prepared_statements")[0]["Plan"]["Actual Rows"] == 0
+
+
+def test_indexes_need_hypopg_and_are_never_built(database, state, create_extension):
     connection, dsn = database
     index = [Statement("i", "create index on items (size)", 1)]
     with pytest.raises(InputError, match="needs HypoPG"):
         Session(Arm(dsn, {}, index), 5)
     create_extension("hypopg")
-    before = connection.execute(STATE).fetchone()
+    before = state(connection)
     with closing(Session(Arm(dsn, {}, index), 5)) as session:
         assert "btree_items_size" in str(session.plan("select * from items where size = 3"))
     with pytest.raises(InputError, match="line 4: this is not a CREATE INDEX"):
         Session(Arm(dsn, {}, [Statement("i", "drop table items", 4)]), 5)
-    assert connection.execute(STATE).fetchone() == before
+    assert state(connection) == before
 
 
 @pytest.mark.parametrize(

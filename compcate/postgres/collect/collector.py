@@ -14,7 +14,7 @@ from typing import Any
 
 from compcate import __version__
 from compcate.errors import InputError, LimitError
-from compcate.postgres.collect.recording import Record, Recording
+from compcate.postgres.collect.recording import NOT_RUN, Record, Recording
 from compcate.postgres.collect.session import DEFAULT_SETTINGS, Arm, ConnectionLostError, QueryError, Session
 from compcate.postgres.collect.sql import Statement
 from compcate.postgres.plan import plan_from_explain
@@ -29,7 +29,7 @@ class Protocol:
     timeout_s: float = 30.0
     plan_only: bool = False
     seed: int = 0
-    allowed_functions: Collection[str] = ()
+    allowed: Collection[str] = ()  # ways out of the transaction, by name
     keep_fastest: bool = False  # in place of the median run; other work on a machine only ever adds time
 
     def __post_init__(self) -> None:
@@ -51,6 +51,7 @@ class Collected:
     table: PlanTable
     recorded: int
     failures: dict[str, str]
+    not_run: dict[str, str]  # the queries that could only be planned, and why
 
 
 def collect(
@@ -67,12 +68,11 @@ def collect(
     """
     with ExitStack() as stack:
         sessions = [
-            stack.enter_context(closing(Session(arm, protocol.timeout_s, protocol.allowed_functions)))
-            for arm in arms.values()
+            stack.enter_context(closing(Session(arm, protocol.timeout_s, protocol.allowed))) for arm in arms.values()
         ]
         recording = Recording(folder, workload, list(arms), _design(list(arms), sessions, protocol, local_data))
         remaining, failures, loads = recording.remaining(), {}, []
-        first = len(recording)
+        first = len(workload) - len(remaining)
         report(Progress(first, len(workload)))
         for done, statement in enumerate(remaining, first + 1):
             problem = ""
@@ -86,12 +86,13 @@ def collect(
             report(Progress(done, len(workload), problem))
     if not len(recording):
         raise InputError("Every query failed, so nothing was recorded.")
-    about: dict[str, Any] = {"failed": failures}
-    if len(recording) > first:
+    not_run = recording.not_run()
+    about: dict[str, Any] = {"failed": failures, "not_run": not_run}
+    if len(remaining) > len(failures):
         about |= {"recorded": datetime.now(UTC).date().isoformat(), "compcate": __version__}
         if loads:
             about |= {"mean_load": round(sum(loads) / len(loads), 1), "nice": os.nice(0)}
-    return Collected(recording.finish(about), len(recording), failures)
+    return Collected(recording.finish(about), len(recording), failures, not_run)
 
 
 def _measure_with_retry(statement: Statement, sessions: list[Session], protocol: Protocol) -> list[Record]:
@@ -109,6 +110,9 @@ def _measure(statement: Statement, sessions: list[Session], protocol: Protocol) 
     plans = [session.plan(statement.sql) for session in sessions]
     for plan in plans:
         plan_from_explain(plan[0], "EXPLAIN")  # a plan past the limits fails now, and not the whole recording later
+    reasons = [] if protocol.plan_only else [session.against_running(statement.sql) for session in sessions]
+    if any(reasons):
+        return [{"plan": plan, NOT_RUN: next(filter(None, reasons))} for plan in plans]
     runs: list[list[Any]] = [[] for _ in sessions]
     # EXPLAIN ANALYZE ignores hypothetical indexes, so it would measure the other arm's plan.
     order = [arm for arm, session in enumerate(sessions) if not session.arm.hypothetical_indexes]

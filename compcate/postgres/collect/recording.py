@@ -18,6 +18,7 @@ Record = dict[str, Any]
 ABOUT = "recording.json"
 JOURNAL = "progress.jsonl"
 UNITS = "units.parquet"
+NOT_RUN = "not_run"  # a record's key for why its query was only planned
 
 
 class Recording:
@@ -40,7 +41,13 @@ class Recording:
         return len(self._done)
 
     def remaining(self) -> list[Statement]:
-        return [statement for statement, key in self._keys.items() if key not in self._done]
+        """Those that were only planned are among them, since the user may now allow what held them back."""
+        not_run = self.not_run()
+        return [each for each, key in self._keys.items() if key not in self._done or each.name in not_run]
+
+    def not_run(self) -> dict[str, str]:
+        firsts = {statement.name: self._done[key][0] for statement, key in self._keys.items() if key in self._done}
+        return {name: record[NOT_RUN] for name, record in firsts.items() if NOT_RUN in record}
 
     def add(self, statement: Statement, arms: list[Record]) -> None:
         if not self._done:

@@ -46,6 +46,11 @@ def tokens(text: str) -> Iterator[Token]:
         yield Token(kind, text[match.start() : position], match.start())
 
 
+def has_parameters(sql: str) -> bool:
+    """Whether it holds `$1`, as the statements of pg_stat_statements and of most drivers do."""
+    return any(token.text == "$" and sql[token.start + 1 : token.start + 2].isdigit() for token in tokens(sql))
+
+
 def read_statements(source: Source) -> list[Statement]:
     """The statements of a SQL file, named q1, q2, ... unless a comment `-- name: NAME` comes before them."""
     file = source_name(source)
