@@ -4,6 +4,21 @@ from dataclasses import dataclass
 
 JOINS = ("Nested Loop", "Hash Join", "Merge Join")
 MANY_INPUTS = ("Append", "Merge Append", "BitmapAnd", "BitmapOr")
+_ONE_INPUT = (
+    *("Sort", "Incremental Sort", "Limit", "Hash", "Unique", "Group", "WindowAgg", "Materialize", "Memoize"),
+    *("Aggregate", "Gather", "Gather Merge", "ProjectSet", "LockRows", "SetOp", "ModifyTable", "Append"),
+    *("Merge Append", "Subquery Scan", "Bitmap Heap Scan"),
+)
+_SCANS = (
+    *("Seq", "Sample", "Index", "Index Only", "Bitmap Index", "Tid", "Tid Range", "Function", "Table Function"),
+    *("Values", "CTE", "Named Tuplestore", "WorkTable", "Foreign", "Custom"),
+)
+# Every operator of PostgreSQL's own, with the fewest inputs that it can have.
+FEWEST_INPUTS = (
+    dict.fromkeys((*(f"{kind} Scan" for kind in _SCANS), "Result"), 0)
+    | dict.fromkeys(_ONE_INPUT, 1)
+    | dict.fromkeys((*JOINS, "Recursive Union", "BitmapAnd", "BitmapOr"), 2)
+)
 _FAMILIES = {
     "scan": ("BitmapAnd", "BitmapOr"),
     "join": (*JOINS, "Hash"),

@@ -24,7 +24,9 @@ def without_penalties(operators: Sequence[Operator]) -> tuple[Operator, ...]:
     for node, operator in reversed(list(enumerate(operators))):
         printed, below = [operators[child] for child in children[node]], [real[child] for child in children[node]]
         inherited = sum(one.total_cost - other.total_cost for one, other in zip(printed, below, strict=True))
-        if inherited:
+        if inherited and operator.kind == "Limit" and len(below) == 1:
+            real[node] = _limit(operator, printed[0], below[0])
+        elif inherited:
             runs = operator.total_cost / inherited
             likely = sum(
                 other.total_cost * (1.0 if one is other else runs) for one, other in zip(printed, below, strict=True)
@@ -50,6 +52,18 @@ def _is_switched_off(operator: Operator, below: Sequence[Operator]) -> bool:
     )
     is_exact = abs(operator.startup_cost - sum(source.startup_cost for source in below) - PENALTY) < 1
     return is_exact or (operator.startup_cost >= PENALTY and most < PENALTY / 2)
+
+
+def _limit(limit: Operator, printed: Operator, real: Operator) -> Operator:
+    """A Limit starts and ends the same shares of the way through its input, whatever that costs."""
+    span = printed.total_cost - printed.startup_cost
+    shares = [
+        (cost - printed.startup_cost) / span if span > 0 else 0.0 for cost in (limit.startup_cost, limit.total_cost)
+    ]
+    startup, total = (
+        real.startup_cost + min(max(share, 0.0), 1.0) * (real.total_cost - real.startup_cost) for share in shares
+    )
+    return replace(limit, startup_cost=round(startup, 2), total_cost=round(total, 2))
 
 
 def _remainder(cost: float, likely: float) -> float:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -20,7 +21,11 @@ MATCHES = ("Index Cond", "Recheck Cond", "Hash Cond", "Merge Cond", "TID Cond", 
 KEYS = ("Sort Key", "Group Key")
 VARIANTS = ("Join Type", "Command", "Strategy", "Operation", "Scan Direction")
 
+PARAMETERS_LABEL = "Query Parameters:"  # in a query's text, before the values of $1, $2, ...
+
 _LITERAL = re.compile(r"'[^']*'")
+_CONSTANT = re.compile(r"""'((?:[^']|'')*+)'|"[^"]*"|Plan \d+|[\w ]\(\d+(?:,\d+)?\)|(?<![\w$.])(\d+(?:\.\d+)?)""")
+_PLACEHOLDER = re.compile(r"\$\d+")
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,9 @@ class Measurement:
     """What EXPLAIN ANALYZE adds to a node. Time and rows are averages over the loops."""
 
     ms: float
+    first_row_ms: float
     loops: float
+    rows: float
     rows_read: float
     output: str  # shown only by VERBOSE, so it may place an InitPlan's time but is never a covariate
     evaluates: str  # the parameters that a Gather computes for its workers
@@ -46,6 +53,7 @@ class Plan:
     query_id: str = ""
     text: str = ""
     identifier: str = ""
+    constants: frozenset[str] = frozenset()  # in its conditions, where a plan that is not generic shows $1's value
 
     @cached_property
     def children(self) -> list[list[int]]:
@@ -84,8 +92,29 @@ class Plan:
     def shape(self) -> list[tuple[str, str, str, int]]:
         return [(operator.kind, operator.variant, operator.relation, operator.parent) for operator in self.operators]
 
+    @cached_property
+    def unknown_parameters(self) -> int:
+        """How many of $1, $2, ... its text has, if it does not give their values."""
+        return 0 if PARAMETERS_LABEL in self.text else len(set(_PLACEHOLDER.findall(_LITERAL.sub("", self.text))))
+
+    def with_parameters(self, values: str) -> Self:
+        is_new = values and PARAMETERS_LABEL not in self.text
+        return replace(self, text=f"{self.text}\n{PARAMETERS_LABEL} {values}") if is_new else self
+
     def unmeasured(self) -> Self:
         return replace(self, measurements=None, total_ms=None, at_least_ms=None)
+
+
+class PlanFile(list[Plan]):
+    """The plans of one file, with the place and cause of each entry that could not be read."""
+
+    def __init__(self, plans: Iterable[Plan], skipped: Iterable[str] = ()) -> None:
+        super().__init__(plans)
+        self.skipped = tuple(skipped)
+
+
+def constants_in(sql: str) -> frozenset[str]:
+    return frozenset(text or digits for text, digits in _CONSTANT.findall(sql)) - {""}
 
 
 def plan_from_explain(explained: dict[str, Any], place: str) -> Plan:
@@ -94,14 +123,16 @@ def plan_from_explain(explained: dict[str, Any], place: str) -> Plan:
     timed = "Actual Total Time" in nodes[0]
     totals = [key for key in ("Execution Time", "Total Runtime") if key in explained]
     identifier, parameters = _text(explained, "Query Identifier"), _text(explained, "Query Parameters")
+    conditions = [_text(node, key) for node in nodes for key in (*FILTERS, *MATCHES) if key in node]
     return Plan(
         operators=without_penalties([_operator(*each, place) for each in zip(nodes, parents, strict=True)]),
         has_estimates="Total Cost" in nodes[0],
         measurements=tuple(_measurement(node, place) for node in nodes) if timed else None,
         total_ms=number(explained, totals[0], place) if totals else None,
-        text=_text(explained, "Query Text") + (parameters and f"\nQuery Parameters: {parameters}"),
+        text=_text(explained, "Query Text"),
         identifier="" if identifier == "0" else identifier,
-    )
+        constants=constants_in(" ".join(conditions)),
+    ).with_parameters(parameters)
 
 
 def number(fields: dict[str, Any], key: str, place: str) -> float:
@@ -149,8 +180,9 @@ def _remote_plans(node: dict[str, Any]) -> list[object]:
 
 def _operator(node: dict[str, Any], parent: int, place: str) -> Operator:
     role = _text(node, "Parent Relationship")
+    provider = _text(node, "Custom Plan Provider")
     return Operator(
-        kind=_text(node, "Node Type").strip(),
+        kind=_text(node, "Node Type").strip() + (provider and f" ({provider})"),
         parent=parent,
         role=role if role in ("InitPlan", "SubPlan") and parent >= 0 else "Input",
         subplan=_text(node, "Subplan Name"),
@@ -190,7 +222,9 @@ def _measurement(node: dict[str, Any], place: str) -> Measurement:
         )
     return Measurement(
         ms=number(node, "Actual Total Time", place),
+        first_row_ms=number(node, "Actual Startup Time", place),
         loops=number(node, "Actual Loops", place),
+        rows=number(node, "Actual Rows", place),
         rows_read=number(node, "Actual Rows", place) + number(node, "Rows Removed by Filter", place),
         output=" ".join(_expressions(node, ("Output", "Function Call"))),
         evaluates=" ".join(_expressions(node, ("Params Evaluated",))),

@@ -8,6 +8,7 @@ import re
 import subprocess
 import textwrap
 import time
+from contextlib import suppress
 
 import pandas as pd
 import psycopg
@@ -18,6 +19,7 @@ from compcate.io.files import Upload
 from compcate.postgres import plan_table, read_plans
 from compcate.postgres.benchmark import generate_queries
 from compcate.postgres.collect.cluster import throwaway_cluster
+from compcate.postgres.table.pairing import pair
 from compcate.units import Units
 
 QUERY = """with top as materialized (select owner_id, sum(score) as "Total" from posts group by 1)
@@ -50,6 +52,10 @@ def before_running(rows):
 def explain(connection, options, query):
     rows = connection.execute(f"explain ({options}) {query}".encode()).fetchall()
     return json.dumps(rows[0][0]) if "json" in options else "\n".join(line for (line,) in rows)
+
+
+def logged(plan, query="select 1"):
+    return f"LOG:  duration: 6.5 ms  plan:\nQuery Text: {query}\n{plan}".replace("\n", "\n\t") + "\n"
 
 
 def hard_wrapped(text, width):
@@ -145,6 +151,115 @@ def test_each_of_psqls_layouts_reads_like_the_bare_plan(site, psql, form, option
     pd.testing.assert_frame_equal(before_running(frame(shown)), expected)
 
 
+def test_psqls_expanded_unaligned_layout_is_refused(site, psql):
+    with pytest.raises(InputError, match="is not an operator"):
+        frame(psql(site[0], f"explain analyze {QUERY};", "-x", "-A"))
+
+
+@pytest.mark.parametrize("options", ["costs", "analyze"])
+def test_a_real_plan_that_is_cut_after_any_line_has_all_its_operators_or_is_refused(site, options):
+    queries = [
+        "select * from posts p join users u on u.id = p.owner_id order by u.name limit 3",
+        "select id from posts union all select id from users union all select id from tags",
+        "select id from users u where reputation > (select count(*) from badges b where b.user_id = u.id) and id < 9",
+    ]
+    with psycopg.connect(site[1]) as connection:
+        plans = [explain(connection, options, query).split("\n") for query in queries]
+    for lines in plans:
+        whole = read_plans(Upload("whole", "\n".join(lines).encode()))[0]
+        # Until a filter has named its subquery, what is left is a whole plan of another query.
+        first = next((number for number, line in enumerate(lines, 1) if "SubPlan" in line), 1)
+        for kept in range(first, len(lines)):
+            with suppress(InputError):
+                assert read_plans(Upload("cut", "\n".join(lines[:kept]).encode()))[0].shape == whole.shape
+
+
+def test_a_cut_entry_is_skipped_and_named_and_the_others_are_read():
+    tree = TEXT[: TEXT.index("\nPlanning")]
+    explained = json.dumps({"Plan": {"Node Type": "Limit", "Plans": [{"Node Type": "Result"}]}}, indent=2)
+    record = json.dumps({"message": f"duration: 1 ms  plan:\nQuery Text: select 1\n{tree}"})
+    as_json = "LOG:  duration: 1 ms  plan:\n\t" + explained.replace("\n", "\n\t") + "\n"
+    for whole, cut in [
+        (logged(tree), logged(tree[: tree.index("\n        ->  Hash  ")])),
+        (as_json, as_json[:-30] + "\n"),
+        (record + "\n", record[:-30] + "\n"),
+        (explained + "\n", explained[:40] + "\n"),
+        (explained.replace("\n", "") + "\n", explained.replace("\n", "")[:40] + "\n"),
+    ]:
+        table = plan_table(read_plans(Upload("log", (whole + cut + whole).encode())))
+        assert table.frame.component.tolist() == frame(whole).component.tolist() * 2
+        line = int(re.search(r"skipped: 1. log, line (\d+): .*cut short", table.notes[0])[1])
+        assert whole.count("\n") < line <= (whole + cut).count("\n")
+
+
+def test_each_provider_of_custom_scans_is_a_class_and_citus_tasks_are_inputs():
+    figures = "(cost=0.00..1.00 rows=1 width=4) (actual time=0.1..{} rows=1 loops=1)".format
+    rows = frame(f"""\
+Custom Scan (Citus Adaptive)  {figures(9)}
+  Task Count: 2
+  ->  Task
+        Node: host=a port=5432 dbname=shop
+        ->  Custom Scan (ColumnarScan) on t_1 t  {figures(3)}
+            Planning Time: 0.1 ms
+            Execution Time: 3.2 ms
+  ->  Task
+        ->  Seq Scan on t_2 t  {figures(2)}
+            Execution Time: 2.2 ms
+Execution Time: 10.0 ms""")
+    classes = ["Overhead", "Custom Scan (Citus Adaptive)", "Custom Scan (ColumnarScan)", "Seq Scan"]
+    assert (rows.component.tolist(), rows.outcome.tolist()) == (classes, [1, 4, 3, 2])
+    explained = {"Plan": {"Node Type": "Custom Scan", "Custom Plan Provider": "ColumnarScan"}}
+    assert frame(json.dumps(explained)).component[1] == classes[2]
+
+
+def test_roles_are_the_servers_parent_relationships(site):
+    def relationships(node):
+        yield node.get("Parent Relationship", "").lower()
+        for child in node.get("Plans", []):
+            yield from relationships(child)
+
+    with psycopg.connect(site[1]) as connection:
+        plans = [explain(connection, "format json", query) for query in (QUERY, *generate_queries(60, seed=1))]
+    expected = [role for plan in plans for role in relationships(json.loads(plan)[0]["Plan"])]
+    assert frame("\n".join(plans)).query("component != 'Overhead'").input_role.fillna("").tolist() == expected
+    assert {"outer", "inner", "member", "initplan", "subplan"} <= set(expected)
+
+
+@pytest.mark.parametrize(
+    ("setting", "query"),
+    [
+        ("seqscan", "select count(*) from votes where bounty > 3"),
+        ("seqscan", "select (select max(bounty) from votes v where v.user_id = b.user_id) from badges b"),
+        ("nestloop", "select * from tags a join tags b on a.uses < b.uses order by a.name || b.name"),
+        ("sort", "select * from tags a, lateral (select * from tags b order by a.uses - b.uses limit 2) c limit 7"),
+    ],
+)
+def test_switching_off_an_operator_that_is_needed_leaves_the_costs_as_they_were(site, setting, query):
+    with psycopg.connect(site[0], options="-c jit=off -c enable_indexonlyscan=off") as connection:
+        expected = frame(explain(connection, "costs", query))
+        connection.execute(f"set enable_{setting} = off")
+        penalised = explain(connection, "costs", query)
+    assert re.search(r"\d{11}\.", penalised)
+    pd.testing.assert_frame_equal(frame(penalised), expected, check_exact=False, rtol=0.05, atol=0.1)
+
+
+def test_real_pruning_and_a_real_parallel_bitmap_put_time_where_it_is_spent(database):
+    connection = database[0]
+    connection.execute("""create table parts (a int) partition by list (a); create index on items (size);
+        create table one partition of parts for values in (1); create table two partition of parts for values in (2);
+        insert into parts values (1), (2)""")
+    pruned = "select * from parts where a = (select 2 from pg_sleep(0.2)) and pg_sleep(a * 0.15) is not null"
+    own = frame(explain(connection, "analyze", pruned)).groupby("component").outcome.sum()
+    assert (own["Function Scan"] >= 200, own["Seq Scan"] >= 300, own["Append"] < 150) == (True, True, True)
+
+    connection.execute("""set parallel_setup_cost = 0; set parallel_tuple_cost = 0; set enable_seqscan = off;
+        set min_parallel_table_scan_size = 0; set min_parallel_index_scan_size = 0; set enable_indexscan = off""")
+    text = explain(connection, "analyze", "select sum(length(md5(id::text))) from items where size < 400")
+    assert "Parallel Bitmap Heap Scan" in text
+    built = float(re.search(r"Bitmap Index Scan.*time=[\d.]+\.\.([\d.]+)", text)[1])
+    assert frame(text).set_index("component").outcome["Bitmap Index Scan"] == pytest.approx(built, rel=0.4)
+
+
 def test_two_psql_sessions_pair_by_the_queries_that_they_show():
     def session(*queries):
         shown = "".join(f"shop=# EXPLAIN ANALYZE\nshop-# {query};\n{TEXT}\n(10 rows)\n\n" for query in queries)
@@ -166,9 +281,22 @@ def test_a_plan_without_costs_has_empty_estimates_and_not_zeros():
     assert rows.cost.isna().all()
 
 
+GENERIC, QUIET = "set plan_cache_mode = force_generic_plan;", "set log_statement = 'none';"
+BOUND = {
+    f"{name}{arm}": (settings, values)
+    for name, settings in {
+        "statements": GENERIC,
+        "durations": f"{GENERIC} {QUIET} set log_min_duration_statement = 0",
+        "constants": QUIET,
+        "nothing": GENERIC + QUIET,
+    }.items()
+    for arm, values in enumerate([(3, 70, 9), (70, 9, 3)])
+}
+
+
 @pytest.fixture(scope="module")
 def server_logs(binaries):
-    """A real server's three logs of two queries, each explained as text and then as JSON."""
+    """A real server's three logs, by what was run: queries as text and then as JSON, and runs with bind values."""
     with throwaway_cluster() as cluster:
         settings = "logging_collector = on\nlog_destination = 'stderr,csvlog,jsonlog'\nlog_filename = 'server.log'\n"
         with (cluster.folder / "data/postgresql.conf").open("a") as configuration:
@@ -182,11 +310,19 @@ def server_logs(binaries):
                 connection.execute(f"set auto_explain.log_format = {form}")
                 connection.execute('select a as "A, b"\nfrom t\nwhere a > 5\norder by 1')
                 connection.execute("""select count(*) from t where a::text <> '{"Plan": 1}'""")
+            for section, (settings, values) in BOUND.items():
+                connection.execute("set log_statement = 'all'; reset log_min_duration_statement")
+                connection.execute(f"set application_name = section_{section}")
+                connection.execute(f"reset plan_cache_mode; {settings}")
+                for value in values:
+                    connection.execute("select a\nfrom t where a <= %s", [value], prepare=False)
+            connection.execute("set log_statement = 'all'")
             connection.execute("set application_name = done")
         paths = [cluster.folder / f"data/log/server.{ending}" for ending in ("log", "csv", "json")]
         while not all(path.exists() and b"= done" in path.read_bytes() for path in paths):
             time.sleep(0.05)
-        return [path.read_bytes() for path in paths]
+        logs = [re.split(rb"(?m)^.*= section_.*\n", path.read_bytes()) for path in paths]
+        return dict(zip(["queries", *BOUND], zip(*logs, strict=True), strict=True))
 
 
 def restart(cluster):
@@ -205,13 +341,22 @@ def restart(cluster):
 
 
 def test_the_three_log_formats_give_the_same_units(server_logs):
-    stderr, csvlog, jsonlog = map(frame, server_logs)
+    stderr, csvlog, jsonlog = map(frame, server_logs["queries"])
     pd.testing.assert_frame_equal(csvlog, stderr)
     pd.testing.assert_frame_equal(jsonlog, stderr)
-    durations = [float(ms) for ms in re.findall(rb"duration: (\S+) ms  plan", server_logs[0])]
+    durations = [float(ms) for ms in re.findall(rb"duration: (\S+) ms  plan", server_logs["queries"][0])]
     totals = stderr.groupby("unit_id", sort=False).outcome.sum()
     assert totals.tolist() == pytest.approx(durations, abs=1e-5)
     assert totals.index[2:].tolist() == [f"{name}#2" for name in totals.index[:2]]
+
+
+@pytest.mark.parametrize("shown_by", ["statements", "durations", "constants", "nothing"])
+def test_runs_of_a_statement_pair_only_where_their_bind_values_are_known_to_agree(server_logs, shown_by):
+    for logs in zip(server_logs[f"{shown_by}0"], server_logs[f"{shown_by}1"], strict=True):
+        queries = pair([read_plans(Upload("log", log)) for log in logs])
+        rows = [[plan.measurements and plan.measurements[0].rows for plan in query.plans] for query in queries]
+        alone = [[3, None], [70, None], [9, None], [None, 70], [None, 9], [None, 3]]
+        assert rows == (alone if shown_by == "nothing" else [[3, 3], [70, 70], [9, 9]])
 
 
 @pytest.mark.parametrize(
@@ -219,10 +364,15 @@ def test_the_three_log_formats_give_the_same_units(server_logs):
     [
         ("", "no plan found"),
         ('- Plan:\n    Node Type: "Sort"', "not YAML or XML"),
-        (
-            '{"query_id": 1, "plan": [{"Plan": {"Node Type": "Sort"}}]}\n{"query_id": 2, "plan": [{"Pl',
-            "line 2: .*cut short",
-        ),
+        ('\n{"query_id": 2, "plan": [{"Pl', "line 2: .*cut short"),
+        (re.sub(r"(?m)^", "Mar  1 10:00:00 db postgres[41]: [5-2] ", TEXT), "line 1: .* is not an operator.*syslog"),
+        (re.sub(r"(?m)^", "INFO ", TEXT), "line 1: .* is not an operator"),
+        (re.sub(r"(?m)^", "db-1  | ", TEXT), "line 1: .*does not start with its operator.*container"),
+        (re.sub(r"(?m)^", "db-1  | ", logged(TEXT)), "line 1: no plan starts.*container"),
+        (logged(TEXT).replace("\n\t", "#012#011"), "line 1: .*syslog"),
+        (json.dumps([{"QUERY PLAN": line} for line in TEXT.split("\n")], indent=2), "is not an operator.*SQL client"),
+        (logged('Plan:\n  Node Type: "Sort"'), "log_format to text or json"),
+        (TEXT[TEXT.index("        ->  Seq Scan on posts") :], "the start of this plan is missing"),
         ('{"query_id": 1, "plan": null}', 'line 1: "plan" is not'),
         ('{"version": 2, "plan": []}', "format version 2"),
         ('[{"Plan": {"Node Type": "Sort", "Total Cost": "a lot"}}]', '"Total Cost" is "a lot"'),

@@ -203,6 +203,7 @@ def chain(depth):
 
 def test_a_plan_500_deep_reads_the_same_as_json_and_as_text():
     lines = [f"{' ' * (6 * n - 4)}{'->  ' * bool(n)}Sort (actual time=0..{500 - n} rows=1 loops=1)" for n in range(500)]
+    lines.append("Execution Time: 500 ms")
     frame = plan_table(read_plans(chain(500))).frame
     assert frame.outcome.tolist() == [0] + [1] * 500
     pd.testing.assert_frame_equal(frame, plan_table(read_plans(Upload("text", "\n".join(lines).encode()))).frame)

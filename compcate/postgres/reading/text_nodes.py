@@ -4,7 +4,9 @@ import re
 from typing import Any
 
 from compcate.errors import InputError, quoted
+from compcate.postgres.operators import FEWEST_INPUTS
 from compcate.postgres.plan import FILTERS, MATCHES
+from compcate.postgres.reading.entries import PREFIX_ADVICE
 
 METRICS = re.compile(r"\((?:cost=|actual\s*(?:time|rows)=|never\s*executed)")
 
@@ -23,21 +25,26 @@ _SET_OPERATION = re.compile(r"(?:Hash)?SetOp (.+)")
 _STRATEGIES = {"Aggregate": "Plain", "GroupAggregate": "Sorted", "HashAggregate": "Hashed", "MixedAggregate": "Mixed"}
 _WRITES = ("Insert", "Update", "Delete", "Merge")
 _NOT_TABLES = ("Subquery Scan", "Function Scan", "Table Function Scan", "Values Scan", "Named Tuplestore Scan")
-_UNARY = ("Sort", "Incremental Sort", "Limit", "Hash", "Unique", "Group", "WindowAgg", "Materialize", "Memoize")
-NEED_INPUT = (*_UNARY, "Aggregate", "Gather", "Gather Merge", "Nested Loop", "Hash Join", "Merge Join")
-_OTHERS = ("Result", "ProjectSet", "Append", "Merge Append", "Recursive Union", "LockRows", "SetOp", "ModifyTable")
+_COUNTS = ("Workers Planned", "Planned Partitions", "Rows Removed by Filter", "Subplans Removed")
+_WITHOUT_SPACES = {kind.replace(" ", ""): kind for kind in FEWEST_INPUTS}
+_CUSTOM = re.compile(r"Custom Scan ?\((.+)\)")
+_LIKE_A_NAME = re.compile(r"[A-Z][A-Za-z-]*(?: [A-Z][A-Za-z-]*){0,5}(?: \d+:\d+)?(?: \([^()]*\))?")
 _LONGEST_HEADING = 1_000  # four names of at most 63 bytes each
 
 
 def is_heading(line: str) -> bool:
     """Whether a line without costs or times, as COSTS OFF prints it, names an operator."""
     kind = _heading_fields(line)["Node Type"]
-    return kind in (*NEED_INPUT, *_OTHERS) or (kind.endswith(" Scan") and " on " in line)
+    return kind in FEWEST_INPUTS and (not kind.endswith(" Scan") or " on " in line or "(" in line)
 
 
-def node_fields(line: str, place: str) -> dict[str, Any]:
+def node_fields(line: str, place: str, *, in_tree: bool) -> dict[str, Any]:
+    """A name that is not PostgreSQL's own, as its forks have, is believed only on a line that is `in_tree`."""
     start = METRICS.search(line)
-    fields = _heading_fields(line[: start.start()] if start else line)
+    heading = line[: start.start()] if start else line
+    fields = _heading_fields(heading)
+    if fields["Node Type"] not in FEWEST_INPUTS and not (in_tree and _LIKE_A_NAME.fullmatch(fields["Node Type"])):
+        raise InputError(f"{place}: {quoted(heading.strip())} is not an operator of a plan. {PREFIX_ADVICE}")
     metrics = line[start.start() :] if start else ""
     estimates, actuals = _ESTIMATES.search(metrics), _ACTUALS.search(metrics)
     if estimates:
@@ -46,7 +53,7 @@ def node_fields(line: str, place: str) -> dict[str, Any]:
     if actuals:
         fields |= {"Actual Rows": float(actuals[3]), "Actual Loops": float(actuals[4])}
         if actuals[2]:
-            fields["Actual Total Time"] = float(actuals[2])
+            fields |= {"Actual Startup Time": float(actuals[1]), "Actual Total Time": float(actuals[2])}
     elif _NEVER.search(metrics):
         fields["Actual Loops"] = 0
     if (
@@ -66,7 +73,7 @@ def add_detail(node: dict[str, Any], line: str) -> None:
         node[key] = value
     elif key in ("Sort Key", "Group Key", "Hash Key") and value != "()":
         node.setdefault("Sort Key" if key == "Sort Key" else "Group Key", []).extend(_list_items(value))
-    elif key in ("Workers Planned", "Planned Partitions", "Rows Removed by Filter") and (n := re.match(_NUMBER, value)):
+    elif key in _COUNTS and (n := re.match(_NUMBER, value)):
         node[key] = float(n[1])
 
 
@@ -102,9 +109,11 @@ def _operator_fields(name: str) -> dict[str, str]:
         return {"Node Type": "SetOp", "Command": operation[1]}
     if name in _WRITES:
         return {"Node Type": "ModifyTable", "Operation": name}
-    if name.startswith("Foreign "):
+    if name.removeprefix("Foreign ") in ("Scan", *_WRITES):
         return {"Node Type": "Foreign Scan", "Operation": name.removeprefix("Foreign ").replace("Scan", "Select")}
-    return {"Node Type": "Custom Scan" if name.startswith("Custom Scan") else name}
+    if custom := _CUSTOM.fullmatch(name):
+        return {"Node Type": "Custom Scan", "Custom Plan Provider": custom[1]}
+    return {"Node Type": _WITHOUT_SPACES.get(name.replace(" ", ""), name)}
 
 
 def _unquoted(name: str) -> str:

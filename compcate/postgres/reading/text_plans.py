@@ -1,15 +1,21 @@
 """Plans in EXPLAIN's text format, among whatever else was copied with them."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from compcate.errors import InputError, LimitError
+from compcate.errors import InputError, LimitError, quoted
+from compcate.postgres.operators import FEWEST_INPUTS
 from compcate.postgres.plan import MAX_OPERATORS, Plan, plan_from_explain
-from compcate.postgres.reading.text_nodes import METRICS, NEED_INPUT, add_detail, is_heading, node_fields
+from compcate.postgres.reading.entries import Entry, attempt
+from compcate.postgres.reading.text_checks import check_whole
+from compcate.postgres.reading.text_nodes import METRICS, add_detail, is_heading, node_fields
 
 _SUBPLAN = re.compile(r"(?:InitPlan|SubPlan)(?: \w+)?(?: \(returns [^)]*\))?|CTE (?!Scan on )(?:\S+|[^(]+)")
+# Citus prints the plans of its workers under these, each with a summary of its own.
+_REMOTE = re.compile(r"-> +(?:Task|MapMergeJob|Distributed Subplan \S+)")
 _DETAIL = re.compile(r"[A-Z][\w /-]{0,40}:(?: |$)")
 _SUMMARY = re.compile(
     r"(?:Planning(?: time)?|Execution time|Total runtime|Settings|Serialization|Query Identifier):|Trigger .*: time",
@@ -26,7 +32,7 @@ _EXPLAIN = re.compile(r"^[ \t]*explain\b\s*(?:\([^()]*\)|(?:(?:analy[sz]e|verbos
 class _Line:
     """A line as PostgreSQL printed it, from the pieces that wrapping cut it into."""
 
-    kind: str  # "node", "subplan", "detail" or "summary"
+    kind: str  # "node", "subplan", "remote", "detail" or "summary"
     number: int
     indent: int
     pieces: list[str] = field(default_factory=list)
@@ -43,8 +49,14 @@ class _Line:
         return "".join(self.pieces).strip()
 
 
-def text_plans(lines: Sequence[str], name: str, first_line: int = 1) -> list[Plan]:
-    return [_plan(body, before, name) for before, body in _blocks(lines, name, first_line)]
+def text_plans(lines: Sequence[str], name: str, first_line: int = 1) -> list[Entry]:
+    entries: list[Entry] = []
+    for before, body in _blocks(lines, name, first_line):
+        if body[0].text.startswith("->") and (entries or any(METRICS.search(line) for line in before)):
+            entries.append(InputError(f"{name}, line {body[0].number}: the start of this plan is damaged."))
+        else:
+            entries.append(attempt(_plan, body, before, name))
+    return entries
 
 
 def query_before(lines: Sequence[str]) -> str:
@@ -61,6 +73,7 @@ def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[
     before: list[str] = []
     body: list[_Line] = []
     operators, margin, after_gap = 0, "", False
+    remote_indent = math.inf
     widest = max(map(len, lines), default=0)
     for index, raw in enumerate(lines):
         line, margin = (margin + raw).expandtabs(), ""
@@ -70,11 +83,15 @@ def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[
             margin, after_gap = (line, False) if raw and len(raw) == widest else ("", True)
             continue
         kind = _kind_in_plan(text, body[-1], after_gap) if body else "outside"
-        after_gap = False
+        after_gap, indent = False, len(line) - len(line.lstrip())
+        if kind == "remote":
+            remote_indent = min(remote_indent, indent)
+        elif kind == "summary" and indent > remote_indent:
+            kind = "detail"
         if kind == "outside":
             if body:
                 yield before, body
-                before, body, operators = [], [], 0
+                before, body, operators, remote_indent = [], [], 0, math.inf
             if not _starts_plan(line, lines[index + 1] if index + 1 < len(lines) else ""):
                 before.append(line)
                 continue
@@ -86,7 +103,7 @@ def _blocks(lines: Sequence[str], name: str, first_line: int) -> Iterator[tuple[
         if operators > MAX_OPERATORS:
             place = f"{name}, line {body[0].number}"
             raise LimitError(f"{place}: the plan has more than the limit of {MAX_OPERATORS:,} operators.")
-        body.append(_Line(kind, first_line + index, len(line) - len(line.lstrip())))
+        body.append(_Line(kind, first_line + index, indent))
         body[-1].add(line)
     if body:
         yield before, body
@@ -113,7 +130,7 @@ def _kind_in_plan(text: str, last: _Line, after_gap: bool) -> str:
     if _SUMMARY.match(text):
         return "summary"
     if text.startswith("->") and text[2:].lstrip()[:1] not in ("'", ">"):
-        return "outside" if last.kind == "summary" else "node"
+        return "outside" if last.kind == "summary" else "remote" if _REMOTE.fullmatch(text) else "node"
     if _AFTER_PLAN.match(text):
         return "outside"
     if _DETAIL.match(text):
@@ -130,9 +147,10 @@ def _kind_in_plan(text: str, last: _Line, after_gap: bool) -> str:
 
 def _plan(body: list[_Line], before: list[str], name: str) -> Plan:
     place = f"{name}, line {body[0].number}"
-    if body[0].text.startswith("->") and any(METRICS.search(line) for line in before):
-        raise InputError(f"{place}: the start of this plan is damaged.")
-    root = node = node_fields(body[0].text.removeprefix("->"), place)
+    arrows = [line for line in body[1:] if line.kind == "node"]
+    if body[0].text.startswith("->") and any(line.indent <= body[0].indent for line in arrows):
+        raise InputError(f"{place}: the start of this plan is missing.")
+    root = node = node_fields(body[0].text.removeprefix("->"), place, in_tree=bool(arrows))
     explained: dict[str, Any] = {"Plan": root, "Query Text": query_before(before)}
     # What a new node may hang from: its indent, the parent, and the subplan's name if it is under such a label.
     open_parents = [(-1, root, "")]
@@ -149,10 +167,10 @@ def _plan(body: list[_Line], before: list[str], name: str) -> Plan:
             while open_parents[-1][0] >= line.indent:
                 open_parents.pop()
             _, parent, subplan = open_parents[-1]
-            if line.kind == "subplan":
-                open_parents.append((line.indent, parent, line.text))
+            if line.kind != "node":
+                open_parents.append((line.indent, parent, line.text if line.kind == "subplan" else ""))
                 continue
-            node = node_fields(line.text.removeprefix("->"), f"{name}, line {line.number}")
+            node = node_fields(line.text.removeprefix("->"), f"{name}, line {line.number}", in_tree=True)
             if subplan:
                 role = "SubPlan" if subplan.startswith("SubPlan") else "InitPlan"
                 node |= {"Parent Relationship": role, "Subplan Name": subplan}
@@ -160,8 +178,11 @@ def _plan(body: list[_Line], before: list[str], name: str) -> Plan:
             open_parents.append((line.indent, node, ""))
             nodes.append(node)
     is_flat = len(root.get("Plans", [])) == len(nodes) - 1
-    if is_flat and any(node["Node Type"] in NEED_INPUT for node in nodes[1:-1]):
+    if is_flat and any(FEWEST_INPUTS.get(node["Node Type"]) and "Subplans Removed" not in node for node in nodes[1:-1]):
         raise InputError(
             f"{place}: the plan has lost its indentation, which shows its tree. Copy it again as plain text."
         )
+    if body[-1].kind == "subplan":
+        raise InputError(f"{place}: the plan is cut short after {quoted(body[-1].text)}.")
+    check_whole(nodes, None if body[-1].kind == "summary" else body[-1].text, place)
     return plan_from_explain(explained, place)

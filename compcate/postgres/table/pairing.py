@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from compcate.postgres.plan import Plan
+from compcate.postgres.plan import Plan, PlanFile, constants_in
 
 _TOKEN = re.compile(r"""--[^\n]*|/\*.*?(?:\*/|\Z)|('[^']*'|"[^"]*")|(\w+|[^\s;])""", re.DOTALL)
 
@@ -24,12 +24,13 @@ def pair(arms: Sequence[Sequence[Plan]]) -> list[Query]:
 
     Every run of a query is a unit: its first run in one arm goes with its first in the others, and so on. Runs left
     over take another arm's plan without its measurements. Plans are never paired by their position in a file,
-    unless each arm has just one.
+    unless each arm has just one. Two runs of a statement with parameters are a pair only if they had the same values.
     """
+    by_position = not any(isinstance(plans, PlanFile) and plans.skipped for plans in arms)
     firsts: list[Plan] = []  # each unit's plan in the first arm that has one
     found: list[dict[int, Plan]] = []  # for each arm, by unit
     for plans in arms:
-        partners = _partners(firsts, plans)
+        partners = _partners(firsts, plans, by_position)
         taken = set(partners.values())
         new = [plan for index, plan in enumerate(plans) if index not in taken]
         found.append({unit: plans[index] for unit, index in partners.items()} | dict(enumerate(new, len(firsts))))
@@ -47,10 +48,10 @@ def pair(arms: Sequence[Sequence[Plan]]) -> list[Query]:
     return [Query(name, plans) for name, plans in zip(_names(units), units, strict=True)]
 
 
-def _partners(known: Sequence[Plan], plans: Sequence[Plan]) -> dict[int, int]:
+def _partners(known: Sequence[Plan], plans: Sequence[Plan], by_position: bool) -> dict[int, int]:
     """For each of the `known` plans that has one, the position of its partner in `plans`."""
     partners: dict[int, int] = {}
-    if len(known) == len(plans) == 1 and not any(key(known[0]) and key(plans[0]) for key in _KEYS):
+    if by_position and len(known) == len(plans) == 1 and not any(key(known[0]) and key(plans[0]) for key in _KEYS):
         partners[0] = 0
     for key in _KEYS:
         taken = set(partners.values())
@@ -71,11 +72,22 @@ def _tokens(text: str) -> list[str]:
 
 
 def _plain_text(plan: Plan) -> str:
-    return " ".join(_tokens(plan.text))
+    return " ".join([*_tokens(plan.text), *_bound_values(plan)])
+
+
+def _bound_values(plan: Plan) -> list[str]:
+    """Where the text does not give its parameters' values, what the plan's conditions show of them."""
+    return sorted(plan.constants - constants_in(plan.text)) if plan.unknown_parameters else []
+
+
+def hides_values(plan: Plan) -> bool:
+    """Whether it ran with values that cannot all be told, as under a generic plan."""
+    was_run = plan.total_ms is not None or plan.measurements is not None
+    return was_run and len(_bound_values(plan)) < plan.unknown_parameters
 
 
 def _constants(plan: Plan) -> list[str]:
-    return [token for token in _tokens(plan.text) if token[0] == "'" or token[0].isdigit()]
+    return [token for token in _tokens(plan.text) if token[0] == "'" or token[0].isdigit()] + _bound_values(plan)
 
 
 _KEYS: tuple[Callable[[Plan], str], ...] = (lambda plan: plan.query_id, _plain_text, lambda plan: plan.identifier)
@@ -85,6 +97,8 @@ def _named_apart(one: Plan, other: Plan) -> bool:
     """The server gives one identifier to queries that differ in their constants, and those are different units."""
     if one.query_id and other.query_id:
         return one.query_id != other.query_id
+    if hides_values(one) and hides_values(other):
+        return True
     return bool(one.text and other.text) and _constants(one) != _constants(other)
 
 

@@ -3,20 +3,22 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from compcate.errors import InputError, quoted
-from compcate.postgres.plan import Plan
+from compcate.postgres.operators import FEWEST_INPUTS, MANY_INPUTS
+from compcate.postgres.plan import Plan, PlanFile
 from compcate.postgres.table.covariates import COLUMNS, ESTIMATED, operator_covariates
-from compcate.postgres.table.pairing import Query, pair
+from compcate.postgres.table.pairing import Query, hides_values, pair
 from compcate.postgres.table.timing import exclusive_times
 
 OVERHEAD = "Overhead"
 LARGEST_ESTIMATE = 1e24  # a product of wrong row estimates can pass what a units table holds
 ARMS = ("control", "treated")
+LISTED = 5  # names or places in one note
 _STRUCTURE = ("unit_id", "node_id", "parent_id", "component", "treatment", "outcome", "input_role", "component_group")
 _OPTIONAL = ("unit_outcome", "unit_outcome_at_least", "other_arm_unknown")
 
@@ -67,7 +69,9 @@ def plan_table_by_arm(arms: Mapping[str, Sequence[Plan]], *, same_plans: bool = 
     frame = frame.drop(columns=[name for name in _OPTIONAL if frame[name].isna().all()])
     unpaired = pd.DataFrame(lone, columns=["unit_id", "arm", "query"])
     texts = {query.name: plan.text for query in queries for plan in query.plans[::-1] if plan and plan.text}
-    return PlanTable(frame, unpaired, tuple(_notes(queries, len(lone), changes, plans_stay)), texts)
+    return PlanTable(
+        frame, unpaired, (*_skipped(arms.values()), *_notes(queries, len(lone), changes, plans_stay)), texts
+    )
 
 
 def _tree_rows(plan: Plan) -> list[dict[str, object]]:
@@ -109,10 +113,24 @@ def _node_ids(plan: Plan) -> list[str]:
     return names
 
 
+def _skipped(arms: Iterable[Sequence[Plan]]) -> Iterator[str]:
+    for plans in arms:
+        if isinstance(plans, PlanFile) and plans.skipped:
+            more = len(plans.skipped) - LISTED
+            listed = " ".join(plans.skipped[:LISTED]) + (f" And {more:,} more." if more > 0 else "")
+            yield f"Entries that cannot be read, and were skipped: {len(plans.skipped):,}. {listed}"
+
+
+def _is_shortened(plan: Plan) -> bool:
+    """An Append has no inputs where all its partitions were pruned."""
+    bare = {operator.kind for operator, inputs in zip(plan.operators, plan.inputs, strict=True) if not inputs}
+    return any(FEWEST_INPUTS.get(kind) for kind in bare.difference(MANY_INPUTS))
+
+
 def _notes(queries: list[Query], unpaired: int, changes: list[bool], plans_stay: bool) -> list[str]:
     def listed(names: list[str]) -> str:
         names = list(dict.fromkeys(names))
-        return ", ".join(map(quoted, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        return ", ".join(map(quoted, names[:LISTED])) + (f" and {len(names) - LISTED} more" if names[LISTED:] else "")
 
     plans = [(query.name, plan) for query in queries for plan in query.plans if plan]
     notes = []
@@ -126,6 +144,13 @@ def _notes(queries: list[Query], unpaired: int, changes: list[bool], plans_stay:
             else f"A model can learn from them, but their own effects need a plain EXPLAIN from {other}."
         )
         notes.append(f"Queries with a plan under {lack} only: {unpaired}. {fate}")
+    if shortened := [name for name, plan in plans if plan.measurements and _is_shortened(plan)]:
+        notes.append(f"An operator's inputs are left out, so their time counts as its own: {listed(shortened)}.")
+    if unbound := [name for name, plan in plans if hides_values(plan)]:
+        notes.append(
+            f"Ran with parameters whose values the log does not show, so no two runs are a pair: {listed(unbound)}. "
+            "PostgreSQL 16 logs the values with the plan, and earlier versions do with log_statement = all."
+        )
     if cut_short := [name for name, plan in plans if plan.at_least_ms is not None]:
         notes.append(f"Timed out, and kept as lower bounds: {listed(cut_short)}.")
     if untimed := [name for name, plan in plans if plan.total_ms is not None and not plan.measurements]:

@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from compcate.postgres.plan import Measurement, Plan
 
 _PARAMETER = re.compile(r"\$\d+|InitPlan \w+")
+NEARLY_ALL = 0.9  # of an InitPlan's time, since times are rounded for each loop
 
 
 def exclusive_times(plan: Plan, measured: Sequence[Measurement]) -> tuple[list[float], float]:
@@ -33,8 +34,12 @@ def _inclusive_times(plan: Plan, measured: Sequence[Measurement]) -> list[float]
     for node, operator in enumerate(plan.operators[1:], 1):
         parent = operator.parent
         processes[node] = processes[parent]
-        if plan.operators[parent].kind.startswith("Gather") and operator.role == "Input" and measured[parent].loops:
-            processes[node] *= max(measured[node].loops / max(measured[parent].loops, 1.0), 1.0)
+        kind, share = plan.operators[parent].kind, measured[node].loops / max(measured[parent].loops, 1.0)
+        if operator.role == "Input" and measured[parent].loops:
+            if kind.startswith("Gather"):
+                processes[node] *= max(share, 1.0)
+            elif kind == "Bitmap Heap Scan":  # one process builds a parallel scan's bitmap, while the others wait
+                processes[node] = max(processes[node] * min(share, 1.0), 1.0)
     return [seen.ms * seen.loops / count for seen, count in zip(measured, processes, strict=True)]
 
 
@@ -62,10 +67,16 @@ def _charge_initplans(plan: Plan, measured: Sequence[Measurement], inclusive: li
         seen = measured[node]
         return bool(seen.evaluates), own[node] / max(seen.loops * seen.rows_read, seen.loops, 1.0)
 
-    unpaid = {
-        node: charge(inclusive[node], sorted(readers[node], key=likelihood_of_paying, reverse=True))
-        for node in initplans
-    }
+    waits = _waits_of_appends(plan, measured, inclusive)
+    unpaid = {}
+    for node in initplans:
+        payers = sorted(readers[node], key=likelihood_of_paying, reverse=True)
+        # An Append reads a parameter before its inputs do, if that tells it which partitions to skip.
+        pruners = [append for append in _above(plan, payers, waits) if waits[append] >= NEARLY_ALL * inclusive[node]]
+        if pruners and plan.operators[node].subplan.startswith("InitPlan") and not measured[payers[0]].evaluates:
+            payers.insert(0, pruners[0])
+            waits[pruners[0]] -= inclusive[node]
+        unpaid[node] = charge(inclusive[node], payers)
     after_root = 0.0
     for node, ms in unpaid.items():
         operator = plan.operators[node]
@@ -77,6 +88,33 @@ def _charge_initplans(plan: Plan, measured: Sequence[Measurement], inclusive: li
             payer = next((other for other in scope if own[other] >= ms), None)
             charge(ms, scope if payer is None else [payer])
     return after_root
+
+
+def _waits_of_appends(plan: Plan, measured: Sequence[Measurement], inclusive: list[float]) -> dict[int, float]:
+    """The time that each Append took, without its inputs, before it gave its first row."""
+
+    def to_first_row(node: int) -> float:
+        return inclusive[node] * measured[node].first_row_ms / measured[node].ms if measured[node].ms else 0.0
+
+    waits = {}
+    for node, operator in enumerate(plan.operators):
+        if operator.kind.removesuffix(")").endswith("Append"):  # as TimescaleDB's Custom Scan (ChunkAppend) does
+            waits[node] = to_first_row(node)
+            for child in plan.inputs[node]:
+                waits[node] -= to_first_row(child)
+                if measured[child].rows and operator.kind != "Merge Append":
+                    break
+    return waits
+
+
+def _above(plan: Plan, nodes: Sequence[int], candidates: Collection[int]) -> list[int]:
+    """Those of the candidates that have one of these nodes below them, from the root down."""
+    found, seen = [], set[int]()
+    for node in nodes if candidates else ():
+        while (node := plan.operators[node].parent) >= 0 and node not in seen:
+            seen.add(node)
+            found += [node] * (node in candidates)
+    return sorted(found)
 
 
 def _readers(plan: Plan, measured: Sequence[Measurement], initplans: list[int]) -> dict[int, list[int]]:
