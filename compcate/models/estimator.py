@@ -18,7 +18,9 @@ from compcate.errors import InputError, quoted
 from compcate.io.files import write_bytes
 from compcate.models import storage
 from compcate.models.choice import Better, arm_costs, choose
+from compcate.models.contradictions import check_composition, check_not_copied
 from compcate.models.contrast import Contrast, Effects
+from compcate.models.coverage import Coverage
 from compcate.models.notes import Notes, overlap_notes
 from compcate.models.propensity import KnowsChances, Propensity
 from compcate.models.question import AS_GIVEN, Arm, Pair, Question
@@ -40,6 +42,7 @@ class Estimator(BaseEstimator, ABC):
     random_state: int | None
     treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
+    coverage_: Coverage | None = None  # of a model of whole units; one that treats parts keeps its own, by arm
     about_ = storage.About()  # set it after `fit`, and `save` keeps it
     overlap_: KnowsChances | None = None  # by which `predict` flags whole units without overlap
 
@@ -64,16 +67,20 @@ class Estimator(BaseEstimator, ABC):
     def fit(self, units: Units, progress: Progress = no_progress, *, overlap: bool = True) -> Self:
         """`overlap=False` saves a little time where only the numbers matter: no unit then gets a No overlap note."""
         _require_units(units)
-        composition_named(self.composition)
+        composition = composition_named(self.composition)
         if units.n_arms > 2 and type(self)._contrasts is Estimator._contrasts:
             raise InputError(f"{type(self).__name__} compares two arms, and these units have {units.n_arms}.")
         if not self.treats_parts:
             units = units.whole_runs()
         self._check_arms(units)
         units = units.take(np.unique(units.tree_unit[units.measured])).sorted()
+        if self.treats_parts or np.isnan(units.unit_outcome[units.measured]).any():
+            check_composition(units, composition)
+        check_not_copied(units, composition)
         learner = copy.copy(self)  # a fit that fails or is cancelled leaves this model as it was
         learner._fit(units, progress)
         learner.arm_labels_ = units.arm_labels
+        learner.coverage_ = None if self.treats_parts else Coverage.of_measured(units)
         learner.overlap_ = Propensity.learn(units, seed=self.random_state or 0) if overlap else None
         self.__dict__ = dict(vars(learner))
         progress(1.0)
@@ -139,10 +146,16 @@ class Estimator(BaseEstimator, ABC):
         units = question.units
         if not len(units):
             return [Contrast.of(np.zeros(0), np.zeros(0), 0.0, Notes.none(0))] * len(question.pairs)
+        if self.coverage_:
+            self.coverage_.check_columns(units)
         by_arm = question.as_given and not self.treats_parts
         found = [self._whole_runs_as_given(question)] if by_arm else self._contrasts(question)
         chance, contrasts = self.overlap_.chances(units) if self.overlap_ else None, []
+        by_tree = self.coverage_ and self.coverage_.notes(units).gravest(units.tree, len(units.tree_unit))
         for pair, contrast in zip(question.pairs, found, strict=True):
+            if by_tree:
+                beyond = by_tree.take(question.trees(pair[0])) | by_tree.take(question.trees(pair[1]))
+                contrast = replace(contrast, notes=contrast.notes | beyond.only(contrast.notes.code == 0))
             unknown = question.unknown_notes(pair[0]) | question.unknown_notes(pair[1])
             contrast = replace(
                 contrast.blanked(*map(question.unknown, pair)), notes=contrast.notes.only(unknown.code == 0) | unknown

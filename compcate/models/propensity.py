@@ -9,6 +9,7 @@ from compcate.arrays import BoolArray, FloatArray
 from compcate.errors import InputError
 from compcate.models.chance import MOST_ROWS, ArmChances
 from compcate.units import Flattening, Units
+from compcate.units.covariates import Encoding
 
 _CELLS_AT_ONCE = 10_000_000
 
@@ -57,7 +58,7 @@ class Propensity:
 
         A large table is learned from a sample, and the other units' chances are NaN unless `score_all`.
         """
-        flattening = Flattening.learn(units.under(0), by_depth=False)
+        flattening = Flattening.learn(units.under(0), by_depth=False, encoding=Encoding.learn(units))
         order = np.random.default_rng(seed).permutation(len(units))
         used, rest = map(np.sort, np.split(order, [min(MOST_ROWS, _CELLS_AT_ONCE // len(flattening.names))]))
         model, held_out = ArmChances.cross_fit(unit_features(units.take(used), flattening), seen[used], seed=seed)

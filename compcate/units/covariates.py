@@ -1,51 +1,119 @@
 """Covariates as a matrix of numbers, with the same columns at training and at prediction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
+from compcate.io.dates import Order, holds_dates, to_days
+from compcate.units.level_scores import LEAST_UNITS, LevelScores, Scorer
 from compcate.units.units import Units
 
-MAX_LEVELS = 32
+FEW_LEVELS = 32  # up to which indicators alone describe a category
+# Learners slow down with the number of columns, so these bound what all the categories together can take.
+_MOST_INDICATORS = 256
+_MOST_SCORES = 128
+_INDICATORS_OF_MANY = 64  # of one category with many levels, for its commonest
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A covariate of dates, which is encoded as days since the `first` in training."""
+
+    order: Order
+    first: float  # days since 1970
+    last: float
 
 
 @dataclass(frozen=True)
 class Encoding:
-    """Numeric covariates as they are, then an indicator for each of a categorical one's commonest levels."""
+    """Numbers and dates, then indicators of categories' levels, then scores for categories that need more."""
 
-    numeric: list[str]
-    levels: dict[str, list[str]]
+    numeric: list[str]  # dates too
+    levels: dict[str, list[str]]  # by category: those of its levels that have an indicator
+    dates: dict[str, Dates] = field(default_factory=dict)
+    scores: dict[str, LevelScores] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, units: Units) -> "Encoding":
-        numeric, levels = [], {}
+        numeric, dates, counts = [], {}, {}
         for name in sorted(units.covariates):
-            values = units.covariates[name].dropna()
-            if not len(values):
+            values = units.covariates[name]
+            if values.isna().all():
                 continue
             if pd.api.types.is_numeric_dtype(values):
                 numeric.append(name)
+            elif holds_dates(values):
+                days, order = to_days(values, "", name, units.place)
+                numeric.append(name)
+                dates[name] = Dates(order, float(np.nanmin(days)), float(np.nanmax(days)))
             else:
-                counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-                levels[name] = sorted(counts.index[:MAX_LEVELS])
-        return cls(numeric, levels)
+                counts[name] = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        numbers, sizes = cls(numeric, {}, dates), [len(each) for each in counts.values()]
+        if max(sizes, default=0) <= FEW_LEVELS and sum(sizes) <= _MOST_INDICATORS:
+            return replace(numbers, levels={name: sorted(each.index) for name, each in counts.items()})
+        return numbers._with_many_levels(units, counts)
+
+    def _with_many_levels(self, units: Units, counts: dict[str, pd.Series]) -> "Encoding":
+        """Columns go first to the categories that matter most. One that gets none, such as an id, is left out."""
+        scorer = Scorer.of(units, self.apply(units))
+        found = {name: scorer.scores(units.covariates[name]) for name in counts}
+        levels, scores, indicators_left, scores_left = {}, {}, _MOST_INDICATORS, _MOST_SCORES
+        for name in sorted(counts, key=lambda name: (found[name][1], len(counts[name]))):
+            wanted, own = counts[name].index, found[name][0]
+            if len(wanted) > FEW_LEVELS:
+                common = (counts[name] >= 2 * LEAST_UNITS) & wanted.isin(own.levels)
+                wanted = wanted[common][:_INDICATORS_OF_MANY]
+            chosen = sorted(wanted) if len(wanted) <= indicators_left else []
+            indicators_left -= len(chosen)
+            if len(chosen) == len(counts[name]) <= FEW_LEVELS:
+                levels[name] = chosen
+                continue
+            if len(own.names) > scores_left:
+                own = LevelScores(own.levels, [], own.values[:, :0])
+            scores_left -= len(own.names)
+            if chosen or own.names:
+                levels[name], scores[name] = chosen, own
+        return replace(self, levels=dict(sorted(levels.items())), scores=dict(sorted(scores.items())))
 
     @property
     def names(self) -> list[str]:
-        return [*self.numeric, *(f"{name} = {level}" for name, levels in self.levels.items() for level in levels)]
+        return [
+            *self.numeric,
+            *(f"{name} = {level}" for name, levels in self.levels.items() for level in levels),
+            *(f"{name}: {score}" for name, scores in self.scores.items() for score in scores.names),
+        ]
+
+    @property
+    def covariates(self) -> list[str]:
+        """The covariate that each of `names` comes from."""
+        return [
+            *self.numeric,
+            *(name for name, levels in self.levels.items() for _ in levels),
+            *(name for name, scores in self.scores.items() for _ in scores.names),
+        ]
+
+    @property
+    def first_score(self) -> int:
+        return len(self.numeric) + sum(map(len, self.levels.values()))
+
+    def known_levels(self, name: str) -> list[str]:
+        return sorted({*self.levels[name], *self.scores[name].levels}) if name in self.scores else self.levels[name]
 
     def column(self, units: Units, name: str) -> pd.Series:
         """A covariate as the kind that it was in training, whatever the letter case of its name; NaN if absent."""
-        given = {column.casefold(): column for column in units.covariates}
-        found = name if name in units.covariates else given.get(name.casefold())
+        found: str | None = name
+        if name not in units.covariates:
+            found = {column.casefold(): column for column in units.covariates}.get(name.casefold())
         values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
         if name in self.levels:
             return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values
-        if values.dtype == float:
+        if values.dtype == float or name not in self.numeric:
             return values
+        if dates := self.dates.get(name):
+            return pd.Series(to_days(values, dates.order, name, units.place)[0] - dates.first, values.index)
         numbers = pd.to_numeric(values, errors="coerce")
         text = (numbers.isna() & values.notna()).to_numpy()
         if text.any():
@@ -58,12 +126,13 @@ class Encoding:
 
     def _as_levels(self, values: pd.Series, name: str) -> pd.Series:
         """A table that happens to hold only levels such as 01 was read as numbers."""
-        levels = pd.Series(self.levels[name], pd.to_numeric(self.levels[name], errors="coerce"), dtype="str")
+        known = self.known_levels(name)
+        levels = pd.Series(known, pd.to_numeric(known, errors="coerce"), dtype="str")
         levels = levels[levels.index.notna() & ~levels.index.duplicated()]
         return values.map(levels).astype("str").fillna(values.astype("str").str.removesuffix(".0"))
 
     def apply(self, units: Units) -> FloatArray:
-        """(rows, names). An empty number is NaN; an empty or unknown level has no indicator set."""
+        """(rows, names). An empty number is NaN; an empty or unknown level has 0 in all of its columns."""
         matrix = np.zeros((len(units.tree), len(self.names)))
         for column, name in enumerate(self.numeric):
             matrix[:, column] = self.column(units, name).to_numpy(float)
@@ -72,4 +141,7 @@ class Encoding:
             level = pd.Index(levels).get_indexer(self.column(units, name))
             matrix[level >= 0, start + level[level >= 0]] = 1
             start += len(levels)
+        for name, scores in self.scores.items():
+            matrix[:, start : start + len(scores.names)] = scores.of(self.column(units, name))
+            start += len(scores.names)
         return matrix

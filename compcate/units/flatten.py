@@ -27,8 +27,8 @@ class Flattening:
     counts: list[list[int]]  # (class, depth)
 
     @classmethod
-    def learn(cls, units: Units, *, by_depth: bool = True) -> "Flattening":
-        encoding = Encoding.learn(units)
+    def learn(cls, units: Units, *, by_depth: bool = True, encoding: Encoding | None = None) -> "Flattening":
+        encoding = encoding or Encoding.learn(units)
         present = np.unique(units.component)
         component = np.searchsorted(present, units.component)
         is_whole = np.array([name.lower().startswith("unit_") for name in encoding.names], bool)

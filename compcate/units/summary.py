@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compcate.units.covariates import MAX_LEVELS
+from compcate.io.dates import holds_dates
+from compcate.units.covariates import FEW_LEVELS
 from compcate.units.labels import MIXED
 from compcate.units.units import Units
 
@@ -53,4 +54,6 @@ def _values(values: pd.Series) -> tuple[str, str]:
     if pd.api.types.is_numeric_dtype(values):
         return "number", f"{values.min():.6g} to {values.max():.6g}"
     levels = values.value_counts().index.tolist()
-    return "category" + f" (the {MAX_LEVELS} commonest)" * (len(levels) > MAX_LEVELS), _listed(levels)
+    if holds_dates(values):
+        return "date", _listed(levels)
+    return "category" + f" ({len(levels):,} levels)" * (len(levels) > FEW_LEVELS), _listed(levels)

@@ -15,7 +15,7 @@ from compcate.io.table_formats import name_key
 from compcate.io.tables import Table, read_table, write_table
 from compcate.units import trees
 from compcate.units.arms import read_arms, says_yes
-from compcate.units.covariates import MAX_LEVELS
+from compcate.units.covariates import FEW_LEVELS
 from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, label_order
 from compcate.units.units import Units
 
@@ -320,7 +320,7 @@ class _Rows:
         """Many distinct values such as 12 ms are numbers that would be taken for categories."""
         distinct = pd.Series(self.table.text(column).unique())
         quantities = distinct[numerals.has_unit(distinct)]
-        if len(quantities) > max(MAX_LEVELS, len(distinct) // 2):
+        if len(quantities) > max(FEW_LEVELS, len(distinct) // 2):
             row = int((self.table.text(column) == quantities.iloc[0]).to_numpy().argmax())
             raise InputError(
                 f"{self.table.place(row)}: {column} is {quoted(quantities.iloc[0])}, a number with a unit or a sign "

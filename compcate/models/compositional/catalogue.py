@@ -55,6 +55,12 @@ def catalogue_of(fitted: Fitted) -> Catalogue:
                 commonest = seen[usual[code, start + seen].argmax()]
                 own[name] = Covariate(levels[commonest], levels=tuple(levels[at] for at in seen))
             start += len(levels)
+        for name, scores in encoding.scores.items():
+            columns = slice(start, start + len(scores.names))
+            if name in own or np.any(high[code, columns] > low[code, columns]):
+                usual_level = own[name].usual if name in own else scores.levels[0]
+                own[name] = Covariate(usual_level, levels=tuple(encoding.known_levels(name)))
+            start = columns.stop
     return catalogue
 
 

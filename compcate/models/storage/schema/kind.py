@@ -32,4 +32,5 @@ def kind(home: str, keys: str, /, **renamed: str) -> Kind:
 
 def estimator(home: str, settings: str, /, **renamed: str) -> Kind:
     """The same, with the keys that every estimator has."""
-    return kind(home, f"{settings} random_state", **renamed, arms="arm_labels_", overlap="overlap_", about="about_")
+    shared = {"arms": "arm_labels_", "overlap": "overlap_", "coverage": "coverage_", "about": "about_"}
+    return kind(home, f"{settings} random_state", **renamed, **shared)

@@ -13,7 +13,11 @@ def upgraded(plain: Any, header: dict[str, Any]) -> Any:
         # Format 1 named its records after classes, and kept an estimator's kind in the header.
         learned = {name.removesuffix("_"): value for name, value in plain["learned"].items()}
         learned["arms"] = learned.pop("arm_labels", ["0", "1"])
-        model = {"overlap": None, "about": Record("about", outcome="", unit="", columns={}, ignore=[])}
+        model = {
+            "overlap": None,
+            "coverage": None,
+            "about": Record("about", outcome="", unit="", columns={}, ignore=[]),
+        }
         plain = _from_format_1(Record(header["kind"], **model | plain["settings"] | learned))
     return plain
 

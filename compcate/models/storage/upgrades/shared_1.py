@@ -19,7 +19,7 @@ def _boosted_propensity(old: Record) -> Record:
 
 
 UPGRADES: dict[str, Upgrade] = {
-    "Encoding": renamed("encoding"),
+    "Encoding": lambda old: Record("encoding", **old, dates={}, scores={}),
     "Flattening": renamed("flattening"),
     "UnitOverlap": _boosted_propensity,
     "ArmChance": lambda old: _propensity(old, old["level"], slopes=old["slopes"]),

@@ -4,7 +4,7 @@ from typing import Any
 
 from compcate.models.storage.record import Record, Upgrade, renamed
 
-_SHARED = ("composition", "quick", "random_state", "arms", "about", "features", "never_negative")
+_SHARED = ("composition", "quick", "random_state", "arms", "coverage", "about", "features", "never_negative")
 
 
 def _chances(old: Record) -> Record:
