@@ -11,12 +11,13 @@ from compcate.errors import InputError, quoted
 from compcate.models.doubly_robust import DoublyRobust
 from compcate.models.propensity import unit_features
 from compcate.units import Composition, Flattening, Units, trees
-from compcate.units.covariates import MAX_LEVELS, Encoding
+from compcate.units.covariates import Encoding
 
 FEWEST_RUNS = 3  # of each arm; with fewer there is no spread to speak of
 _FEWEST_TO_LEARN = 10  # runs of each arm, for a model of the chances
 _RUNS_IN_BAND = 15  # of each arm, in a band of like expected outcomes
 _MOST_BANDS = 20
+_MOST_ENDPOINTS = 32  # that the model of the chances tells apart; all are strata
 _BLOCKS = 50  # of requests that ran close together, and so met the same queues
 _EXACT_VISITS = 4  # more visits to a canary's service are told apart by their order of magnitude
 
@@ -129,7 +130,7 @@ def _known_before(units: Units, traced: bool) -> FloatArray:
     if not encoding.names:
         return np.empty((len(units.root), 0))
     endpoint = units.component[units.root]
-    commonest = np.argsort(-np.bincount(endpoint), kind="stable")[: min(MAX_LEVELS, len(set(endpoint)))]
+    commonest = np.argsort(-np.bincount(endpoint), kind="stable")[: min(_MOST_ENDPOINTS, len(set(endpoint)))]
     return np.column_stack([values.groupby(units.tree).max().to_numpy(), endpoint[:, None] == commonest])
 
 
