@@ -20,12 +20,12 @@ from compcate.experiments.whatif import what_if_in
 
 DOMAINS = ("sequential", "branching", "parallel", "manufacturing")
 EDITS = 500
-REPLICATIONS = 8  # of the plant, for each case
+REPLICATIONS = 64  # of the plant, for each case
 
 
 def truths(domain: Domain, cases: list[Assigned], columns: list[str], seed: int = 0) -> np.ndarray:
     units, arm = stacked(cases, columns)
-    outcomes = domain.simulate(units, arm == 1, seed=seed)
+    outcomes = domain.simulate(units, arm, seed=seed)
     return np.bincount(units.tree, outcomes) if domain.composition == "additive" else outcomes[units.root]
 
 
@@ -107,16 +107,14 @@ def main(names: list[str]) -> None:
     for name in names:
         scenario = Scenario(name)
         domain, study = scenario.system, scenario.study()
-        model = CompositionalModel(domain.composition).fit(study.train)
+        model = CompositionalModel(domain.composition).fit(study.with_parts)
         chosen = np.random.default_rng(0).permutation(len(study.test))[:EDITS]
         starts = [what_if_in(domain, model, study.test.take([position])) for position in chosen]
         if name == "manufacturing":
             domain = replace(domain, replications=REPLICATIONS)
             noise = simulator_noise(domain, starts[:100])
         edits(name, domain, starts)
-        if name == "manufacturing":
-            regrets.append(regret(name, domain, starts, range(5, 10), 2, 40))
-        else:
+        if name != "manufacturing":  # which has a benchmark of its own
             regrets.append(regret(name, domain, starts, range(6, 11), 3, 100))
         if name == "branching":
             regrets.append(regret(name, domain, starts, range(19, 22), 6, 10))

@@ -1,8 +1,9 @@
 """How long a what-if takes: in the package on units of 100 nodes, and on the page from a key press to the answer.
 
-python -m benchmarks.whatif_speed [package] [page]
+python -m benchmarks.whatif_speed [package] [wide] [page]
 """
 
+import resource
 import shutil
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.random_edits import KINDS, random_edit
 from benchmarks.server import running_server
@@ -51,7 +53,7 @@ def package() -> None:
     for name in DOMAINS:
         scenario, rng = Scenario(name), np.random.default_rng(0)
         domain, test = scenario.system, scenario.study().test
-        model = CompositionalModel(domain.composition).fit(scenario.study().train)
+        model = CompositionalModel(domain.composition).fit(scenario.study().with_parts)
         grown = what_if_in(domain, model, test.take([int(test.tree_size[test.tree_of[:, 0]].argmax())]))
         while len(grown.arms.control.nodes) < NODES:
             larger = random_edit(grown, "add", rng)
@@ -66,6 +68,30 @@ def package() -> None:
         shares = np.median([milliseconds(lambda start=start: attribute(start)) for _ in range(3)])
         figures = (first, np.median(answers), max(answers), shares)
         print(f"| {name} | {unit.unit_depth[0]} |", *(f"{each:.0f} ms |" for each in figures), flush=True)
+
+
+def wide() -> None:
+    """Advice for one node with a thousand inputs, whose outcome is their sum or their largest."""
+    from compcate import CompositionalModel, Units, WhatIf, best_parts
+
+    rng = np.random.default_rng(0)
+
+    def star(name: str, inputs: int, arm: int, combine: Callable[[np.ndarray], float]) -> pd.DataFrame:
+        x = rng.uniform(1, 5, inputs)
+        times = x * (1 - 0.1 * arm * x) + rng.normal(0, 0.05, inputs) if combine is np.sum else x * (1 - 0.3 * arm)
+        nodes = {"node_id": ["top", *map(str, range(inputs))], "parent_id": ["", *["top"] * inputs]}
+        values = {"component": ["Top", *["Input"] * inputs], "x": [1, *x], "outcome": [combine(times), *times]}
+        return pd.DataFrame({"unit_id": name, "treatment": arm} | nodes | values)
+
+    print("| Inputs combine by | Budget of 5 | Peak memory | Of the true best 5 |", "| --- " * 4 + "|", sep="\n")
+    for label, combine in (("Sum", np.sum), ("Largest", np.max)):
+        train = pd.concat([star(f"u{at}", rng.integers(2, 9), at % 2, combine) for at in range(300)])
+        model, table = CompositionalModel("hierarchical").fit(Units.from_pandas(train)), star("wide", 1000, 0, combine)
+        started = time.process_time()
+        choice = best_parts(WhatIf(model, Units.from_pandas(table)), 5, "less")
+        seconds, peak = time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+        found = len(set(choice.parts) & set(table.nlargest(5, "x")["node_id"]))
+        print(f"| {label} | {seconds:.1f} s | {peak:.2f} GB | {found} |", flush=True)
 
 
 def page() -> None:
@@ -102,6 +128,6 @@ def page() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("package", "page"):
-        {"package": package, "page": page}[part]()
+    for part in sys.argv[1:] or ("package", "wide", "page"):
+        {"package": package, "wide": wide, "page": page}[part]()
         print()

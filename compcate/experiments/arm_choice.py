@@ -76,7 +76,7 @@ def where_the_gain_is(
     parts = {"": model.component_effects(unit, treated=arm, control=control)}
     if truth is not None:
         parts["true_"] = truth.of(unit.ids).between(control, arm).components
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for prefix, table in parts.items():
         y0, y1 = (table[name].groupby(table["component"]).sum(skipna=False) for name in ("y0", "y1"))
         columns |= {f"{prefix}y0": y0, f"{prefix}y1": y1, f"{prefix}gain": domain.sign * (y1 - y0)}
