@@ -17,6 +17,10 @@ class LimitError(InputError):
     """Input past a stated limit."""
 
 
+class CompcateWarning(UserWarning):
+    """Something that the user should know, though the work goes on."""
+
+
 def quoted(value: object) -> str:
     """A user's value as it should stand in a message: in quotes, on one line, and short."""
     text = str(value)

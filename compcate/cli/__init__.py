@@ -1,6 +1,8 @@
 """The `compcate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+import warnings
+from typing import Any
 
 import typer
 
@@ -16,7 +18,7 @@ from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
 from compcate.cli.traces import traces
 from compcate.cli.warm import warm
 from compcate.cli.whatif import whatif
-from compcate.errors import CompcateError
+from compcate.errors import CompcateError, CompcateWarning
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 sweep = typer.Typer(no_args_is_help=True, help="Measure error while one setting varies.")
@@ -54,8 +56,18 @@ app.add_typer(sweep, name="sweep")
 
 
 def main() -> None:
+    usual = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, CompcateWarning):
+            print(message, file=sys.stderr)
+        else:
+            usual(message, category, *place)
+
     try:
-        app(prog_name="compcate")
+        with warnings.catch_warnings():
+            warnings.showwarning = show  # type: ignore[assignment]
+            app(prog_name="compcate")
     except CompcateError as error:
         print(error, file=sys.stderr)
         sys.exit(error.exit_status)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from compcate.cli.table_options import Columns, Control, Ignore, UnitsFile, reading
+from compcate.cli.table_options import Columns, Control, Ignore, Sheet, UnitsFile, reading
 from compcate.errors import InputError, quoted
 
 
@@ -22,6 +22,7 @@ def changes(
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the bootstrap's draws.")] = 0,
 ) -> None:
     """Show the change in the mean, p50, p95 and p99, and by service and endpoint.
@@ -34,7 +35,7 @@ def changes(
     from compcate.units import read_units
 
     check_outputs([out], inputs=[units])
-    table = read_units(units, **reading(control, columns, ignore))
+    table = read_units(units, **reading(control, columns, ignore, sheet))
     found = measured.changes(table, composition, treated=treated, seed=seed)
     if out:
         write_table(found.to_pandas(), out)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
-from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, UnitsFile, reading
+from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, reading
 from compcate.errors import InputError
 
 
@@ -32,6 +32,7 @@ def check(
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the folds and the fits.")] = 0,
 ) -> None:
     """Test how far effects learned from a units table can be trusted, and recommend a model."""
@@ -47,7 +48,7 @@ def check(
     elif cost or budget is not None:
         raise InputError("To choose units to treat, say which outcome you want: --better more or --better less.")
     check_outputs([report, out, save_model], inputs=[units])
-    table = read_units(units, **reading(control, columns, ignore))
+    table = read_units(units, **reading(control, columns, ignore, sheet))
     names = [name.strip() for given in models for name in given.split(",")] if models else None
     with progress_bar("Checking") as progress:
         checks = trust.check(

@@ -10,11 +10,12 @@ import typer
 
 from compcate.cli.progress import progress_bar
 from compcate.cli.table_options import (
+    COMPOSITION_HELP,
     Columns,
-    CompositionName,
     Control,
     Ignore,
     ModelFile,
+    Sheet,
     UnitsFile,
     baseline,
     costs_of,
@@ -36,12 +37,16 @@ Baseline = Annotated[
 
 def fit(
     units: UnitsFile,
-    composition: CompositionName,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    composition: Annotated[
+        Literal["hierarchical", "additive"] | None,
+        typer.Option(help=f"{COMPOSITION_HELP} Needed unless each unit is a single row."),
+    ] = None,
     model: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(MODELS)}.")] = "compositional",
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
     link: Annotated[
         list[str] | None,
         typer.Option(metavar="CLASS=LINK", help="Declare how a class's inputs set its outcome. Repeatable."),
@@ -57,8 +62,10 @@ def fit(
     from compcate.units import read_units
 
     check_outputs([out], inputs=[units])
-    train = read_units(units, **reading(control, columns, ignore))
-    estimator = make_model(model, composition=composition, random_state=seed)
+    train = read_units(units, **reading(control, columns, ignore, sheet))
+    if composition is None and train.input_count.any():
+        raise InputError(f"{units}: its units have parts, so --composition is needed. {COMPOSITION_HELP}")
+    estimator = make_model(model, composition=composition or "additive", random_state=seed)
     if link:
         if "links" not in estimator.get_params():
             raise InputError(f"--link is for compositional models, and {model} has no links.")
@@ -69,6 +76,8 @@ def fit(
 
     used = [quoted(name) for name in train.covariates.dropna(axis=1, how="all")]
     listed = ", ".join(used[:_LISTED]) + (f" and {len(used) - _LISTED} more" if len(used) > _LISTED else "")
+    if not train.input_count.any():
+        typer.echo("Each row is a whole unit.", err=True)
     typer.echo(f"Learned from {_runs(train)}. {_direction(train.arm_labels[1:], train.arm_labels[0])}", err=True)
     typer.echo(
         f"Covariates: {listed}. Use --ignore for any measured after treatment." if used else "No covariates.", err=True
@@ -97,6 +106,7 @@ def predict(
     control: Baseline = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write each unit's outcomes, effect, 90% interval and a note on any doubt.
 
@@ -113,7 +123,7 @@ def predict(
     by_component = getattr(estimator, "component_effects", None)
     if components and not by_component:
         raise InputError(f"{model}: is a unitary model, which has no effects for components.")
-    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
+    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore, sheet))
     total, doubts = 0, Counter[int]()
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(out))
@@ -149,6 +159,7 @@ def choose(
     control: Baseline = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write the best arm for each unit, with the chance that it is the best.
 
@@ -161,7 +172,7 @@ def choose(
     check_outputs([out], inputs=[model, units])
     costs = costs_of(cost)
     estimator = load_model(model)
-    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
+    control, options = baseline(estimator.arm_labels, reading(control, columns, ignore, sheet))
     chosen, noted = Counter[str](), 0
     with table_writer(out) as write:
         for chunk in _chunks(units, options, shown=out is not None):

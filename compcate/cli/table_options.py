@@ -11,10 +11,8 @@ UnitsFile = Annotated[
     Path, typer.Argument(metavar="UNITS", help="A units table: CSV, TSV, Parquet or xlsx.", show_default=False)
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `compcate fit`.", show_default=False)]
-CompositionName = Annotated[
-    Literal["hierarchical", "additive"],
-    typer.Option(help="A unit's outcome is its root's (hierarchical), or the sum of its components' (additive)."),
-]
+COMPOSITION_HELP = "A unit's outcome is its root's (hierarchical), or the sum of its components' (additive)."
+CompositionName = Annotated[Literal["hierarchical", "additive"], typer.Option(help=COMPOSITION_HELP)]
 Control = Annotated[
     str | None, typer.Option(metavar="LABEL", help="The control arm's label, where the arms are not 0 and 1.")
 ]
@@ -22,6 +20,7 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="OURS=YOURS", help="A column with another name, as in unit_id=query. Repeatable."),
 ]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet to read, of a workbook with several.")]
 Ignore = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Leave out a column, such as one measured after treatment. Repeatable."),
@@ -40,10 +39,12 @@ def pairs(option: str, given: list[str] | None, form: str, example: str) -> dict
     return mapping
 
 
-def reading(control: str | None, columns: list[str] | None, ignore: list[str] | None) -> dict[str, Any]:
+def reading(
+    control: str | None, columns: list[str] | None, ignore: list[str] | None, sheet: str | None
+) -> dict[str, Any]:
     """The options as keyword arguments of `read_units`."""
     mapping = pairs("--column", columns, "OURS=YOURS", "unit_id=query")
-    return {"control": control, "columns": mapping, "ignore": ignore or []}
+    return {"control": control, "columns": mapping, "ignore": ignore or [], "sheet": sheet}
 
 
 def costs_of(given: list[str] | None) -> dict[str, float]:

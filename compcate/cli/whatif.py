@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from compcate.cli.scenario_options import Bias, BiasSource, Depth, Seed, Size, Treated
-from compcate.cli.table_options import Columns, Control, Ignore, baseline, costs_of, reading
+from compcate.cli.table_options import Columns, Control, Ignore, Sheet, baseline, costs_of, reading
 from compcate.domains import DOMAINS
 from compcate.errors import InputError
 
@@ -63,6 +63,7 @@ def whatif(
     treated: Treated = None,
     columns: Columns = None,
     ignore: Ignore = None,
+    sheet: Sheet = None,
 ) -> None:
     """Edit one unit, and see its outcomes and effect before and after.
 
@@ -106,7 +107,7 @@ def whatif(
         if (bias, bias_source, depth, test, size) != (0, "structure", None, "within", 2000):
             raise InputError("--bias, --bias-source, --depth, --test and --size choose a fit, and --model has one.")
         estimator = load_model(model)
-        control, options = baseline(estimator.arm_labels, reading(control, columns, ignore))
+        control, options = baseline(estimator.arm_labels, reading(control, columns, ignore, sheet))
         table = read_units(units, **options)
         if unit is None and len(table) > 1:
             raise InputError(f"{units}: holds {len(table):,} units. Choose one with --unit.")

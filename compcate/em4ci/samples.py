@@ -104,9 +104,9 @@ def _encode(column: pd.Series, states: Names | None, place: str) -> tuple[Names,
     return states, lookup[codes]
 
 
-def read_samples(source: Source, diagram: Diagram) -> Samples:
+def read_samples(source: Source, diagram: Diagram, sheet: str | None = None) -> Samples:
     """A table with a column for each observed variable. States stay as typed; other columns are ignored."""
-    table = read_table(source, expected=list(diagram.observed))
+    table = read_table(source, expected=list(diagram.observed), sheet=sheet)
     return Samples.from_frame(table.cells, diagram, name=table.name)
 
 

@@ -6,9 +6,10 @@ import itertools
 import os
 import re
 import unicodedata
-import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,16 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from compcate.errors import InputError, LimitError, quoted
+from compcate.io import workbooks
 from compcate.io.files import MAX_BYTES, Source, Upload, as_text, open_bytes, source_name
+from compcate.io.workbooks import HEADER_WITHIN, Record
 
 MAX_COLUMNS = 2_000
 MAX_LINE = 10_000_000
 FORMULA = r"'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, with any escapes
-_HEADER_WITHIN = 50
+_ZIP = b"PK\x03\x04"
 _SEPARATORS = ",\t;| "
 _BLOCK_ROWS, _BLOCK_CELLS = 50_000, 1_000_000
-
-Record = tuple[int, Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -42,29 +43,43 @@ class Limits:
             raise LimitError(f"{name}: has more than the limit of {most:,} rows for a table this wide.")
 
 
-def read_blocks(source: Source, expected: Collection[str], limits: Limits) -> Iterator[tuple[pd.DataFrame, str]]:
-    """Blocks of rows, at least one, each with the file's separator if it has one."""
-    name, separator, found = source_name(source), "", False
-    with open_bytes(source, limits.size) as stream:
+@dataclass(frozen=True)
+class Origin:
+    name: str  # of the file, and of the sheet where there was a choice
+    separator: str = ""
+    sheet: str = ""
+
+
+def read_blocks(
+    source: Source, expected: Collection[str], limits: Limits, sheet: str | None = None
+) -> Iterator[tuple[pd.DataFrame, Origin]]:
+    """Blocks of rows, at least one. `sheet` counts only in a workbook, so that one setting can serve many files."""
+    name, found = source_name(source), False
+    origin = Origin(name)
+    with open_bytes(source, limits.size) as stream, ExitStack() as stack:
         magic = stream.peek()[:4]
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{name}: is an old or password-protected Excel file. Save it as xlsx or CSV.")
         if magic == b"PAR1":
             blocks = _parquet(_seekable(source, stream), name, expected, limits)
-        elif magic == b"PK\x03\x04":
-            blocks = _under_header(_sheet(_seekable(source, stream), name, expected, limits), expected, name, limits)
+        elif magic == _ZIP:
+            sheets = stack.enter_context(workbooks.opened(_seekable(source, stream), name))
+            origin = _sheet(sheets, sheet, name, expected, limits)
+            records = workbooks.records(sheets[origin.sheet], partial(limits.check, name=name))
+            blocks = _under_header(records, expected, origin.name, limits)
         else:
             lines = _lines(as_text(stream, name), name)
             opening = _opening(lines)
             separator = max(_SEPARATORS, key=lambda mark: _separator_fit(opening, mark, expected))
+            origin = Origin(name, separator)
             records = _records(itertools.chain(opening, lines), separator, name)
             blocks = _under_header(records, expected, name, limits, separator)
         for block in blocks:
             if len(block):
                 found = True
-                yield block, separator
+                yield block, origin
     if not found:
-        raise InputError(f"{name}: has a header and no rows.")
+        raise InputError(f"{origin.name}: has a header and no rows.")
 
 
 def typed_cells(frame: pd.DataFrame, expected: Collection[str], name: str, first_row: int = 1) -> pd.DataFrame:
@@ -145,7 +160,7 @@ def _opening(lines: Iterator[str]) -> list[str]:
     for line in itertools.islice(lines, 10_000):
         opening.append(line)
         filled += bool(line.strip(_SEPARATORS + "\r\n"))
-        if filled == _HEADER_WITHIN:
+        if filled == HEADER_WITHIN:
             break
     return opening
 
@@ -173,7 +188,7 @@ def _under_header(
 ) -> Iterator[pd.DataFrame]:
     place = f"{name}, {'line' if separator else 'row'}"
     filled = (record for record in records if any(map(str.strip, record[1])))
-    opening = list(itertools.islice(filled, _HEADER_WITHIN))
+    opening = list(itertools.islice(filled, HEADER_WITHIN))
     if not opening:
         raise InputError(f"{name}: is empty.")
     start = _find_header(opening, expected)[0]
@@ -272,31 +287,22 @@ def _whole_numbers(kind: pa.DataType) -> Any:
     return (pd.UInt64Dtype() if kind == pa.uint64() else pd.Int64Dtype()) if pa.types.is_integer(kind) else None
 
 
-def _sheet(file: str | io.BytesIO, name: str, expected: Collection[str], limits: Limits) -> Iterator[Record]:
-    """The rows of the sheet whose header fits best."""
-    import openpyxl
+def sheet_names(source: Source, limits: Limits) -> list[str]:
+    name = source_name(source)
+    with open_bytes(source, limits.size) as stream:
+        if stream.peek()[:4] != _ZIP:
+            return []
+        with workbooks.opened(_seekable(source, stream), name) as sheets:
+            return list(workbooks.tables(sheets, partial(limits.check, name=name)))
 
-    def rows(sheet: Any) -> Iterator[Record]:
-        sheet.reset_dimensions()
-        cells = 0
-        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-            cells += len(values)
-            limits.check(line, cells // line, name)
-            yield line, ["" if value is None else str(value) for value in values]
 
-    try:
-        with zipfile.ZipFile(file) as archive:
-            if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
-                raise LimitError(f"{name}: unpacks to more than the limit of {MAX_BYTES / 1e6:g} MB.")
-        with open(file, "rb") if isinstance(file, str) else file as content:  # noqa: PTH123
-            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True, keep_links=False).worksheets
-            fits = [_find_header(list(itertools.islice(rows(s), _HEADER_WITHIN)), expected)[1] for s in sheets]
-            best = [sheet for sheet, fit in zip(sheets, fits, strict=True) if fit[0] == max(fits)[0]]
-            if max(fits)[0] and len(best) > 1:
-                titles = ", ".join(quoted(sheet.title) for sheet in best)
-                raise InputError(f"{name}: the sheets {titles} each hold such a table. Save the one to use on its own.")
-            yield from rows(sheets[fits.index(max(fits))])
-    except InputError:
-        raise
-    except Exception:  # openpyxl lets through whatever its zip and XML parsers raise
-        raise InputError(f"{name}: is damaged, or is not an xlsx workbook.") from None
+def _sheet(sheets: dict[str, Any], wanted: str | None, name: str, expected: Collection[str], limits: Limits) -> Origin:
+    openings = workbooks.tables(sheets, partial(limits.check, name=name))
+    if wanted:
+        title = workbooks.named_sheet(list(sheets), wanted, name)
+    elif len(openings) > 1:
+        found = {title: _find_header(opening, expected)[1][0] for title, opening in openings.items()}
+        title = workbooks.evident_sheet(openings, found, name)
+    else:
+        return Origin(name, sheet=next(iter(openings or sheets)))
+    return Origin(f"{name}, sheet {quoted(title)}", sheet=title)

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, LimitError, quoted
-from compcate.io import numerals
+from compcate.io import numerals, table_formats
 from compcate.io.files import MAX_BYTES, Source, Upload, read_bytes, replacing, source_name
 from compcate.io.numerals import Census
 from compcate.io.table_formats import FORMULA, Limits, read_blocks, typed_cells
@@ -37,6 +37,7 @@ class Table:
     data: pd.DataFrame
     separator: str = ""  # none for a workbook or a frame
     whole: Mapping[str, Census] | None = None  # where these rows are part of a file: each text column of all of it
+    sheet: str = ""  # of a workbook
 
     @classmethod
     def from_pandas(cls, frame: pd.DataFrame, name: str = "table", expected: Collection[str] = ()) -> "Table":
@@ -113,19 +114,29 @@ def _is_numeric(values: pd.Series) -> bool:
     return bool(pd.api.types.is_numeric_dtype(values))
 
 
-def read_table(source: Source, expected: Collection[str] = ()) -> Table:
-    """Read a table. Its header is the first line that holds the most `expected` names, in any letter case."""
+def read_table(source: Source, expected: Collection[str] = (), *, sheet: str | None = None) -> Table:
+    """Read a table. Its header is the first line that holds the most `expected` names, in any letter case.
+
+    A workbook with several tables needs its `sheet` named, unless just one of them has the expected names.
+    """
     name, content = source_name(source), read_bytes(source, WHOLE.size)
     if not content.startswith((b"PAR1", b"PK")) and content.count(b"\n") > WHOLE.rows + 100:
         raise LimitError(f"{name}: has more than the limit of {WHOLE.rows:,} rows.")
-    blocks = list(table_blocks(Upload(name, content), expected, WHOLE))
+    blocks = list(table_blocks(Upload(name, content), expected, WHOLE, sheet=sheet))
     return replace(blocks[0], data=pd.concat([block.data for block in blocks]))
 
 
-def table_blocks(source: Source, expected: Collection[str] = (), limits: Limits = IN_BLOCKS) -> Iterator[Table]:
+def sheet_names(source: Source) -> list[str]:
+    """The sheets of a workbook that may hold a table; none for any other file."""
+    return table_formats.sheet_names(source, WHOLE)
+
+
+def table_blocks(
+    source: Source, expected: Collection[str] = (), limits: Limits = IN_BLOCKS, *, sheet: str | None = None
+) -> Iterator[Table]:
     """The same table some thousands of rows at a time, for a file that may not fit in memory."""
-    for data, separator in read_blocks(source, expected, limits):
-        yield Table(source_name(source), data, separator)
+    for data, origin in read_blocks(source, expected, limits, sheet):
+        yield Table(origin.name, data, origin.separator, sheet=origin.sheet)
 
 
 def _escaped(text: str) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
+from compcate.io.table_formats import name_key
 from compcate.models.notes import EMPTY_CELL, NEW_LEVEL, OUT_OF_RANGE, Kind, Note, Notes
 from compcate.units import Units
 from compcate.units.covariates import Encoding
@@ -59,11 +60,11 @@ class Coverage:
         present, numeric = np.unique(_codes(self.classes, units)), len(self.encoding.numeric)
         size = np.fmax(np.abs(self.low), np.abs(self.high))[present, :, :-1]
         used = np.where(np.arange(size.shape[-1]) < numeric, ~np.isnan(size), size > 0).any(axis=(0, 1))
-        given = {name.casefold() for name in units.covariates}
-        known = {name.casefold() for name in (*self.encoding.numeric, *self.encoding.levels)}
+        given = {name_key(name) for name in units.covariates}
+        known = {name_key(name) for name in (*self.encoding.numeric, *self.encoding.levels)}
         for name, needed in zip(self.encoding.covariates, used, strict=True):
-            if needed and name.casefold() not in given:
-                others = [other for other in units.covariates if other.casefold() not in known]
+            if needed and name_key(name) not in given:
+                others = [other for other in units.covariates if name_key(other) not in known]
                 renamed = f" If it is now called {quoted(others[0])}, rename it." if len(others) == 1 else ""
                 raise InputError(
                     f"The units have no column {quoted(name)}, which the model was trained with. "

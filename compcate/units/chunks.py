@@ -21,7 +21,7 @@ from compcate.io.files import Source
 from compcate.io.numerals import Census
 from compcate.io.tables import Table, table_blocks
 from compcate.units.arms import read_arms
-from compcate.units.table import RESERVED, check_columns, map_columns, units_from_table
+from compcate.units.table import RESERVED, checked_columns, map_columns, units_from_table
 from compcate.units.units import Units
 
 MAX_UNITS = 10_000_000
@@ -44,14 +44,15 @@ def read_units_in_chunks(
     arms: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     ignore: Collection[str] = (),
+    sheet: str | None = None,
     rows: int = CHUNK_ROWS,
 ) -> Iterator[Chunk]:
     """The units that `read_units` gives, in its order, in chunks of about `rows` rows."""
     columns = columns or {}
-    blocks = (map_columns(b, columns, ignore) for b in table_blocks(source, [*RESERVED, *columns.values(), *ignore]))
+    typed = table_blocks(source, [*RESERVED, *columns.values(), *ignore], sheet=sheet)
+    blocks = (checked_columns(map_columns(block, columns, ignore)) for block in typed)
     opening = list(itertools.islice(blocks, 2))
     first = opening[0]
-    check_columns(first)
     if len(opening) == 1 and len(first.data) <= rows:
         yield Chunk(units_from_table(first, control, arms), 1.0)
         return

@@ -8,6 +8,7 @@ import pandas as pd
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
 from compcate.io.dates import Order, holds_dates, to_days
+from compcate.io.table_formats import name_key
 from compcate.units.level_scores import LEAST_UNITS, LevelScores, Scorer
 from compcate.units.units import Units
 
@@ -103,10 +104,10 @@ class Encoding:
         return sorted({*self.levels[name], *self.scores[name].levels}) if name in self.scores else self.levels[name]
 
     def column(self, units: Units, name: str) -> pd.Series:
-        """A covariate as the kind that it was in training, whatever the letter case of its name; NaN if absent."""
+        """A covariate as the kind that it was in training, however its name is spelled; NaN if absent."""
         found: str | None = name
         if name not in units.covariates:
-            found = {column.casefold(): column for column in units.covariates}.get(name.casefold())
+            found = {name_key(column): column for column in units.covariates}.get(name_key(name))
         values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
         if name in self.levels:
             return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values

@@ -1,6 +1,7 @@
 """The units table: from its rows to validated `Units`, and back."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from compcate.io.tables import Table, read_table, write_table
 from compcate.units import trees
 from compcate.units.arms import read_arms, says_yes
 from compcate.units.covariates import FEW_LEVELS
+from compcate.units.flat import is_flat, with_structure
 from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, label_order
 from compcate.units.units import Units
 
@@ -39,15 +41,17 @@ def read_units(
     arms: Sequence[str] | None = None,
     columns: Mapping[str, str] | None = None,
     ignore: Collection[str] = (),
+    sheet: str | None = None,
 ) -> Units:
     """Read a units table from CSV, TSV, Parquet or xlsx.
 
     `control` names the control arm where the arms are not 0 and 1. For units to predict, give the model's
     `arm_labels` as `arms` instead: the table may then hold any of them. `columns` maps our column names to the
     file's, as in `{"unit_id": "query"}`. `ignore` lists columns to leave out, such as any measured after treatment.
+    `sheet` names the sheet of a workbook. A table without `node_id` and `parent_id` has a row for each unit.
     """
     columns = columns or {}
-    table = read_table(source, [*RESERVED, *columns.values(), *ignore])
+    table = read_table(source, [*RESERVED, *columns.values(), *ignore], sheet=sheet)
     return units_from_table(map_columns(table, columns, ignore), control, arms)
 
 
@@ -58,8 +62,8 @@ def write_units(units: Units, path: str | os.PathLike[str] | None) -> None:
 
 def map_columns(table: Table, columns: Mapping[str, str], ignore: Collection[str] = ()) -> Table:
     """The table with its columns under our names, and without the ignored ones."""
-    for ours in columns:
-        if ours not in RESERVED:
+    for ours, theirs in columns.items():
+        if ours not in RESERVED and not name_key(theirs).startswith("unit_"):
             raise InputError(f"{quoted(ours)} is not a column of the units table. Those are: {', '.join(RESERVED)}.")
     for theirs in [*columns.values(), *ignore]:
         if theirs not in table.data:
@@ -80,7 +84,7 @@ def units_from_pandas(frame: pd.DataFrame, control: str | None, arms: Sequence[s
 
 def units_from_table(table: Table, control: str | None = None, arms: Sequence[str] | None = None) -> Units:
     """Validate the table, once, into `Units`."""
-    check_columns(table)
+    table = checked_columns(table)
     rows = _Rows(table, control, arms)
     parent = rows.parents()
     order = np.argsort(rows.tree, kind="stable")
@@ -159,7 +163,10 @@ def _run_ids(units: Units) -> TextArray:
     return (np.arange(len(named)) - units.first_tree[units.tree_unit] + 1).astype(str).astype(object)
 
 
-def check_columns(table: Table) -> None:
+def checked_columns(table: Table) -> Table:
+    """The table with all of the required columns."""
+    if is_flat(table):
+        table = with_structure(table)
     absent = [name for name in REQUIRED if name not in table.data]
     if absent:
         found = ", ".join(quoted(name) for name in table.data.columns[:12])
@@ -171,6 +178,7 @@ def check_columns(table: Table) -> None:
         raise InputError(f"{table.name}: has no rows.")
     if len(table.data.columns.difference(RESERVED)) > MAX_COVARIATES:
         raise LimitError(f"{table.name}: has more than the limit of {MAX_COVARIATES} covariates.")
+    return table
 
 
 class _Rows:
@@ -246,7 +254,7 @@ class _Rows:
             key.duplicated(),
             lambda row: (
                 f"{self.node(row)} is repeated; it first stands on {self.table.line(int((key == key[row]).argmax()))}."
-                " If these are two runs of the unit, give each a run_id of its own."
+                " If these are two runs of the unit, give each a run_id of its own; if two parts, a node_id."
             ),
         )
         named = names.get_indexer(parent_id)
@@ -311,7 +319,7 @@ class _Rows:
             lambda row: (
                 f"{column} is {quoted(values.iloc[row])} for {self.node(row)} and {quoted(shared.iloc[row])} "
                 "on an earlier row. A column whose name starts with unit_ has one value for the whole unit. "
-                "Rename it if it describes a component."
+                f"If it describes a component, give it another name (--column NAME={column})."
             ),
         )
         return shared
@@ -338,6 +346,9 @@ class _Rows:
                 values = self.table.text(name).replace("", np.nan).reset_index(drop=True)
             if not (key := name_key(name)).startswith("unit_"):
                 columns[name] = values
+            elif name != key and (values.groupby(self.tree).nunique() > 1).any():
+                # Only the exact spelling declares it. A "Unit price" that varies is a component's.
+                columns[re.sub("^(.{4})_", r"\1 ", name)] = values
             elif key in columns or key in RESERVED:
                 raise InputError(f"{self.table.name}: two columns are named {quoted(key)}.")
             else:

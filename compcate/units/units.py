@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -94,6 +94,17 @@ class Units:
         from compcate.units.table import units_from_pandas
 
         return units_from_pandas(frame, control, arms)
+
+    @staticmethod
+    def from_arrays(X: Any, T: Any = None, Y: Any = None, *, control: str | None = None) -> "Units":
+        """Units without parts, from covariates (units, columns), treatments and outcomes, matched by position.
+
+        Where `X` is a frame, its columns name the covariates and its index the units.
+        """
+        from compcate.units.flat import arrays_to_pandas
+        from compcate.units.table import RESERVED
+
+        return Units.from_pandas(arrays_to_pandas(X, T, Y, RESERVED), control=control)
 
     def to_pandas(self) -> pd.DataFrame:
         """The units table, in this object's row order."""

@@ -108,3 +108,27 @@ def test_bad_input_gets_a_message_and_leaves_the_old_output(folder, capsys):
         assert command() == 2
         assert message in capsys.readouterr().err
     assert out.read_text() == "kept"
+
+
+def test_several_arms_are_fitted_compared_and_chosen_from_one_sheet_of_a_flat_workbook(tmp_path, capsys):
+    cost, arm = np.linspace(1, 9, 90), np.array(["slow", "fast", "plain"] * 30)
+    rate = pd.Series({"plain": 2, "fast": 1, "slow": 3})[arm].to_numpy()
+    book, model = tmp_path / "runs.xlsx", tmp_path / "model"
+    with pd.ExcelWriter(book) as writer:
+        pd.DataFrame({"treatment": arm, "outcome": cost * rate, "cost": cost}).to_excel(writer, sheet_name="Jan")
+        pd.DataFrame({"treatment": ["slow", "fast"], "cost": [2, 8]}).to_excel(writer, sheet_name="Feb")
+    options = ("--control", "plain", "--model", "planner-cost", "--out", model)
+    assert run("fit", book, *options) == 2
+    assert run("fit", book, *options, "--sheet", "Jan") == 0
+    assert '30 "plain", 30 "fast" and 30 "slow" runs' in capsys.readouterr().err
+
+    def table(command, *options):
+        assert run(command, model, book, "--sheet", "Feb", *options) == 0
+        return pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+    every = table("predict")
+    assert every["arm"].tolist() == ["fast", "slow"] * 2
+    assert every["effect"].tolist() == pytest.approx([-2, 2, -8, 8])
+    assert table("predict", "--treated", "slow", "--control", "fast")["effect"].tolist() == pytest.approx([4, 16])
+    assert table("predict", "--as-given")["y1"].tolist() == pytest.approx([6, 8])
+    assert table("choose", "--better", "less", "--cost", "fast=3")["arm"].tolist() == ["plain", "fast"]

@@ -14,11 +14,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from compcate.errors import InputError, LimitError
+from compcate.errors import CompcateWarning, InputError, LimitError
 from compcate.io import files, tables
 from compcate.io.files import Upload, read_bytes, read_text, write_bytes
 from compcate.io.table_formats import Limits
-from compcate.io.tables import csv_text, read_table, table_blocks, table_writer
+from compcate.io.tables import csv_text, read_table, sheet_names, table_blocks, table_writer
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=80)
 
@@ -141,6 +141,7 @@ def zipped(content):
 def test_input_past_a_limit_is_refused_however_well_it_is_packed(monkeypatch):
     monkeypatch.setattr(tables, "WHOLE", Limits(size=100_000, rows=1000, cells=2000))
     monkeypatch.setattr("compcate.io.table_formats.MAX_BYTES", 100_000)
+    monkeypatch.setattr("compcate.io.workbooks.MAX_BYTES", 100_000)
     one_long_value = pd.DataFrame({"name": ["x" * 5000] * 900}).to_parquet()
     assert len(one_long_value) < 20_000
     for content in (
@@ -237,3 +238,19 @@ def test_a_row_that_equals_the_header_is_kept_where_its_words_are_states():
     assert read(delimited([["a", "b"], *rows]), ["a", "b"]).cells.to_numpy().tolist() == rows
     with pytest.raises(InputError, match=r'line 3: equals the header, and "rain" is also a value'):
         read("rain,wet\nrain,yes\nrain,wet\nsun,no\n", ["rain", "wet"])
+
+
+def test_no_sheet_of_a_workbook_is_passed_over_in_silence():
+    january, february = [["job", "ms"], ["a", 1], ["b", 2], ["c", 3]], [["job", "ms"], ["d", 4]]
+    summary = [HEADER[:2], ["all", 10]]
+    for sheets in ((january, february), (summary, january), ([HEADER, *ROWS], summary)):
+        with pytest.raises(InputError, match=r'"Sheet1", "Sheet2" each hold.*--sheet'):
+            read(workbook(*sheets))
+    book = Upload("t.xlsx", workbook(january, [["Notes"]], february))
+    assert (sheet_names(book), sheet_names(Upload("t.csv", CLEAN.encode()))) == (["Sheet1", "Sheet3"], [])
+    table = read_table(book, sheet="sheet3")
+    assert (table.sheet, table.place(0), len(table.data)) == ("Sheet3", 't.xlsx, sheet "Sheet3", row 2', 1)
+    with pytest.raises(InputError, match='has no sheet "March"'):
+        read_table(book, sheet="March")
+    with pytest.warns(CompcateWarning, match='"Sheet2" is read, and not "Sheet1"'):
+        assert len(read(workbook(february, [HEADER, *ROWS])).data) == len(ROWS)

@@ -183,3 +183,31 @@ def test_a_covariate_of_the_whole_unit_may_be_spelled_like_any_header(header):
     assert_same(read(CLEAN.replace("unit_load", header)), read(CLEAN))
     with pytest.raises(InputError, match='two columns are named "unit_load"'):
         read(CLEAN.replace("rows", header).replace(",100,", ",10,"))
+
+
+def test_a_unit_price_that_varies_within_a_unit_belongs_to_its_components():
+    priced = CLEAN.replace("rows", "Unit price")
+    assert read(priced).covariates["Unit price"].tolist() == [10, 100, 10, 7]
+    alone = read("unit_id,node_id,parent_id,component,Unit price\nq,n,,Scan,4")
+    assert Encoding.learn(read(priced)).apply(alone)[0, 0] == 4
+    renamed = read(CLEAN.replace("rows", "unit_price"), columns={"price": "unit_price"})
+    assert renamed.covariates["price"].tolist() == [10, 100, 10, 7]
+
+
+def test_a_table_with_a_row_for_each_unit_needs_no_structure(monkeypatch):
+    text = "treatment,outcome,x0,x1\n0,1.5,3,4\n1,2.5,5,6\n1,0.5,7,8\n"
+    units = read(text)
+    assert (units.ids.tolist(), units.tree_size.tolist()) == (["2", "3", "4"], [1, 1, 1])
+    arrays = Units.from_arrays(np.arange(3, 9).reshape(3, 2), [False, True, True], np.array([[1.5], [2.5], [0.5]]))
+    assert_frame_equal(arrays.to_pandas().drop(columns="unit_id"), units.to_pandas().drop(columns="unit_id"))
+    assert Units.from_arrays(pd.DataFrame({"age": [30, 40]}, ["ann", "bo"])).ids.tolist() == ["ann", "bo"]
+    with pytest.raises(InputError, match=r"T has the shape \(2,\); it needs 3 values"):
+        Units.from_arrays([1, 2, 3], [0, 1])
+    monkeypatch.setattr("compcate.io.table_formats._BLOCK_ROWS", 2)
+    chunks = read_units_in_chunks(Upload("runs.csv", text.encode()), rows=2)
+    assert [chunk.units.ids.tolist() for chunk in chunks] == [["2", "3"], ["4"]]
+
+
+def test_a_tree_under_other_names_is_not_taken_for_a_flat_table():
+    with pytest.raises(InputError, match='"feeds" seems to name rows by their "step"'):
+        read("job,step,feeds,treatment,outcome\nj,pack,,0,1\nj,cut,pack,0,2\nk,pack,,1,1\nk,cut,pack,1,2")

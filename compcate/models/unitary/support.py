@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.errors import InputError, quoted
+from compcate.io.table_formats import name_key
 from compcate.models.notes import Kind, Note, Notes
 from compcate.units import Units
 from compcate.units.covariates import Encoding
@@ -36,10 +37,10 @@ class FlatSupport:
 
     def check_columns(self, units: Units) -> None:
         """A table that lacks a covariate altogether is a mistake, not a unit with an empty cell."""
-        given = {name.casefold() for name in units.covariates}
+        given = {name_key(name) for name in units.covariates}
         present = {units.classes[code] for code in np.unique(units.component)}
         for name, users in self.ever_filled.items():
-            if name.casefold() not in given and present.intersection(users):
+            if name_key(name) not in given and present.intersection(users):
                 raise InputError(
                     f"The units have no column {quoted(name)}, which the model was trained with. "
                     "Add it, or fit again without it."
