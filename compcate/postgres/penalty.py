@@ -35,9 +35,10 @@ def without_penalties(operators: Sequence[Operator]) -> tuple[Operator, ...]:
             startup = _remainder(operator.startup_cost, sum(source.startup_cost for source in below))
             real[node] = replace(operator, startup_cost=min(startup, total), total_cost=total)
         elif _is_switched_off(operator, below):
-            startup, total = (
-                round(max(cost - PENALTY, 0.0), 2) for cost in (operator.startup_cost, operator.total_cost)
-            )
+            # It can have several: for each grouping set, or for a subquery that is printed under another node.
+            penalties = PENALTY if operator.kind == "Nested Loop" else operator.total_cost // PENALTY * PENALTY
+            total = round(max(operator.total_cost - penalties, 0.0), 2)
+            startup = min(round(operator.startup_cost % PENALTY, 2), total)
             real[node] = replace(operator, startup_cost=startup, total_cost=total)
         if node:
             children[operator.parent].append(node)
@@ -51,7 +52,9 @@ def _is_switched_off(operator: Operator, below: Sequence[Operator]) -> bool:
         source.total_cost * (max(rows, 1.0) if source.role == "SubPlan" else 1.0) for source in below
     )
     is_exact = abs(operator.startup_cost - sum(source.startup_cost for source in below) - PENALTY) < 1
-    return is_exact or (operator.startup_cost >= PENALTY and most < PENALTY / 2)
+    # An aggregate's later grouping sets are not in its start-up cost.
+    cost = operator.total_cost if operator.kind == "Aggregate" else operator.startup_cost
+    return is_exact or (cost >= PENALTY and most < PENALTY / 2)
 
 
 def _limit(limit: Operator, printed: Operator, real: Operator) -> Operator:
