@@ -6,7 +6,7 @@ python -m benchmarks.em4ci_average
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from compcate.domains import DOMAINS
+from compcate.domains import DOMAINS, get_domain
 from compcate.experiments import Scenario
 from compcate.experiments.average_effect import average_effect
 
@@ -23,6 +23,6 @@ def errors(scenario: Scenario) -> list[float]:
 if __name__ == "__main__":
     print("| Domain | Naive difference | EM4CI | Binning alone |\n| --- | --- | --- | --- |")
     with threadpool_limits(1):
-        for name in DOMAINS:
+        for name in [name for name in DOMAINS if len(get_domain(name).arms) == 2]:
             means = np.mean([errors(Scenario(name, BIAS, "covariates", seed=seed)) for seed in range(SEEDS)], axis=0)
             print(f"| {name} | {' | '.join(f'{mean:.3f}' for mean in means)} |", flush=True)

@@ -15,6 +15,7 @@ DOMAINS: dict[str, str] = {
     "branching": "synthetic:BRANCHING",
     "parallel": "synthetic:PARALLEL",
     "queries": "queries:QUERIES",
+    "query-settings": "queries:QUERY_SETTINGS",
     "matrices": "matrices:MATRICES",
 }
 DEFAULT_DOMAIN = next(iter(DOMAINS))

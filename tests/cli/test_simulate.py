@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from compcate import InputError, read_units
 from compcate.cli import app
-from compcate.domains import DOMAINS
+from compcate.domains import DOMAINS, get_domain
 from compcate.domains.recordings import read_recording
 
 
@@ -19,10 +19,11 @@ def simulate(*arguments):
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_every_domain_writes_a_table_of_one_arm_with_the_truth_apart(domain, tmp_path):
     simulate(domain, "--size", 30, "--bias", 3, "--out", tmp_path / "u.csv", "--truth", tmp_path / "t.csv")
-    units = read_units(tmp_path / "u.csv")
+    labels = get_domain(domain).arm_labels
+    units = read_units(tmp_path / "u.csv", arms=labels)
     assert len(units) == units.measured.sum() == 30
     assert "true_outcome" not in units.covariates
-    assert pd.read_csv(tmp_path / "t.csv").groupby("unit_id")["treatment"].nunique().tolist() == [2] * 30
+    assert pd.read_csv(tmp_path / "t.csv").groupby("unit_id")["treatment"].nunique().tolist() == [len(labels)] * 30
 
 
 def test_the_plant_is_recorded_afresh(tmp_path):

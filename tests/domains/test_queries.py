@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 from compcate.domains import get_domain
-from compcate.domains.queries import FOLDER
+from compcate.domains.queries import FOLDER, SETTINGS_FOLDER
 from compcate.io.files import Upload, read_bytes
-from compcate.postgres import plan_table, read_plans
+from compcate.postgres import plan_table, plan_table_by_arm, read_plans
 from compcate.postgres.benchmark import generate_queries
 
 
@@ -45,3 +45,21 @@ def test_the_shipped_table_is_what_the_plans_give_today(lines):
     shipped = shipped[shipped.unit_id.isin(made.unit_id)].reset_index(drop=True)
     kept = made.columns.drop(["input_role", "component_group"])  # the recording is older than these
     pd.testing.assert_frame_equal(shipped[kept], made[kept])
+
+
+def test_the_settings_recording_has_the_same_queries_their_fastest_runs_and_the_planners_choice():
+    domain = get_domain("query-settings")
+    units, labels = domain.sample.runs.take(slice(None, None, 16)), domain.arm_labels
+    lines = {arm: read_bytes(SETTINGS_FOLDER / f"{arm}.jsonl.gz").splitlines()[::16] for arm in labels}
+    records = [list(map(json.loads, arm)) for arm in lines.values()]
+    assert [domain.text(name) for name in units.ids] == [get_domain("queries").text(name) for name in units.ids]
+    fastest = np.array([[min(record["runs_ms"]) for record in arm] for arm in records]).T
+    np.testing.assert_allclose(units.outcomes("additive"), fastest, atol=1e-4)
+
+    costs = np.array([[record["plan"][0]["Plan"]["Total Cost"] for record in arm] for arm in records]).T
+    chosen = costs[np.arange(len(costs)), domain.own_choice(units).map(labels.index)]
+    np.testing.assert_array_equal(chosen, costs.min(axis=1))
+
+    made = plan_table_by_arm({arm: read_plans(Upload(arm, b"\n".join(lines[arm]))) for arm in labels}).frame
+    shipped = pd.read_parquet(SETTINGS_FOLDER / "units.parquet")
+    pd.testing.assert_frame_equal(shipped[shipped.unit_id.isin(units.ids)].reset_index(drop=True), made)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compcate.domains import DOMAINS
+from compcate.domains import DOMAINS, get_domain
 from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from compcate.errors import InputError
@@ -68,7 +68,7 @@ def test_with_coarse_bins_and_many_units_binning_is_nearly_the_whole_error(monke
     assert result.effect - 1 == pytest.approx(result.binning_error, abs=0.2)
 
 
-@pytest.mark.parametrize("name", DOMAINS)
+@pytest.mark.parametrize("name", [name for name in DOMAINS if len(get_domain(name).arms) == 2])
 def test_on_every_domain_it_is_nearer_the_truth_than_the_naive_difference(name):
     result = average_effect(Scenario(name, 4, "covariates", size=800))
     assert abs(result.effect - result.truth) < abs(result.naive - result.truth) / 2
