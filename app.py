@@ -1,8 +1,10 @@
 """The compcate dashboard. Start it with `streamlit run app.py`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from compcate.dashboard.runtime import imports
+from compcate.dashboard.runtime.browsers import GiveCookie
 
 imports.start()
 
@@ -14,4 +16,4 @@ def main() -> None:
 
 
 # Unlike a plain script, an App also runs `main` when a fresh server's first request is for an inner page.
-app = st.App(main)
+app = st.App(main, middleware=[Middleware(GiveCookie)])

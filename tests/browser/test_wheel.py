@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.server import running_server
-from compcate.dashboard.widgets.navigation import PAGES
+from compcate.dashboard.runtime.navigation import PAGES
 
 ROOT = Path(__file__).parents[2]
 

@@ -2,6 +2,8 @@
 const MARGIN = 14;
 const TOOLS_HEIGHT = 22;
 const LARGEST_SCALE = 1.15;
+const LEAST_HEIGHT = 220;
+const PHONE = 640;
 
 // Drawings are laid out for a laptop, and grow on a projector.
 const enlargement = () => Math.min(Math.max(window.innerWidth / 1440, 1), 1.35);
@@ -49,12 +51,20 @@ function outlineSelected(frame, context) {
 function create(frame) {
   const network = (frame.network = new vis.Network(frame.querySelector(".canvas"), {}, {}));
   frame.ids = [];
-  network.on("click", ({ nodes }) => {
-    if (!nodes.length || !frame.data.clickable) return;
-    frame.selected = nodes[0];
+  frame.querySelector(".vis-network").removeAttribute("tabindex");
+  const choose = (node) => {
+    if (node === undefined || !frame.data.clickable) return;
+    frame.selected = node;
     network.redraw();
-    frame.send("clicked", nodes[0]);
-  });
+    frame.send("clicked", node);
+  };
+  network.on("click", ({ nodes }) => choose(nodes[0]));
+  frame.onkeydown = (event) => {
+    const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
+    if (!step || !frame.data.clickable) return;
+    event.preventDefault();
+    choose(frame.ids.at((frame.ids.indexOf(frame.selected) + step) % frame.ids.length));
+  };
   network.on("hoverNode", () => (frame.style.cursor = frame.data.clickable ? "pointer" : ""));
   network.on("blurNode", () => (frame.style.cursor = ""));
   network.on("afterDrawing", (context) => outlineSelected(frame, context));
@@ -67,11 +77,17 @@ function create(frame) {
   for (const button of frame.querySelectorAll("button")) button.onclick = actions[button.dataset.action];
   // A change of theme does not run the page again, so it has to be noticed here.
   const timer = setInterval(() => {
-    if (frame.isConnected) return draw(frame);
+    if (frame.isConnected) return size(frame), draw(frame);
     clearInterval(timer);
     network.destroy();
     frame.network = frame.drawn = frame.layout = undefined;
   }, 1000);
+}
+
+function size(frame) {
+  const top = frame.getBoundingClientRect().top + (document.querySelector('[data-testid="stMain"]')?.scrollTop ?? 0);
+  const room = frame.data.onScreen && innerWidth > PHONE ? Math.max(innerHeight - top - 8, LEAST_HEIGHT) : Infinity;
+  frame.style.height = `${Math.round(Math.min(frame.data.height * enlargement(), room))}px`;
 }
 
 function draw(frame) {
@@ -102,7 +118,10 @@ function draw(frame) {
 export default function ({ data, parentElement, setTriggerValue }) {
   const frame = parentElement.querySelector(".frame");
   Object.assign(frame, { data, selected: data.selected, send: setTriggerValue });
-  frame.style.height = `${Math.round(data.height * enlargement())}px`;
+  frame.tabIndex = data.clickable ? 0 : -1;
+  frame.ariaLabel = data.clickable ? "A tree. The arrow keys choose a component." : "A diagram";
+  size(frame);
+  requestAnimationFrame(() => size(frame));
   const show = () => {
     draw(frame);
     frame.network.redraw();

@@ -1,6 +1,7 @@
 """Background work as a page sees it: ask on every run, and draw what is there.
 
-The page runs again whenever something that it asked for changes. What a run no longer asks for is cancelled.
+The page runs again whenever something that it asked for changes. What it no longer asks for is cancelled, but
+leaving a page or a tab cancels nothing.
 """
 
 import os
@@ -11,8 +12,8 @@ from contextlib import contextmanager
 from typing import Any, NoReturn, cast
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
+from compcate.dashboard.runtime import visit
 from compcate.dashboard.runtime.jobs import Jobs, Limits
 from compcate.dashboard.runtime.store import Store
 from compcate.dashboard.runtime.tasks import Status, Task, Value
@@ -30,19 +31,13 @@ class _PageEnded(BaseException):
     pass
 
 
-def _present(visitor: str) -> bool:
-    return st.runtime.exists() and bool(st.runtime.get_instance().is_active_session(visitor))
-
-
 @st.cache_resource(show_spinner=False, on_release=Jobs.close)
 def _jobs() -> Jobs:
-    return Jobs(Store(), Limits(workers=min(max(os.cpu_count() or 1, 2), 4)), _present)
+    return Jobs(Store(), Limits(workers=min(max(os.cpu_count() or 1, 2), 4)), visit.is_open)
 
 
 def _visitor() -> str:
-    context = get_script_run_ctx()
-    assert context is not None
-    return context.session_id
+    return visit.current().tab
 
 
 def request(task: Task[Value], patience: float = 0.0) -> Status[Value]:
@@ -76,6 +71,21 @@ def placeholder(task: Task[Any], height: int = 320) -> None:
         st.button("Try again", key=f"retry-{_run.retries}", on_click=_jobs().retry, args=(_visitor(), task))
 
 
+def abandon() -> None:
+    """Cancel the work of pages and tabs that were left. Call this when the data behind them changes."""
+    _jobs().abandon(_visitor())
+
+
+@contextmanager
+def results(*, outdated: bool) -> Iterator[None]:
+    """Draw inside this. Results that are `outdated` stay on the page, dimmed and labelled, until new ones come."""
+    if outdated:
+        with _run.notice.container(key="outdated"):
+            st.markdown(":material/hourglass_top: **Updating.** The dimmed results are for the last settings.")
+    with st.container(key="results"):
+        yield
+
+
 def show_so_far() -> None:
     """Let the browser draw what is in view, which it would otherwise put off until it had drawn the charts below."""
     time.sleep(0.1)
@@ -91,14 +101,15 @@ def watched() -> Iterator[None]:
     """Around one run of a page: afterwards, cancel what it did not ask for, and show the progress of what it did."""
     asked: Asked = {}
     _run.asked, _run.retries = asked, 0
-    corner = st.container(key="progress")
+    corner, _run.notice = st.container(key="progress"), st.container(key="updating")
+    _jobs().admit(_visitor(), visit.current().browser)
     try:
         yield
     except _PageEnded:
         pass
     finally:
         del _run.asked
-    _jobs().keep_only(_visitor(), asked)
+    _jobs().keep_only(_visitor(), asked, visit.current().place)
     if pending := {task: status for task, status in asked.items() if status.pending}:
         # Each look costs the server a few milliseconds, so a crowd looks less often.
         every = max(0.2, 0.04 * _jobs().visitors_waiting())

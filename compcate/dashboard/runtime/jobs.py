@@ -10,7 +10,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ class Cancelled(BaseException):
 
 @dataclass(frozen=True)
 class Limits:
-    workers: int = 2  # one more takes quick tasks only, so that long fits never hold up a page
+    workers: int = 2  # two more stand by: one for quick tasks, and one for work that bulk work would hold up
     waiting: int = 2000
     waiting_per_visitor: int = 200
     memory: int = 600_000_000  # bytes of results that nobody is looking at
@@ -39,16 +39,22 @@ class Limits:
 @dataclass(eq=False)
 class _Job:
     task: Task[Any]
-    key: Hashable
+    key: tuple[str | None, Hashable]  # its owner, if it is private, and its task's key
     status: Status[Any]
     size: int = 0
 
 
+Lane = Literal["quick", "spare", "any"]
+
+
 @dataclass
 class _Visitor:
+    owner: str  # whose private work it shares: the tabs of one browser have one owner
     seen: float = field(default_factory=time.monotonic)
     served: int = 0  # when its work was last started, in turns
     wants: dict[Hashable, None] = field(default_factory=dict)  # keys, in the order asked
+    places: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # what it last asked for in each place
+    left: set[Hashable] = field(default_factory=set)  # the wants of places that it has left
 
 
 class Jobs:
@@ -61,24 +67,30 @@ class Jobs:
         self._visitors: dict[str, _Visitor] = {}
         self._turns = itertools.count(1)
         self._closed = False
+        self._busy: list[_Job] = []  # with the workers of any lane
         self._workers = [
-            threading.Thread(target=self._serve, args=(quick_only,), name="compcate-job", daemon=True)
-            for quick_only in [True] + [False] * limits.workers
+            threading.Thread(target=self._serve, args=(lane,), name="compcate-job", daemon=True)
+            for lane in ["quick", "spare"] + ["any"] * limits.workers
         ]
         for worker in self._workers:
             worker.start()
         atexit.register(self._wind_down)
         threading.Thread(target=self._see_visitors_out, name="compcate-visitors", daemon=True).start()
 
+    def admit(self, visitor: str, owner: str) -> None:
+        """Visitors with one owner share their private work, so that a reload finds it. By default nobody does."""
+        with self._changed:
+            self._visitors.setdefault(visitor, _Visitor(owner)).owner = owner
+
     def request(self, visitor: str, task: Task[Value], patience: float = 0.0) -> Status[Value]:
         """Start the task unless it is known, and wait up to `patience` seconds for it.
 
         A task for which the queue has no room reads as waiting, and gets its place on a later request.
         """
-        key = _key(visitor, task)
+        key = self._key(visitor, task)
         found = self._store.load(task.key) if task.on_disk and key not in self._jobs else None
         with self._changed:
-            asker = self._visitors.setdefault(visitor, _Visitor())
+            asker = self._visitors.setdefault(visitor, _Visitor(visitor))
             asker.seen = time.monotonic()
             if key not in self._jobs:
                 if found is None and not self._has_room(asker, task):
@@ -92,17 +104,29 @@ class Jobs:
             self._changed.wait_for(lambda: not job.status.pending, patience)
             return job.status
 
-    def keep_only(self, visitor: str, tasks: Collection[Task[Any]]) -> None:
-        """The visitor wants no other tasks than these. Work that nobody else wants is cancelled."""
-        kept = {_key(visitor, task) for task in tasks}
+    def keep_only(self, visitor: str, tasks: Collection[Task[Any]], place: Hashable = None) -> None:
+        """In this place the visitor wants no other tasks. Work that nobody wants is cancelled.
+
+        What it asked for in other places goes on, behind the rest, unless it is bulk work.
+        """
         with self._changed:
             if asker := self._visitors.get(visitor):
-                asker.wants = {key: None for key in asker.wants if key in kept}
+                here = [key for task in tasks if (key := self._key(visitor, task)) in asker.wants]
+                asker.places[place] = [key for key in here if not self._jobs[key].task.bulk]
+                asker.left = {key for keys in asker.places.values() for key in keys} - set(here)
+                asker.wants = dict.fromkeys([*here, *(key for key in asker.wants if key in asker.left)])
                 self._tidy()
+                self._changed.notify_all()
+
+    def abandon(self, visitor: str) -> None:
+        """What the visitor asked for so far is out of date: the next `keep_only` keeps nothing of other places."""
+        with self._changed:
+            if asker := self._visitors.get(visitor):
+                asker.places.clear()
 
     def retry(self, visitor: str, task: Task[Any]) -> None:
         with self._changed:
-            job = self._jobs.get(_key(visitor, task))
+            job = self._jobs.get(self._key(visitor, task))
             if job and job.status.state == "failed":
                 job.status = Status(task.label, "waiting", revision=job.status.revision + 1)
                 self._changed.notify_all()
@@ -158,30 +182,48 @@ class Jobs:
                         visitor.seen = now
                     elif now - visitor.seen > self._limits.grace:
                         del self._visitors[name]
-                        for job in list(self._jobs.values()):
-                            if not job.task.public and job.key == _key(name, job.task):
-                                del self._jobs[job.key]
+                owners = {visitor.owner for visitor in self._visitors.values()}
+                for job in list(self._jobs.values()):
+                    if not job.task.public and job.key[0] not in owners:
+                        del self._jobs[job.key]
                 self._tidy()
 
-    def _next(self, quick_only: bool) -> _Job | None:
+    def _key(self, visitor: str, task: Task[Any]) -> tuple[str | None, Hashable]:
+        asker = self._visitors.get(visitor)
+        return (None if task.public else asker.owner if asker else visitor, task.key)
+
+    def _can_wait(self, job: _Job) -> bool:
+        """Whether it is bulk work, or work that nobody is looking at."""
+        visitors = self._visitors.values()
+        return job.task.bulk or not any(job.key in each.wants and job.key not in each.left for each in visitors)
+
+    def _next(self, lane: Lane) -> _Job | None:
         """The first quick job of the visitor who was served longest ago, or failing that, the first other job."""
+        held_up = len(self._busy) == self._limits.workers and any(map(self._can_wait, self._busy))
+        if lane == "spare" and not held_up:
+            return None
         in_turn = sorted(self._visitors.values(), key=lambda visitor: visitor.served)
-        for quick in (True,) if quick_only else (True, False):
+        for quick in (True,) if lane == "quick" else (True, False):
             for visitor in in_turn:
-                for job in self._waiting_for(visitor):
-                    if job.task.quick == quick:
+                for job in sorted(self._waiting_for(visitor), key=lambda job: job.key in visitor.left or job.task.bulk):
+                    if job.task.quick == quick and not (lane == "spare" and self._can_wait(job)):
                         visitor.served = next(self._turns)
                         job.status = replace(job.status, state="running")
                         return job
         return None
 
-    def _serve(self, quick_only: bool) -> None:
+    def _serve(self, lane: Lane) -> None:
+        busy = self._busy if lane == "any" else []
         while True:
             with self._changed:
-                job = self._changed.wait_for(lambda: self._closed or self._next(quick_only))
-            if not isinstance(job, _Job):
-                return
+                job = self._changed.wait_for(lambda: self._closed or self._next(lane))
+                if not isinstance(job, _Job):
+                    return
+                busy.append(job)
+                self._changed.notify_all()
             self._run(job)
+            with self._changed:
+                busy.remove(job)
             del job  # an idle worker must not keep a visitor's data alive
 
     def _run(self, job: _Job) -> None:
@@ -208,10 +250,6 @@ class Jobs:
             self._changed.notify_all()
         if job.status.done and job.task.on_disk:
             self._store.save(job.task.key, job.status.value)
-
-
-def _key(visitor: str, task: Task[Any]) -> Hashable:
-    return (None if task.public else visitor, task.key)
 
 
 def size_of(value: Any) -> int:

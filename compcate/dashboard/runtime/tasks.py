@@ -29,6 +29,7 @@ class Task(Generic[Value]):
     public: bool = False
     stored: bool = True
     quick: bool = False  # takes a second or so, and a page is blank without it: goes ahead of the others
+    bulk: bool = False  # one of many, as in a sweep: holds up nobody's first result, and stops when its page is left
 
     def __post_init__(self) -> None:
         if "<" in self.work.__qualname__:

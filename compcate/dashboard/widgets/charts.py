@@ -1,14 +1,25 @@
-"""Charts and tables with their downloads."""
+"""Charts with their downloads."""
+
+from collections.abc import Mapping
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from compcate.io.tables import csv_text
+from compcate.dashboard.widgets import downloads
+from compcate.dashboard.widgets.downloads import download
+
+__all__ = ["chart", "download"]
 
 
 def chart(
-    figure: go.Figure, name: str, *, title: str = "", help: str | None = None, data: pd.DataFrame | None = None
+    figure: go.Figure,
+    name: str,
+    *,
+    title: str = "",
+    help: str | None = None,
+    data: pd.DataFrame | None = None,
+    facts: Mapping[str, str] | None = None,
 ) -> None:
     """Draw a figure that downloads as a picture, and as `data` if given. `name` names the files, once on a page.
 
@@ -20,22 +31,8 @@ def chart(
         "displaylogo": False,
         "displayModeBar": True,
         "modeBarButtons": [["toImage", "resetScale2d"]],
-        "toImageButtonOptions": {"filename": name, "scale": 2},
+        "toImageButtonOptions": {"filename": downloads.tagged(name), "scale": 2},
     }
     st.plotly_chart(figure, key=f"chart-{name}", config=config, alt=title or None)
     if data is not None:
-        download(data, name)
-
-
-def download(table: pd.DataFrame, name: str, label: str = "Download CSV") -> None:
-    """A button for the table as CSV that is safe in a spreadsheet. A named index becomes a column."""
-    st.download_button(
-        label,
-        lambda: csv_text(table.reset_index() if any(table.index.names) else table),
-        f"{name}.csv",
-        "text/csv",
-        key=f"download-{name}",
-        on_click="ignore",
-        type="tertiary",
-        icon=":material/download:",
-    )
+        download(data, name, facts=facts)

@@ -14,7 +14,7 @@ from compcate.dashboard.views.your_data.effects import effects_view
 from compcate.dashboard.views.your_data.files import uploaded
 from compcate.dashboard.views.your_data.preview import first_rows, preview
 from compcate.dashboard.views.your_data.tasks import Parsed, Reading, Trained
-from compcate.dashboard.widgets.navigation import PAGES
+from compcate.dashboard.runtime.navigation import PAGES
 from compcate.domains.base import Domain
 from compcate.domains.own import Meaning, own_domain
 from compcate.files import APP_FOLDER
