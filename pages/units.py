@@ -4,37 +4,39 @@ import streamlit as st
 
 from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.scenario.current import current_study, describe
+from compcate.dashboard.views.scenario.current import current_study, describe, say_if_no_estimates
 from compcate.dashboard.views.units.listing import pick_unit, unit_list
 from compcate.dashboard.views.units.overlap import overlap_view
-from compcate.dashboard.views.units.unit import interval, unit_view
+from compcate.dashboard.views.units.unit import interval, sentence, unit_note, unit_view
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
 
 st.title("What does treatment do to this unit?", anchor=False)
 
 with current_study() as current:
-    describe(current)
-
+    opening = st.container()
     picker, predicted, bounds, true = st.columns(4, gap="medium")
     with picker:
         unit_id = pick_unit(current)
+    with opening:
+        if not say_if_no_estimates(current):
+            sentence(current, unit_id)
     answer = current.fit.predictions.loc[unit_id]
     predicted.metric("Predicted effect", plain(amount(answer["effect"], current.domain)), help=GLOSSARY["effect"])
     bounds.metric("90% interval", interval(answer, current), help=GLOSSARY["interval"])
     if current.has_truth:
         true.metric("True effect", plain(amount(answer["truth"], current.domain)), help=GLOSSARY["true effect"])
-    if isinstance(answer["note"], str) and answer["note"]:
-        st.warning(plain(answer["note"]), icon=":material/warning:")
+    unit_note(current, unit_id)
 
-    unit_view(current, unit_id)
+    unit_view(current, unit_id, on_screen=True)
+    describe(current)
     background.show_so_far()
 
     st.header("Which units does it affect most?", anchor=False)
     st.caption("Click a heading to sort, and a row to see that unit above.")
-    unit_list(current)
+    unit_list(current, unit_id)
 
-    st.header("Do the two arms hold similar cases?", anchor=False)
+    st.header("Do the arms hold similar cases?", anchor=False)
     if current.domain.truth != "unknown":
         st.caption("Raise the bias strength in the sidebar, and watch the arms of the training data move apart.")
     task = fits.overlap_task(current.scenario)

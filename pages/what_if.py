@@ -3,10 +3,10 @@
 import streamlit as st
 
 from compcate.dashboard.runtime import background
-from compcate.dashboard.views.scenario.current import current_study, describe
+from compcate.dashboard.views.scenario.current import Current, current_study, describe, say_if_no_estimates
 from compcate.dashboard.views.units.listing import pick_unit
 from compcate.dashboard.views.what_if.answer import headline, trees
-from compcate.dashboard.views.what_if.bench import Bench, open_bench
+from compcate.dashboard.views.what_if.bench import Rivals, open_bench
 from compcate.dashboard.views.what_if.check import unitary_fits
 from compcate.dashboard.views.what_if.editor import editor, history
 from compcate.dashboard.views.what_if.questions import checking, questions
@@ -15,8 +15,9 @@ st.title("What if this unit were different?", anchor=False)
 
 
 @st.fragment
-def workbench(bench: Bench) -> None:
+def workbench(current: Current, unit_id: str, rivals: Rivals) -> None:
     """A fragment, so that an edit redraws only this."""
+    bench = open_bench(current, unit_id, rivals)
     headline(bench)
     left, right = st.columns([13, 7], gap="medium")
     with left:
@@ -34,6 +35,5 @@ with current_study() as current:
         unit_id = pick_unit(current)
     with about:
         describe(current)
-    bench = open_bench(current, unit_id)
-    bench.rivals = unitary_fits(current) if checking() else None
-    workbench(bench)
+        say_if_no_estimates(current)
+    workbench(current, unit_id, unitary_fits(current) if checking() else None)

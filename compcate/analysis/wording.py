@@ -21,6 +21,11 @@ def number(value: float, *, signed: bool = False, beside: float = 0.0) -> str:
     return format(value + 0.0, sign + style).replace("-", "−")
 
 
+def covariate_name(column: str) -> str:
+    """A column's name as a page shows it. The prefix that marks a covariate of the whole unit is put in words."""
+    return f"{column.removeprefix('unit_')} (whole unit)" if column.startswith("unit_") else column
+
+
 def percent(share: float) -> str:
     """Whole percent, without rounding a part to nothing or to everything."""
     return "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 <= share < 1 else f"{share:.0%}"

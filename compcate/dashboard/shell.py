@@ -39,10 +39,6 @@ def run() -> None:
         top = st.container(key="unusable", horizontal=True, vertical_alignment="center")
         with downloads.served(), background.watched():
             try:
-                if page.scenario:
-                    from compcate.dashboard.views.scenario import sidebar
-
-                    sidebar.draw()
                 chosen.run()
             except CompcateError as error:
                 st.error(plain(error), icon=":material/error:")

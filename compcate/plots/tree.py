@@ -31,8 +31,8 @@ class _Places:
     dot: float = 0.0  # the radius of nodes that are too many to be boxes
 
 
-def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700) -> Network:
-    """One tree, laid out for a drawing of about `width` pixels; its `height` is set to suit.
+def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700, height: int = HEIGHTS[1]) -> Network:
+    """One tree, laid out for a drawing of about `width` by at most `height` pixels.
 
     `nodes` has `node_id`, `parent_id` (empty at the root), `component`, `value` (coloured from -limit to limit),
     `caption` (lines under the class) and optionally `dashed`. Small trees are labelled boxes. Large ones are dots,
@@ -44,7 +44,7 @@ def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700) -> Network
         "\n".join([*textwrap.wrap(shortened(name, 2 * _NAME_LETTERS), _NAME_LETTERS), *caption.splitlines()])
         for name, caption in zip(nodes["component"], nodes["caption"], strict=True)
     ]
-    places = _place(parent, labels, width)
+    places = _place(parent, labels, width, height)
     values = nodes["value"].to_numpy(float)
     colours = effect_colours(values, limit)
     dashed = nodes["dashed"].tolist() if "dashed" in nodes else [False] * len(nodes)
@@ -84,12 +84,12 @@ def tree_network(nodes: pd.DataFrame, limit: float, width: int = 700) -> Network
     return net
 
 
-def _place(parent: IntArray, labels: list[str], width: int) -> _Places:
+def _place(parent: IntArray, labels: list[str], width: int, height: int) -> _Places:
     across, level = layout.tidy(parent), trees.depths(parent) - 1.0
     breadth, levels = across.max() + 1, level.max() + 1
     box_width = _LETTER * max(len(line) for label in labels for line in label.split("\n")) + 16
     box_height = _LINE * max(label.count("\n") + 1 for label in labels) + 10
-    room = (width - _MARGIN, HEIGHTS[1] - _MARGIN)
+    room, heights = (width - _MARGIN, height - _MARGIN), (min(HEIGHTS[0], height), height)
 
     def scale(x: FloatArray, y: FloatArray) -> float:
         return min(room[0] / float(np.ptp(x) + box_width), room[1] / float(np.ptp(y) + box_height), 1.0)
@@ -98,7 +98,7 @@ def _place(parent: IntArray, labels: list[str], width: int) -> _Places:
     sideways = (-level * (box_width + 22), across * (box_height + 6))
     x, y = upright if 1.15 * scale(*upright) >= scale(*sideways) else sideways
     if scale(x, y) >= _SMALLEST_READABLE:
-        return _Places(x, y, int(np.clip(scale(x, y) * (np.ptp(y) + box_height) + _MARGIN + 20, *HEIGHTS)))
+        return _Places(x, y, int(np.clip(scale(x, y) * (np.ptp(y) + box_height) + _MARGIN + 20, *heights)))
     is_tall = levels > breadth or room[1] / levels < _LEAST_GAP
     if room[1] / levels < _LEAST_GAP:
         across, level = layout.folded(across, level)
@@ -107,11 +107,11 @@ def _place(parent: IntArray, labels: list[str], width: int) -> _Places:
     if gap >= _LEAST_GAP or is_tall:
         gap = max(gap, _LEAST_GAP)
         x, y = across * np.clip(room[0] / breadth, gap, 90), level * np.clip(room[1] / levels, gap, 70)
-        return _Places(x, y, int(np.clip(np.ptp(y) + 2 * _MARGIN, *HEIGHTS)), min(0.4 * gap, 11))
+        return _Places(x, y, int(np.clip(np.ptp(y) + 2 * _MARGIN, *heights)), min(0.4 * gap, 11))
     x, y = layout.radial(parent)
     leaves = len(parent) - len(np.unique(parent)) + 1
     radius = min(room) / 2
-    return _Places(x * radius, y * radius, HEIGHTS[1], float(np.clip(2.7 * radius / leaves, 2, 8)))
+    return _Places(x * radius, y * radius, height, float(np.clip(2.7 * radius / leaves, 2, 8)))
 
 
 def _largest_apart(values: FloatArray, places: _Places) -> list[int]:

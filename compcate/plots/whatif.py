@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pyvis.network import Network
 
-from compcate.analysis.wording import Terms, number
+from compcate.analysis.wording import Terms, covariate_name, number
 from compcate.plots.palette import EFFECT_SCALE, NEUTRAL, WARNING, model_colour, translucent
 from compcate.plots.text import plain, shortened
 from compcate.plots.tree import tree_network
@@ -43,7 +43,7 @@ def shown_values(what_if: "WhatIf", quantity: str) -> pd.Series:
     return after - (before if what_if.assembly.hierarchical else before.mask(table["status"] == "added", 0))
 
 
-def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, width: int = 700) -> Network:
+def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, width: int = 700, height: int = 640) -> Network:
     """One arm's edited tree, with each node's own `y0`, `y1` or `effect` before beside after.
 
     A node with a note has a warning sign and border. One that is new, or that only this arm has, is dashed.
@@ -57,7 +57,7 @@ def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, wi
         marks = ["treated"] * (partly and row["treated"]) + ["⚠ unsupported"] * bool(row["note"])
         captions.append("\n".join([after if before == after else f"{before} → {after}", *marks]))
     dashed = (nodes["status"] == "added") | ~nodes["node_id"].isin(list(what_if.arms.shared))
-    net = tree_network(nodes.assign(caption=captions, dashed=dashed), largest(values), width)
+    net = tree_network(nodes.assign(caption=captions, dashed=dashed), largest(values), width, height)
     for node, note in zip(net.nodes, nodes["note"], strict=True):
         if note:
             node["color"]["border"], node["borderWidth"] = WARNING, 3
@@ -70,7 +70,7 @@ def largest(values: pd.Series) -> float:
     return float(np.nan_to_num(values.abs().max()))
 
 
-def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700) -> Network:
+def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700, height: int = 640) -> Network:
     """One arm's tree, coloured by contribution. In a hierarchy the effect on a node's own outcome stands under it."""
     nodes = _rows(what_if.arms[arm], attribution.nodes)
     limit = largest(attribution.nodes["contribution"])
@@ -81,7 +81,7 @@ def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int
     ]
     dashed = ~nodes["node_id"].isin(list(what_if.arms.shared))
     table = nodes.assign(value=nodes["contribution"], caption=captions, dashed=dashed)
-    return tree_network(table, limit, width)
+    return tree_network(table, limit, width, height)
 
 
 def waterfall(attribution: "Attribution", terms: Terms, *, by_class: bool = False) -> go.Figure:
@@ -147,7 +147,7 @@ def curve_figure(curve: "Curve", terms: Terms) -> go.Figure:
     points, seen = curve.points, curve.training
     now = points[points["value"] == curve.current]
     layout: dict[str, Any] = {
-        "xaxis": {"title": plain(f"{curve.covariate} of node {curve.node}"), "zeroline": False},
+        "xaxis": {"title": plain(f"{covariate_name(curve.covariate)} of node {curve.node}"), "zeroline": False},
         "yaxis": {"title": plain(terms.labelled("The unit's effect"))},
     }
     if seen.levels:

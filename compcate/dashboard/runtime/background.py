@@ -7,7 +7,7 @@ leaving a page or a tab cancels nothing.
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn, cast
 
@@ -71,9 +71,14 @@ def placeholder(task: Task[Any], height: int = 320) -> None:
         st.button("Try again", key=f"retry-{_run.retries}", on_click=_jobs().retry, args=(_visitor(), task))
 
 
-def abandon() -> None:
-    """Cancel the work of pages and tabs that were left. Call this when the data behind them changes."""
-    _jobs().abandon(_visitor())
+def depends_on(name: str, value: object) -> None:
+    """The work of this page or tab is about this value. When it changes, that of the others that said so is cancelled."""
+    known: dict[str, tuple[object, set[Hashable]]] = visit.scratch("depends-on", dict)
+    was, places = known.setdefault(name, (value, set()))
+    if was != value:
+        _jobs().abandon(_visitor(), places)
+        known[name] = (value, set())
+    _run.subjects.append(known[name][1])
 
 
 @contextmanager
@@ -84,6 +89,8 @@ def results(*, outdated: bool) -> Iterator[None]:
             st.markdown(":material/hourglass_top: **Updating.** The dimmed results are for the last settings.")
     with st.container(key="results"):
         yield
+    if outdated:
+        visit.current().unusable.clear()  # the settings are not meant for these results
 
 
 def show_so_far() -> None:
@@ -100,7 +107,7 @@ def end_page() -> NoReturn:
 def watched() -> Iterator[None]:
     """Around one run of a page: afterwards, cancel what it did not ask for, and show the progress of what it did."""
     asked: Asked = {}
-    _run.asked, _run.retries = asked, 0
+    _run.asked, _run.retries, _run.subjects = asked, 0, []
     corner, _run.notice = st.container(key="progress"), st.container(key="updating")
     _jobs().admit(_visitor(), visit.current().browser)
     try:
@@ -109,6 +116,8 @@ def watched() -> Iterator[None]:
         pass
     finally:
         del _run.asked
+    for places in _run.subjects:
+        places.add(visit.current().place)
     _jobs().keep_only(_visitor(), asked, visit.current().place)
     if pending := {task: status for task, status in asked.items() if status.pending}:
         # Each look costs the server a few milliseconds, so a crowd looks less often.

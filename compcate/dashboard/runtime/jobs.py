@@ -118,11 +118,11 @@ class Jobs:
                 self._tidy()
                 self._changed.notify_all()
 
-    def abandon(self, visitor: str) -> None:
-        """What the visitor asked for so far is out of date: the next `keep_only` keeps nothing of other places."""
+    def abandon(self, visitor: str, places: Collection[Hashable]) -> None:
+        """What the visitor asked for in these places is out of date, and the next `keep_only` will not keep it."""
         with self._changed:
             if asker := self._visitors.get(visitor):
-                asker.places.clear()
+                asker.places = {place: keys for place, keys in asker.places.items() if place not in places}
 
     def retry(self, visitor: str, task: Task[Any]) -> None:
         with self._changed:

@@ -3,8 +3,9 @@
 Call `change` from a control's callback alone, never while a page is drawn.
 """
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -29,6 +30,7 @@ class Visit:
     unknown: list[str] = field(default_factory=list)  # names in the link that mean nothing on its page
     unusable: dict[str, Words] = field(default_factory=dict)  # values that this run could not use
     place: tuple[str, ...] = ()  # the page and the tabs of it that this run has open
+    serials: Iterator[int] = field(default_factory=itertools.count)
 
 
 def is_open(tab: str) -> bool:
@@ -123,6 +125,16 @@ def number(name: str, kind: type[Number], low: float, high: float, default: Defa
         return kind(value)
     refuse(name, words(text))
     return default
+
+
+def enter(place: str) -> None:
+    """The rest of this run is in a tab of the page. Work that it asks for goes on when the tab is left."""
+    current().place += (place,)
+
+
+def serial() -> str:
+    """Text for a key that the browser has never seen, even if it outlived an earlier session."""
+    return f"{current().tab[:6]}{next(current().serials)}"
 
 
 def scratch(name: str, make: Callable[[], Any]) -> Any:

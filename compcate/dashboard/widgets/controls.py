@@ -37,7 +37,7 @@ def _widget(name: str, value: Any, about: Hashable) -> _Widget:
     widgets: dict[str, _Widget] = visit.scratch("widgets", dict)
     last = widgets.get(name)
     if not last or last.key not in st.session_state or (last.about, last.value) != (about, value):
-        widgets[name] = _Widget(f"{name}--{next(visit.scratch('serial', itertools.count))}", about, value, value)
+        widgets[name] = _Widget(f"{name}--{visit.serial()}", about, value, value)
     return widgets[name]
 
 
@@ -149,7 +149,7 @@ def tabs(name: str, labels: Iterable[str], default: Any = FIRST) -> tuple[str, D
     """The open tab's label and its container. Work that was asked for in a tab goes on when the tab is left."""
     listed, value, keywords = _one_of(name, labels, default, {})
     containers = st.tabs(listed, default=visit.scratch("widgets", dict)[name].first, **keywords)
-    visit.current().place += (f"{name}={value}",)
+    visit.enter(f"{name}={value}")
     return value, containers[listed.index(value)]
 
 

@@ -29,7 +29,7 @@ class _Desk:
     tag: str = ""
     outdated: bool = False
     wanted: str | None = None  # the button that was clicked, until a run has made its file
-    parcel: tuple[str, View, int, Upload] | None = None  # the button, the view, a serial number and the file
+    parcel: tuple[str, View, str, Upload] | None = None  # the button, the view, a serial number and the file
 
 
 def _desk() -> _Desk:
@@ -116,10 +116,10 @@ def file(
     )
     if desk.wanted == key and not held_back:
         made = Upload(tagged(path.stem) + path.suffix if is_result else name, content())
-        desk.wanted, desk.parcel = None, (key, visit.view(), next(visit.scratch("serial", itertools.count)), made)
+        desk.wanted, desk.parcel = None, (key, visit.view(), visit.serial(), made)
     if desk.parcel and desk.parcel[0] == key:
         _, view, serial, made = desk.parcel
         if view is visit.view():  # shell.js clicks this hidden button, once
-            st.download_button("Save", made.content, made.name, key=f"parcel-{visit.current().tab[:8]}-{serial}", on_click="ignore")
+            st.download_button("Save", made.content, made.name, key=f"parcel-{serial}", on_click="ignore")
         else:
             desk.parcel = None

@@ -4,8 +4,10 @@ GLOSSARY = {
     "unit": "One whole thing that can be treated, such as a product's assembly line or a query. It is a tree of parts.",
     "component": "One part of a unit: a node of its tree. Its outcome flows to the node that it feeds, up to the root.",
     "class": "A kind of component, such as a sort or a joining station. What is learned of a class serves every unit.",
-    "arm": "One of the two conditions compared: control (0) or treated (1).",
+    "arm": "One of the conditions compared: the control, or a treatment.",
     "effect": "The outcome with treatment minus the outcome without it, in the outcome's own unit.",
+    "own effect": "The effect on a part's own outcome. In a hierarchy that includes what its inputs pass on, and "
+    "leaves out what the parts above make of it.",
     "true effect": "Known here because both arms were simulated or measured. No model sees it.",
     "covariate": "Something known about a component before treatment, such as the size of its input.",
     "interval": "The range that should hold the true effect for nine units in ten.",

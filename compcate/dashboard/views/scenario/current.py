@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
-from compcate.dashboard.runtime import background, fits
+from compcate.dashboard.runtime import background, fits, visit
 from compcate.dashboard.runtime.fits import Fit
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.scenario import sidebar
+from compcate.dashboard.views.scenario.sidebar import Chosen, choose_scenario
+from compcate.dashboard.widgets import downloads
 from compcate.domains.base import Domain
 from compcate.experiments import Scenario, Study
+from compcate.models import MODELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,32 +31,42 @@ class Current:
     def has_truth(self) -> bool:
         return self.fit.scores.scored > 0
 
+    def setting(self, name: str) -> str:
+        """The setting for a unit, a node or an edit. Those of a visitor's own data stay out of the address."""
+        return name if fits.is_public(self.scenario) else f"own-{name}"
+
 
 @contextmanager
-def current_study() -> Iterator[Current]:
+def current_study(chosen: Chosen | None = None) -> Iterator[Current]:
     """Draw inside this. While a new scenario is fitted, the last one stays on the page, dimmed, to compare with.
 
     Ask for no further work while it is `outdated`. With nothing to show, the page ends at a placeholder or an error.
     """
-    scenario, quick = sidebar.scenario(), fits.fit_task(sidebar.scenario(), quick=True)
+    chosen = chosen or choose_scenario()
+    scenario, quick = chosen.scenario, fits.fit_task(chosen.scenario, quick=True)
     # The fit needs the data too, and finds it ready.
     data = background.request(fits.study_task(scenario), patience=0.5)
     best = fits.best_so_far(scenario)
-    last = st.session_state.get("last-study")
+    last: dict[str, tuple[Chosen, Current]] = visit.scratch("last-study", dict)
+    was_chosen, was = last.get(visit.current().page.name, (chosen, None))
     if best.value and data.value:
-        current = st.session_state["last-study"] = Current(scenario, data.value, best.value)
-    elif last and last.scenario.domain == scenario.domain and "failed" not in (best.state, data.state):
-        current = Current(last.scenario, last.study, last.fit, outdated=True)
+        current = Current(scenario, data.value, best.value)
+        last.clear()
+        last[visit.current().page.name] = (chosen, current)
+    elif was and was.scenario.domain == scenario.domain and "failed" not in (best.state, data.state):
+        chosen, current = was_chosen, replace(was, outdated=True)
     else:
         background.placeholder(fits.study_task(scenario) if best.done else quick, height=480)
         background.end_page()
-    with st.container(key="results"):
+    downloads.made_from(chosen.facts | {"model": model_name(current.fit)}, chosen.tag, outdated=current.outdated)
+    with background.results(outdated=current.outdated):
         yield current
-    if current.outdated:
-        with st.container(key="outdated"):
-            st.text("Updating")
-    elif current.fit.quick and background.request(fits.fit_task(scenario)).state == "failed":
+    if current.fit.quick and not current.outdated and background.request(fits.fit_task(scenario)).state == "failed":
         background.placeholder(fits.fit_task(scenario))
+
+
+def model_name(fit: Fit) -> str:
+    return MODELS[fit.model].label + " (a quick first fit)" * fit.quick
 
 
 def describe(current: Current) -> None:
@@ -67,3 +79,22 @@ def describe(current: Current) -> None:
         f"An effect is **{treated}** minus **{control}**, on **{outcome}**; {domain.better} is better. Models learn "
         f"from {len(study.train):,} units, and are shown here on {len(study.test):,} others."
     )
+
+
+def say_if_no_estimates(current: Current) -> bool:
+    """Whether the default model has an estimate for no test unit. If so, the page says why and what to change."""
+    predictions, scenario = current.fit.predictions, current.scenario
+    if predictions["effect"].notna().any():
+        return False
+    remedies = [
+        *["raise **Training depth**"] * (scenario.depth is not None),
+        *["set **Test units** to similar"] * (scenario.split != "within"),
+        *["lower **Bias strength**"] * (scenario.bias > 0),
+    ]
+    st.warning(
+        "**The compositional model has no estimate for any test unit,** since they hold what training never showed. "
+        f"For the first: {plain(predictions['note'].iloc[0])} "
+        f"In the sidebar, {' or '.join(remedies) or 'raise **Training units**'}.",
+        icon=":material/warning:",
+    )
+    return True

@@ -1,98 +1,81 @@
-"""The scenario that the pages share. It lives in the sidebar and in the URL."""
+"""The scenario that the pages share, as the sidebar shows it."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import streamlit as st
 
+from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.views.scenario import own
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.domains import DEFAULT_DOMAIN, DOMAINS, get_domain
-from compcate.domains.base import BIAS_SOURCES, Domain
+from compcate.domains.base import BIAS_SOURCES
 from compcate.domains.bias import MAX_BIAS
 from compcate.experiments import Scenario
 
-OWN = "own"
-KEYS = ("domain", "bias", "source", "depth", "test", "size", "seed")
 SIZES = (100, 250, 500, 1000, 2000, 5000, 10_000)
 _TEST_UNITS = {"within": "similar", "depth": "deepest"}
 
 
-def scenario() -> Scenario:
-    """The current study's settings. Its domain is a name, or else the visitor's own data."""
-    return st.session_state["scenario"]
+@dataclass(frozen=True, eq=False)
+class Chosen:
+    """The scenario's domain is a name, or else the visitor's own data."""
+
+    scenario: Scenario
+    own: own.Own | None
+
+    @property
+    def facts(self) -> dict[str, str]:
+        """What downloads say of it."""
+        scenario = self.scenario
+        return (own.facts_of(self.own.parsed) if self.own else {"domain": scenario.system.label}) | {
+            "bias": f"{scenario.bias:g} by {scenario.bias_source}",
+            "training depth": str(scenario.depth or "any"),
+            "test units": _TEST_UNITS[scenario.split],
+            "training units": f"up to {scenario.size}",
+            "seed": str(scenario.seed),
+        }
+
+    @property
+    def tag(self) -> str:
+        scenario = self.scenario
+        source = self.own.parsed.name if self.own else scenario.domain
+        return f"{source} bias{scenario.bias:g} size{scenario.size} seed{scenario.seed}"
 
 
-def offer_own_domain(domain: Domain | None) -> None:
-    """Make a visitor's data the chosen domain, for that visitor alone; None withdraws it. Shows from the next run."""
-    if domain is not st.session_state.get("own-domain"):
-        st.session_state["own-domain"] = domain
-        st.session_state["next-domain"] = OWN if domain else DEFAULT_DOMAIN
-
-
-def draw() -> None:
+def choose_scenario() -> Chosen:
+    labels = {name: get_domain(name).label for name in DOMAINS}
+    labels |= {key: source.label for key, source in own.SOURCES.items() if own.is_trained(key)}
     with st.sidebar:
-        st.session_state["scenario"] = _controls()
+        name = controls.select("domain", "Domain", labels, DEFAULT_DOMAIN, help=GLOSSARY["domain"])
+    data = own.SOURCES[name].read() if name in own.SOURCES else None
+    with st.sidebar:
+        scenario = _settings(Scenario(data.domain if data else name))
+    background.depends_on("scenario", scenario)
+    return Chosen(scenario, data)
 
 
-def _in_url(key: str) -> dict[str, Any]:
-    return {"key": key, "bind": "query-params", "persist_state": "session"}
-
-
-def _controls() -> Scenario:
-    own = st.session_state.get("own-domain")
-    labels = {name: get_domain(name).label for name in DOMAINS} | ({OWN: "Your data"} if own else {})
-    if chosen := st.session_state.pop("next-domain", None):
-        st.session_state["domain"] = chosen
-    name = st.selectbox("Domain", labels, format_func=labels.__getitem__, help=GLOSSARY["domain"], **_in_url("domain"))
-    settings = Scenario(own if own and name == OWN else name)
-    domain = settings.system
+def _settings(start: Scenario) -> Scenario:
+    domain = start.system
     st.caption(plain(domain.description))
-
     # With one arm of each unit measured, there is no other arm for biased sampling to show.
     observed = domain.truth == "unknown"
-    bias = st.slider(
-        "Bias strength", 0, int(MAX_BIAS), 0, help=GLOSSARY["bias strength"], disabled=observed, **_in_url("bias")
-    )
-    source = st.segmented_control(
-        "Bias source",
-        BIAS_SOURCES,
-        default=BIAS_SOURCES[0],
-        required=True,
-        help=GLOSSARY["bias source"],
-        disabled=observed,
-        width="stretch",
-        **_in_url("source"),
+    bias = controls.slider("bias", "Bias strength", 0, int(MAX_BIAS), 0, help=GLOSSARY["bias strength"], disabled=observed)
+    source = controls.segments(
+        "source", "Bias source", BIAS_SOURCES, help=GLOSSARY["bias source"], disabled=observed, width="stretch"
     )
     shallowest, deepest = domain.depths
     depth = deepest
     if shallowest < deepest:
-        depth = st.select_slider(
-            "Training depth",
-            range(shallowest, deepest + 1),
-            deepest,
-            format_func=lambda depth: "any" if depth == deepest else str(depth),
-            help=GLOSSARY["training depth"],
-            **_in_url("depth"),
-        )
-    test = st.segmented_control(
-        "Test units",
-        _TEST_UNITS,
-        default="within",
-        required=True,
-        format_func=_TEST_UNITS.__getitem__,
-        help=GLOSSARY["test units"],
-        width="stretch",
-        **_in_url("test"),
-    )
-    size = st.select_slider("Training units", SIZES, 2000, help=GLOSSARY["unit"], **_in_url("size"))
-    seed = st.number_input("Seed", 0, 999_999, 0, help=GLOSSARY["seed"], **_in_url("seed"))
+        depths = {depth: "any" if depth == deepest else str(depth) for depth in range(shallowest, deepest + 1)}
+        depth = controls.steps("depth", "Training depth", depths, deepest, help=GLOSSARY["training depth"])
     return replace(
-        settings,
+        start,
         bias=0 if observed else bias,
         bias_source=source,
         depth=None if depth == deepest else depth,
-        split=test,
-        size=size,
-        seed=seed,
+        split=controls.segments("test", "Test units", _TEST_UNITS, help=GLOSSARY["test units"], width="stretch"),
+        size=controls.steps("size", "Training units", SIZES, start.size, help=GLOSSARY["unit"]),
+        seed=controls.number("seed", "Seed", 0, 999_999, 0, help=GLOSSARY["seed"]),
     )

@@ -1,11 +1,14 @@
 """A what-if's answer: the unit's numbers, and its trees with before beside after."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 import streamlit as st
 
+from compcate.dashboard.widgets import controls
+from compcate.dashboard.widgets.trees import draw_trees, lay_out
 from compcate.analysis.wording import number
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.what_if.bench import Bench
@@ -17,7 +20,7 @@ from compcate.plots.whatif import change_network, largest, shown_values
 if TYPE_CHECKING:
     from pyvis.network import Network
 
-_WIDTH = 690  # pixels, on a laptop
+_WIDTH, _HEIGHT = 660, 560  # pixels, on a laptop
 QUANTITIES = {"y0": "Untreated", "y1": "Treated", "effect": "Effect"}
 
 
@@ -29,7 +32,6 @@ def span(lower: float, upper: float, bench: Bench, *, signed: bool) -> str:
 
 
 def headline(bench: Bench) -> None:
-    bench.link()
     what_if, domain = bench.what_if, bench.current.domain
     answer, treated = what_if.answer(), f"{len(what_if.treated):,} of {len(what_if.arms.parts):,} parts treated"
     labels = {
@@ -54,28 +56,16 @@ def headline(bench: Bench) -> None:
                 st.caption(words)
 
 
-def draw_trees(
-    bench: Bench, make: Callable[[int, int], "Network"], key: str, width: int, *, clickable: bool = False
-) -> None:
-    """One tree, or one for each arm where their shapes differ. `make` takes an arm and a width."""
+def show_trees(bench: Bench, make: Callable[[int, int, int], "Network"], key: str, *, main: bool = False) -> None:
+    """`make` takes an arm, a width and a height. The `main` trees take clicks."""
     arms = bench.what_if.arms
-    shown = (0, 1) if arms.changes_shape else (0,)
-    nets = [make(arm, width // len(shown)) for arm in shown]
-    stacked = len(shown) == 2 and any(net.nodes[0]["shape"] != "box" for net in nets)
-    if stacked:
-        nets = [make(arm, width) for arm in shown]
-    heights = [int(net.height.removesuffix("px")) for net in nets]
-    for arm, place in zip(shown, [st.container() for _ in shown] if stacked else st.columns(len(shown)), strict=True):
-        with place:
-            if len(shown) == 2:
-                st.markdown(f"**{('Control', 'Treated')[arm]} tree**", help=plain(bench.current.domain.arms[arm]))
-            network(
-                nets[arm],
-                f"{key}-{arm}",
-                selected=bench.node if clickable and bench.node in arms[arm].nodes else None,
-                on_click=bench.choose if clickable else None,
-                height=heights[arm] if stacked else max(heights),
-            )
+    draw_trees(
+        lay_out(make, 1 + arms.changes_shape, _WIDTH, _HEIGHT),
+        key,
+        [f"**{role}:** {plain(arm)}" for role, arm in zip(("Control", "Treated"), bench.terms.arms, strict=True)],
+        selected=[bench.node if main and bench.node in arms[arm].nodes else None for arm in (0, 1)],
+        on_click=(lambda arm, node: bench.choose(node)) if main else None,
+    )
 
 
 def trees(bench: Bench) -> None:
@@ -83,22 +73,11 @@ def trees(bench: Bench) -> None:
     answer = what_if.answer()
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         legend = st.container(width="content", horizontal=True, vertical_alignment="center", gap="xsmall")
-        quantity = st.segmented_control(
-            "Show on the tree",
-            QUANTITIES,
-            default="effect",
-            required=True,
-            format_func=QUANTITIES.__getitem__,
-            label_visibility="collapsed",
-            key="show",
-            bind="query-params",
-        )
+        quantity = controls.segments("show", "Show on the tree", QUANTITIES, "effect", label_visibility="collapsed")
     with legend:
         st.markdown("**Change:**" if what_if.edits else f"**{QUANTITIES[quantity]}:**", width="content")
         effect_legend(largest(shown_values(what_if, quantity)), domain)
-    draw_trees(
-        bench, lambda arm, width: change_network(what_if, quantity, arm, width), "whatif-tree", _WIDTH, clickable=True
-    )
+    show_trees(bench, partial(change_network, what_if, quantity), "whatif-tree", main=True)
     what = (
         "the effect on its own outcome" if quantity == "effect" else f"its own {QUANTITIES[quantity].lower()} outcome"
     )

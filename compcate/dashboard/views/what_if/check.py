@@ -34,10 +34,8 @@ def check(bench: Bench) -> None:
     if not domain.can_simulate:
         st.caption("This domain is a recording, so there is no simulator to run the edited unit on.")
     else:
-        if st.button("Run the simulator on this unit", type="primary", key="whatif-simulate"):
-            bench.kept("truth", lambda: simulated(what_if, domain, seed=bench.current.scenario.seed))
-        if "truth" in bench.results:
-            tables["Simulator (the truth)"] = bench.results["truth"]
+        seed = bench.current.scenario.seed
+        tables["Simulator (the truth)"] = bench.kept("truth", lambda: simulated(what_if, domain, seed=seed))
     best, about = _best(bench)
     if best:
         answer = bench.kept(("unitary", best.model), lambda: unitary_answer(what_if, best.estimator))
@@ -46,12 +44,12 @@ def check(bench: Bench) -> None:
     with st.container(key="whatif-check"):
         st.table(_side_by_side(bench, tables), border="horizontal", hide_index=True)
     st.caption(about, help=f"A unitary model: {GLOSSARY['unitary']}")
-    download(pd.concat(tables, names=["source"]), "what-if-check")
+    download(pd.concat(tables, names=["source"]), "what-if-check", facts=bench.facts)
 
 
 def _best(bench: Bench) -> tuple[Fit | None, str]:
     rivals = bench.rivals or {}
-    done = [status.value for status in rivals.values() if status.value]
+    done = [fit for status in rivals.values() if (fit := status.value) and fit.predictions["effect"].notna().any()]
     pending = any(status.pending for status in rivals.values()) or not rivals
     if not done:
         cause = next((status.error for status in rivals.values() if status.error), "")

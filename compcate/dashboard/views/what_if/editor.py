@@ -7,6 +7,11 @@ from typing import Any
 
 import streamlit as st
 
+from compcate.dashboard.runtime import visit
+from compcate.dashboard.widgets import controls, downloads
+from compcate.analysis.wording import covariate_name
+from compcate.analysis.whatif import WhatIf
+from compcate.dashboard.views.what_if.bench import TREES
 from compcate.analysis.whatif import Edit
 from compcate.analysis.whatif.editing import is_whole
 from compcate.analysis.whatif.edits import VERBS
@@ -23,7 +28,6 @@ from compcate.models.compositional.catalogue import Covariate
 from compcate.units.editable import Node
 
 _MODEL_FILE = "what-if.model"
-_TREES = {"both": None, "control": 0, "treated": 1}
 _TRIED = 2_000  # choices x nodes, up to which only the valid choices are offered
 _ACTIONS = {
     "insert": "Insert a component after it",
@@ -40,39 +44,20 @@ _ACTIONS = {
 _OTHER_NODE = {"move": "To just after", "move-subtree": "To feed"}
 
 
-def _following(key: str, value: Any, act: Callable[[Any], None]) -> dict[str, Any]:
-    """Arguments for a widget that shows `value` and hands a new one to `act`. Typing survives a run of the page."""
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
-    return {"key": key, "on_change": lambda: act(st.session_state[key])}
-
-
 def _named(bench: Bench) -> dict[str, str]:
     return {name: f"{component} ({name})" for name, component in bench.what_if.arms.components}
 
 
 def editor(bench: Bench) -> None:
-    arms, names = bench.what_if.arms, _named(bench)
+    names, panels = _named(bench), {"Covariate": _covariate, "Treatment": _treatment, "Structure": _structure}
     with st.container(border=True, key="whatif-editor"):
-        st.selectbox(
-            "Component",
-            names,
-            format_func=names.__getitem__,
-            help=GLOSSARY["component"],
-            **_following("whatif-node", bench.node, bench.choose),
-        )
-        holders = [arm for arm in (0, 1) if bench.node in arms[arm].nodes]
-        bench.arm = holders[0] if len(holders) == 1 else None
+        controls.select("whatif-node", "Component", names, bench.node, help=GLOSSARY["component"], act=bench.choose)
         with st.container():
-            if len(holders) == 2 and arms.control != arms.treated:
-                scope = st.segmented_control(
-                    "Edit in which tree?", _TREES, default="both", required=True, width="stretch", key="whatif-arm"
-                )
-                bench.arm = _TREES[scope]
-        node = arms[bench.arm or 0].nodes[bench.node]
-        for tab, draw in zip(st.tabs(["Covariate", "Treatment", "Structure"]), _PANELS, strict=True):
-            with tab:
-                draw(bench, node)
+            if bench.has_two_trees:
+                controls.segments("whatif-tree", "Edit in which tree?", TREES.keys(), width="stretch")
+        panel, tab = controls.tabs("whatif-panel", panels.keys())
+        with tab:
+            panels[panel](bench, bench.what_if.arms[bench.arm or 0].nodes[bench.node])
         table = bench.what_if.answer().components
         for note in table["note"][(table["node_id"] == bench.node) & (table["note"] != "")].unique():
             st.caption(f":material/warning: {plain(note)}")
@@ -81,42 +66,31 @@ def editor(bench: Bench) -> None:
 
 
 def _covariate(bench: Bench, node: Node) -> None:
-    what_if = bench.what_if
-    known = what_if.catalogue.get(node.component, {})
-    names = [name for name in known if name not in what_if.rules.implied]
-    # A component's own covariates come first, and those that never varied last.
-    names.sort(
-        key=lambda name: (
-            known[name].low == known[name].high,
-            is_whole(name),
-            name != bench.current.domain.bias_covariate,
-        )
-    )
-    name = bench.covariate = bench.covariate if bench.covariate in names else next(iter(names), None)
+    what_if, name = bench.what_if, bench.covariate
     if name is None:
         st.caption("The model uses no covariate of this class.")
         return
 
-    chosen, arm = bench.node, bench.arm  # a click on another node is what commits a typed value
-
     def set_to(value: float | str | None) -> None:
-        if value is not None:
-            bench.edit(Edit("set", (chosen, name, value_text(value)), arm))
+        if value not in (None, ""):
+            bench.edit(Edit("set", (bench.node, name, value_text(value or 0)), bench.arm))
 
     left, right = st.columns(2)
-    left.selectbox(
-        "Covariate",
-        names,
-        help=GLOSSARY["covariate"],
-        **_following("whatif-covariate", name, lambda other: setattr(bench, "covariate", other)),
-    )
-    seen, value = known[name], node.covariates.get(name)
-    if seen.levels:
-        levels = list(dict.fromkeys([*seen.levels, *([] if value is None else [value])]))
-        right.selectbox("Value", levels, None, **_following("whatif-level", value, set_to))
-    else:
-        following = _following("whatif-value", value, set_to)
-        right.number_input("Value", value=None if value is None else "min", step=_step(seen), format="%g", **following)
+    with left:
+        names = {each: covariate_name(each) for each in bench.covariates}
+        choose = partial(bench.choose, bench.node)
+        controls.select("whatif-covariate", "Covariate", names, name, help=GLOSSARY["covariate"], act=choose)
+    seen, value = what_if.catalogue[node.component][name], node.covariates.get(name)
+    box: dict[str, Any] = {"act": set_to, "about": (bench.unit_id, bench.node, name, bench.arm)}
+    with right:
+        if seen.levels:
+            levels = dict.fromkeys([*seen.levels, *([] if value is None else [value])]).keys()
+            controls.select("whatif-value", "Value", levels, value, **box)
+        elif value is None:
+            controls.text("whatif-value", "Value", placeholder="Not recorded", **box)
+        else:
+            controls.number("whatif-value", "Value", None, None, float(value), step=_step(seen), format="%g", **box)
+    if not seen.levels:
         other = what_if.arms.treated.nodes[bench.node] if bench.arm is None else node
         differs = f" In the treated tree it is {number(other.number(name))}." * (other.covariates.get(name) != value)
         scope = " It describes the whole unit." if is_whole(name) else ""
@@ -134,14 +108,13 @@ def _step(seen: Covariate) -> float:
 
 def _treatment(bench: Bench, node: Node) -> None:
     what_if, name = bench.what_if, bench.node
-    st.toggle(
+    controls.toggle(
+        "whatif-treated",
         "Treat this component" if name in what_if.arms.shared else "Treat the change of tree, which it is part of",
+        what_if.arms.part_of(name) in what_if.treated,
         help=what_if.rules.on_treating or None,
-        **_following(
-            "whatif-treated",
-            what_if.arms.part_of(name) in what_if.treated,
-            lambda on: bench.edit(Edit("treat-also" if on else "untreat", (name,))),
-        ),
+        act=lambda on: bench.edit(Edit("treat-also" if on else "untreat", (name,))),
+        about=(bench.unit_id, name),
     )
     choices = {
         "Only this one": Edit("treat", (name,)),
@@ -156,13 +129,8 @@ def _treatment(bench: Bench, node: Node) -> None:
 
 def _structure(bench: Bench, node: Node) -> None:
     what_if, names = bench.what_if, _named(bench)
-    verb = st.selectbox(
-        "Change",
-        _ACTIONS,
-        format_func=_ACTIONS.__getitem__,
-        help=f"Outcomes flow from a component's inputs, through it, to the root. {what_if.rules.on_editing}",
-        key="whatif-action",
-    )
+    tip = f"Outcomes flow from a component's inputs, through it, to the root. {what_if.rules.on_editing}"
+    verb = controls.select("whatif-action", "Change", _ACTIONS, help=tip)
     roles = VERBS[verb][0].split()
     wanted = next((role for role in roles if role != "NODE"), None)
     choices = {"": ""} if wanted is None else {each: each for each in what_if.catalogue} if wanted == "CLASS" else names
@@ -184,7 +152,7 @@ def _structure(bench: Bench, node: Node) -> None:
     with st.container():
         if wanted and valid:
             label = "Class" if wanted == "CLASS" else _OTHER_NODE.get(verb, "A copy of the subtree of")
-            st.selectbox(label, valid, format_func=choices.__getitem__, key="whatif-choice")
+            controls.select("whatif-choice", label, valid, format_func=choices.__getitem__)
         elif not valid:
             st.caption(f"Not possible here. {plain(next(iter(causes.values()), 'There is no other class.'))}")
     st.button(
@@ -192,46 +160,24 @@ def _structure(bench: Bench, node: Node) -> None:
         type="primary",
         key="whatif-apply",
         disabled=not valid,
-        on_click=lambda: bench.edit(edits.get(st.session_state.get("whatif-choice", ""), edits[valid[0]])),
+        on_click=lambda: bench.edit(edits[visit.choice("whatif-choice", valid, valid[0])]),
     )
 
 
-_PANELS = (_covariate, _treatment, _structure)
-
-
 def history(bench: Bench) -> None:
-    what_if, scenario, fit = bench.what_if, bench.current.scenario, bench.current.fit
+    what_if = bench.what_if
     with st.container(horizontal=True, gap="xsmall"):
-        for label, icon, step in (("Undo", "undo", "undo"), ("Reset", "restart_alt", "reset")):
+        for label, icon, step in (("Undo", "undo", WhatIf.undo), ("Reset", "restart_alt", WhatIf.reset)):
             st.button(
                 label,
                 icon=f":material/{icon}:",
-                key=f"whatif-{step}",
+                key=f"whatif-{label.lower()}",
                 disabled=not what_if.edits,
-                on_click=lambda step=step: bench.show(getattr(bench.what_if, step)()),
+                on_click=bench.step,
+                args=(step,),
             )
         with st.popover("Download", icon=":material/download:", key="whatif-downloads"):
-            download(what_if.to_pandas(), "what-if-units", "The edited unit, as a units table")
-            download(what_if.answer().components, "what-if-components", "Every component's numbers")
-            public = fits.is_public(scenario)
-            script = (
-                scenario_snippet(what_if, scenario, quick=fit.quick) if public else file_snippet(what_if, _MODEL_FILE)
-            )
-            files: dict[str, tuple[str, bytes]] = {
-                "what_if.py": ("A Python script with these numbers", script.encode())
-            }
-            if not public:
-                files[_MODEL_FILE] = ("The model, to save beside the script", fit.model_file)
-            for name, (label, content) in files.items():
-                st.download_button(
-                    label,
-                    partial(bytes, content),
-                    name,
-                    key=f"download-{name.replace('.', '-')}",
-                    on_click="ignore",
-                    type="tertiary",
-                    icon=":material/download:",
-                )
+            _downloads(bench)
     if what_if.edits:
         with st.container(key="whatif-history"):
             st.code(
@@ -240,3 +186,18 @@ def history(bench: Bench) -> None:
                 wrap_lines=True,
                 height=150 if len(what_if.edits) > 5 else "content",
             )
+
+
+def _downloads(bench: Bench) -> None:
+    what_if, scenario, fit = bench.what_if, bench.current.scenario, bench.current.fit
+    public = fits.is_public(scenario)
+
+    def script() -> bytes:
+        code = scenario_snippet(what_if, scenario, quick=fit.quick) if public else file_snippet(what_if, _MODEL_FILE)
+        return f"# Made from {' '.join(downloads.origin_line().split())}\n{code}".encode()
+
+    download(what_if.to_pandas, "what-if-units", "The edited unit, as a units table", units_table=True)
+    download(what_if.answer().components, "what-if-components", "Every component's numbers", facts=bench.facts)
+    downloads.file(script, "what_if.py", "A Python script with these numbers")
+    if not public:  # the script opens it by this name
+        downloads.file(lambda: fit.model_file, _MODEL_FILE, "The model, to save beside the script", is_result=False)

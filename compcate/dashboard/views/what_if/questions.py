@@ -1,15 +1,20 @@
 """Further questions about a what-if, a tab each. Only the open one is worked out."""
 
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
-from compcate.analysis.whatif import attribute, best_parts, counterfactual, effect_curve
+from compcate.dashboard.runtime import visit
+from compcate.dashboard.widgets import controls
+from compcate.analysis.wording import covariate_name
+from compcate.analysis.whatif import Edit, attribute, best_parts, counterfactual, effect_curve
 from compcate.analysis.whatif.budget import MAX_BUDGET
 from compcate.analysis.whatif.counterfactual import measured_arms
 from compcate.analysis.whatif.parts import TREE_CHANGE
 from compcate.analysis.wording import number
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.what_if.answer import QUANTITIES, draw_trees, span
+from compcate.dashboard.views.what_if.answer import QUANTITIES, show_trees, span
 from compcate.dashboard.views.what_if.bench import Bench
 from compcate.dashboard.views.what_if.check import check
 from compcate.dashboard.widgets.charts import chart, download
@@ -26,7 +31,7 @@ _METHODS = {
 
 
 def checking() -> bool:
-    return st.session_state.get("question", st.query_params.get("question")) == _CHECK
+    return visit.view().text("question").casefold() == _CHECK.casefold()
 
 
 def questions(bench: Bench) -> None:
@@ -37,20 +42,18 @@ def questions(bench: Bench) -> None:
         "Best use of a budget": _budget,
         _CHECK: check,
     }
-    tabs = st.tabs(list(views), key="question", on_change="rerun", bind="query-params")
-    for tab, view in zip(tabs, views.values(), strict=True):
-        if tab.open:
-            with tab:
-                try:
-                    view(bench)
-                except InputError as error:
-                    st.info(plain(error))
+    question, tab = controls.tabs("question", views)
+    with tab:
+        try:
+            views[question](bench)
+        except InputError as error:
+            st.info(plain(error))
 
 
 def _contributions(bench: Bench) -> None:
     what_if = bench.what_if
     st.subheader("Where does the effect come from?", anchor=False, help=GLOSSARY["contribution"])
-    attribution, two_trees = bench.kept("attribution", lambda: attribute(what_if)), what_if.arms.changes_shape
+    attribution, two_trees = bench.attribution, what_if.arms.changes_shape
     words = f"Contributions add up to the effect. {_METHODS[attribution.method]}"
     if attribution.method != "additive":
         words += " On the tree, “own” is the effect on a node's own outcome, which includes what its inputs pass on."
@@ -61,29 +64,23 @@ def _contributions(bench: Bench) -> None:
     st.caption(words)
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        by = st.segmented_control(
-            "Split",
-            ["By component", "By class"],
-            default="By class" if two_trees else "By component",
-            required=True,
-            label_visibility="collapsed",
-            key=f"whatif-split-{int(two_trees)}",
-        )
-        by_class = by == "By class"
+        splits = {"component": "By component", "class": "By class"}
+        usual = "class" if two_trees else "component"
+        by_class = controls.segments("by", "Split", splits, usual, label_visibility="collapsed") == "class"
         table = attribution.classes if by_class else attribution.nodes
-        chart(waterfall(attribution, bench.terms, by_class=by_class), "contributions", data=table)
+        chart(waterfall(attribution, bench.terms, by_class=by_class), "contributions", data=table, facts=bench.facts)
     with right:
-        draw_trees(bench, lambda arm, width: contribution_network(what_if, attribution, arm, width), "shares", 630)
+        show_trees(bench, partial(contribution_network, what_if, attribution), "shares")
 
 
 def _curve(bench: Bench) -> None:
     if bench.covariate is None:
         raise InputError("The chosen component has no covariate. Click another.")
     curve = effect_curve(bench.what_if, bench.node, bench.covariate, arm=bench.arm)
-    title = f"How does the unit's effect depend on {plain(curve.covariate)} of node {plain(curve.node)}?"
+    title = f"How does the unit's effect depend on {plain(covariate_name(curve.covariate))} of node {plain(curve.node)}?"
     st.subheader(title, anchor=False)
     st.caption("With its 90% interval. Choose another component or covariate above.")
-    chart(curve_figure(curve, bench.terms), "effect-curve", data=curve.points)
+    chart(curve_figure(curve, bench.terms), "effect-curve", data=curve.points, facts=bench.facts)
 
 
 def _this_run(bench: Bench) -> None:
@@ -93,9 +90,7 @@ def _this_run(bench: Bench) -> None:
     arm = None
     if len(arms) == 2:
         labels = {arm: f"The {name} run" for arm, name in enumerate(("untreated", "treated"))}
-        arm = st.segmented_control(
-            "Start from", labels, default=0, required=True, format_func=labels.__getitem__, key="whatif-run"
-        )
+        arm = controls.segments("whatif-run", "Start from", labels)
     train = bench.current.study.train
     result = counterfactual(
         what_if, arm, never_negative=not ((train.outcome < 0).any() or (train.unit_outcome < 0).any())
@@ -117,7 +112,7 @@ def _this_run(bench: Bench) -> None:
     columns = [plain(terms.labelled("Outcome")), "This run", "90% interval", "Average of units like it"]
     st.table(pd.DataFrame(rows, columns=columns), border="horizontal", hide_index=True)
     st.caption(f"**Assumption.** {result.assumption}")
-    download(result.outcomes, "this-run")
+    download(result.outcomes, "this-run", facts=bench.facts)
 
 
 def _budget(bench: Bench) -> None:
@@ -126,9 +121,7 @@ def _budget(bench: Bench) -> None:
     st.subheader("Which parts are most worth treating?", anchor=False)
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        budget = st.number_input(
-            "Budget: treat at most this many parts", 1, MAX_BUDGET, 3, key="budget", bind="query-params"
-        )
+        budget = controls.number("budget", "Budget: treat at most this many parts", 1, MAX_BUDGET, 3)
         choice = bench.kept(("budget", budget), lambda: best_parts(what_if, budget, better))
         names = [
             f"{arms.shared[part]} ({part})" if part != TREE_CHANGE else "the change of tree" for part in choice.parts
@@ -156,4 +149,5 @@ def _budget(bench: Bench) -> None:
     with right:
         control, treated = what_if.estimates([arms.assigned(()), arms.assigned(arms.parts)])
         figure = budget_figure(choice, float((treated.total - control.total).mean()), terms)
-        chart(figure, "budget", data=choice.budgets.drop(columns=["parts", "arms"]).astype({"edit": str}))
+        data = choice.budgets.drop(columns=["parts", "arms"]).astype({"edit": str})
+        chart(figure, "budget", data=data, facts=bench.facts | {"budget": str(budget)})
