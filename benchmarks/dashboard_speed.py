@@ -73,7 +73,7 @@ def visit(browser: Browser, folder: Path) -> Iterator[tuple[str, float]]:
 
         tab.get_by_role("link", name="What if").click()
         tab.settle()
-        field = tab.locator(".st-key-whatif-value input")
+        field = tab.control("whatif-value").locator("input")
         usual = float(field.input_value())
         for share in (0.7, 0.5, 0.3):
             field.fill(f"{share * usual:.3g}")

@@ -44,14 +44,24 @@ class Tab:
             self.page.wait_for_function(SETTLED)
         assert not self.page.get_by_test_id("stException").all_inner_texts()
 
+    def control(self, name):
+        """A control's key is its setting's name and a serial number."""
+        return self.page.locator(f'[class*="st-key-{name}--"]')
+
+    def download(self, name):
+        """The file behind the button with this key, as Playwright's download."""
+        with self.page.expect_download() as download:
+            self.page.locator(f".st-key-download-{name} button:visible").click()
+        return download.value
+
     def choose(self, key, option):
         """Pick from the select box with this key."""
-        self.page.locator(f".st-key-{key}").get_by_role("combobox").click()
+        self.control(key).get_by_role("combobox").click()
         self.page.get_by_role("option", name=option).first.click()
 
     def slide(self, key, steps):
         """Move the slider with this key by some steps, to the left if negative."""
-        handle = self.page.locator(f".st-key-{key}").get_by_role("slider")
+        handle = self.control(key).get_by_role("slider")
         for _ in range(abs(steps)):
             handle.press("ArrowRight" if steps > 0 else "ArrowLeft")
 

@@ -6,27 +6,31 @@ from compcate.dashboard.runtime import background
 from compcate.dashboard.views.compare.average import average_section
 from compcate.dashboard.views.compare.scores import choose_models, effect_plots, fit_models, score_table, verdict
 from compcate.dashboard.views.compare.sweep import sweep_view
-from compcate.dashboard.views.scenario import sidebar
-from compcate.dashboard.views.scenario.current import current_study, describe
+from compcate.dashboard.views.scenario.current import current_study, describe, say_if_no_estimates
+from compcate.dashboard.views.scenario.sidebar import choose_scenario
+from compcate.dashboard.widgets import controls
 
 st.title("Which estimator is right here?", anchor=False)
 
-models = choose_models(sidebar.scenario().system)
+chosen = choose_scenario()
+models = choose_models(chosen.scenario.system)
 if not models:
     st.info("Choose at least one model.")
     background.end_page()
 
-scenario_tab, sweeps_tab = st.tabs(["This scenario", "Sweeps"], key="view", on_change="rerun", bind="query-params")
+name, tab = controls.tabs("view", ["This scenario", "Sweeps"])
 
-if sweeps_tab.open:
-    with sweeps_tab:
-        sweep_view(sidebar.scenario(), models)
+if name == "Sweeps":
+    with tab:
+        sweep_view(chosen, models)
 else:
-    with scenario_tab, current_study() as current:
-        describe(current)
+    with tab, current_study(chosen) as current:
         results = fit_models(current, models)
-        verdict(current, results)
+        with st.container():
+            verdict(current, results)
+            say_if_no_estimates(current)
         score_table(current, results)
+        describe(current)
         st.caption("EM4CI gives no per-unit effects. It joins the comparison further down, on the average effect.")
 
         if current.has_truth:

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
+from compcate.dashboard.runtime import visit
 from compcate.dashboard.views.your_data.diagram import diagram_and_samples
 from compcate.dashboard.views.your_data.one_query import one_query
 from compcate.dashboard.views.your_data.saved_model import saved_model
 from compcate.dashboard.views.your_data.sources import many_plans, units_table
+from compcate.dashboard.widgets import controls
 
 KINDS = {
     "Units table": units_table,
@@ -17,15 +19,12 @@ KINDS = {
 
 st.title("What does treatment do in your data?", anchor=False)
 
-kind = st.segmented_control(
+kind = controls.segments(
+    "have",
     "What do you have?",
-    KINDS,
-    default="Units table",
-    required=True,
-    help="Many plans and One query are for PostgreSQL. Your files stay in this server's memory, for you alone, until "
-    "you close or reload the tab.",
-    key="have",
-    bind="query-params",
-    persist_state="session",
+    KINDS.keys(),
+    help="Many plans and One query are for PostgreSQL. Your files stay in this server's memory, for this browser "
+    "alone, until a quarter of an hour after you close its last tab.",
 )
+visit.enter(kind)
 KINDS[kind]()

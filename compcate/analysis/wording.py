@@ -1,6 +1,7 @@
 """Numbers and names as sentences show them."""
 
 import math
+import re
 from dataclasses import dataclass
 
 
@@ -24,6 +25,11 @@ def number(value: float, *, signed: bool = False, beside: float = 0.0) -> str:
 def covariate_name(column: str) -> str:
     """A column's name as a page shows it. The prefix that marks a covariate of the whole unit is put in words."""
     return f"{column.removeprefix('unit_')} (whole unit)" if column.startswith("unit_") else column
+
+
+def note_text(note: str) -> str:
+    """A model's note, with covariates named as `covariate_name` does."""
+    return re.sub(r"\bunit_(?!id\b|outcome)\w+", lambda found: covariate_name(found[0]), note)
 
 
 def percent(share: float) -> str:

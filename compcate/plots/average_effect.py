@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from math import isfinite
 
+import numpy as np
 import plotly.graph_objects as go
 
 from compcate.experiments.average_effect import AverageEffect
 from compcate.experiments.em4ci import DEFAULT_KS
 from compcate.models import MODELS
+from compcate.plots.effects import WILD
 from compcate.plots.em4ci import k_hyp_axes, marker
 from compcate.plots.palette import NEUTRAL, model_colour
 from compcate.plots.text import number, plain
@@ -15,6 +17,14 @@ from compcate.plots.text import number, plain
 
 def _axis_title(unit: str) -> str:
     return f"average effect ({plain(unit)})" if unit else "average effect"
+
+
+def _tame_range(values: list[float]) -> tuple[float, float]:
+    """Around the middle estimate, and wide enough for all but a wild one."""
+    known = np.array([value for value in values if isfinite(value)] or [0.0])
+    middle = float(np.median(known))
+    reach = max(WILD * float(np.median(abs(known - middle))), abs(middle))
+    return middle - reach, middle + reach
 
 
 def averages_figure(result: AverageEffect, others: Mapping[str, float], unit: str = "") -> go.Figure:
@@ -30,11 +40,19 @@ def averages_figure(result: AverageEffect, others: Mapping[str, float], unit: st
             "yaxis": {"categoryarray": [label for _, label, _ in reversed(rows)], "range": [-0.5, len(rows) - 0.5]},
         }
     )
+    low, high = _tame_range([result.truth, *(value for _, _, value in rows)])
     for name, label, value in rows:
         interval = {"array": [result.margin]} if name == "em4ci" else None
-        hover = f"{number(value, signed=True)}<extra>{label}</extra>"
+        shown, text = float(np.clip(value, low, high)), number(value, signed=True)
         figure.add_scatter(
-            x=[value], y=[label], mode="markers", marker=marker(name, 14), error_x=interval, hovertemplate=hover
+            x=[shown],
+            y=[label],
+            mode="markers+text",
+            text=[f"{text}, off the scale" if isfinite(value) and shown != value else ""],
+            textposition="middle left" if value > high else "middle right",
+            marker=marker(name, 14),
+            error_x=interval,
+            hovertemplate=f"{text}<extra>{label}</extra>",
         )
     if isfinite(result.truth):
         figure.add_vline(result.truth, line={"color": NEUTRAL, "width": 3}, layer="below")

@@ -1,5 +1,7 @@
 """A model's effects on many units."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -9,6 +11,7 @@ from compcate.plots.text import plain, shortened
 
 _FRAME = {"margin": {"l": 10, "r": 10, "t": 28, "b": 10}, "height": 310, "showlegend": False}
 _TAIL = 0.005
+WILD = 5  # times the usual spread; beyond that, the other models would share a fifth of the axis
 
 
 def effect_range(effects: pd.Series) -> tuple[float, float]:
@@ -16,6 +19,14 @@ def effect_range(effects: pd.Series) -> tuple[float, float]:
     low, high = effects.quantile([_TAIL, 1 - _TAIL]).fillna(0)
     margin = 0.1 * (high - low) or 1.0
     return low - margin, high + margin
+
+
+def shared_range(effects: Sequence[pd.Series]) -> tuple[float, float]:
+    """Limits for several models' effects, which one wild model does not stretch."""
+    ranges = np.array([effect_range(each) for each in effects if each.notna().any()] or [(-1.0, 1.0)])
+    widths = ranges[:, 1] - ranges[:, 0]
+    tame = ranges[widths <= WILD * np.quantile(widths, 0.5, method="lower")]
+    return float(tame.min()), float(tame.max())
 
 
 def _axis(name: str, unit: str) -> str:

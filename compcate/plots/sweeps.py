@@ -42,7 +42,7 @@ def sweep_figure(sweep: Sweep, points: Iterable[Point], metric: str = "r2") -> g
         notes.append(f"mean and range of {sweep.seeds} seeds")
     if (summary["lowest"] < floor).any():
         notes.append(f"R² below {floor:g} is drawn at {floor:g}")
-    logarithmic = metric in ("pehe", "root_pehe")
+    logarithmic = metric in ("pehe", "root_pehe", "ate_error")
     scale = {"title": _metric_title(metric, domain), "type": "log" if logarithmic else "linear"}
     figure.update_layout(title={"text": QUESTIONS[sweep.axis], "subtitle": {"text": "; ".join(notes)}})
     if sweep.axis == "access":

@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from pyvis.network import Network
 
-from compcate.analysis.wording import Terms, covariate_name, number
+from compcate.analysis.wording import Terms, covariate_name, note_text, number
 from compcate.plots.palette import EFFECT_SCALE, NEUTRAL, WARNING, model_colour, translucent
 from compcate.plots.text import plain, shortened
 from compcate.plots.tree import tree_network
@@ -43,7 +43,9 @@ def shown_values(what_if: "WhatIf", quantity: str) -> pd.Series:
     return after - (before if what_if.assembly.hierarchical else before.mask(table["status"] == "added", 0))
 
 
-def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, width: int = 700, height: int = 640) -> Network:
+def change_network(
+    what_if: "WhatIf", quantity: str = "effect", arm: int = 0, width: int = 700, height: int = 640
+) -> Network:
     """One arm's edited tree, with each node's own `y0`, `y1` or `effect` before beside after.
 
     A node with a note has a warning sign and border. One that is new, or that only this arm has, is dashed.
@@ -61,7 +63,7 @@ def change_network(what_if: "WhatIf", quantity: str = "effect", arm: int = 0, wi
     for node, note in zip(net.nodes, nodes["note"], strict=True):
         if note:
             node["color"]["border"], node["borderWidth"] = WARNING, 3
-            node["title"] += f"\n{note}"
+            node["title"] += f"\n{note_text(note)}"
     return net
 
 
@@ -70,7 +72,9 @@ def largest(values: pd.Series) -> float:
     return float(np.nan_to_num(values.abs().max()))
 
 
-def contribution_network(what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700, height: int = 640) -> Network:
+def contribution_network(
+    what_if: "WhatIf", attribution: "Attribution", arm: int = 0, width: int = 700, height: int = 640
+) -> Network:
     """One arm's tree, coloured by contribution. In a hierarchy the effect on a node's own outcome stands under it."""
     nodes = _rows(what_if.arms[arm], attribution.nodes)
     limit = largest(attribution.nodes["contribution"])

@@ -72,7 +72,7 @@ def placeholder(task: Task[Any], height: int = 320) -> None:
 
 
 def depends_on(name: str, value: object) -> None:
-    """The work of this page or tab is about this value. When it changes, that of the others that said so is cancelled."""
+    """This page's or tab's work is about this value. When it changes, that of others that said so is cancelled."""
     known: dict[str, tuple[object, set[Hashable]]] = visit.scratch("depends-on", dict)
     was, places = known.setdefault(name, (value, set()))
     if was != value:

@@ -42,7 +42,9 @@ class GiveCookie:
         async def with_cookie(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers, secure = MutableHeaders(scope=message), "; Secure" * (scope["scheme"] == "https")
-                headers.append("set-cookie", f"{COOKIE}={secrets.token_hex(32)}; Path=/; HttpOnly; SameSite=Lax{secure}")
+                headers.append(
+                    "set-cookie", f"{COOKIE}={secrets.token_hex(32)}; Path=/; HttpOnly; SameSite=Lax{secure}"
+                )
                 headers["cache-control"] = "private, no-cache"
             await send(message)
 

@@ -51,7 +51,7 @@ PAGES = [
     Page(
         "hidden_confounding",
         "Hidden confounding",
-        ("strength", "states", "direct", "given", "shops", "sample"),
+        ("strength", "last-strength", "states", "direct", "given", "shops", "sample"),
         scenario=False,
     ),
     Page("your_data", "Your data", ("have",), scenario=False),

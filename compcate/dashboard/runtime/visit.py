@@ -70,7 +70,7 @@ def view() -> View:
 
 
 def change(values: Mapping[str, object], *, given: Mapping[str, object] | None = None) -> None:
-    """A gesture. None stands for a default. `given` names defaults on show that the gesture is about, such as the unit."""
+    """A gesture. None stands for a default. `given` names any default that it is about, such as the unit."""
     current().unknown = []
     _show(view().updated(given or {}).changed(values))
 

@@ -7,7 +7,6 @@ Each control takes the setting's name first, and passes other keywords on to Str
 default whatever the view holds, and hands a gesture's value to `act`; `about` is what that value belongs to.
 """
 
-import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar

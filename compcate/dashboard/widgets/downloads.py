@@ -4,7 +4,6 @@ A click runs the page again, and that run makes the file. So a value that was ty
 and results that are being replaced are not handed out.
 """
 
-import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

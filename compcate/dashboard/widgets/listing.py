@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from compcate.analysis.wording import number, percent
+from compcate.analysis.wording import note_text, number, percent
 from compcate.dashboard.runtime import visit
 from compcate.dashboard.widgets.components import component, gesture
 from compcate.plots.text import shortened
@@ -20,6 +20,9 @@ class Column:
     label: str
     help: str = ""
     style: Callable[[Any], str] | None = None  # of a number; None for text
+
+
+NOTE = Column("Note", "Why an estimate goes beyond the data.")
 
 
 def count(label: str, help: str = "") -> Column:
@@ -78,4 +81,5 @@ def _cell(value: Any, column: Column) -> str:
         return "–"
     if column.style:
         return column.style(value)
-    return ("no", "yes")[bool(value)] if pd.api.types.is_bool(value) else shortened(str(value), _LETTERS)
+    text = note_text(value) if column is NOTE else str(value)
+    return ("no", "yes")[bool(value)] if pd.api.types.is_bool(value) else shortened(text, _LETTERS)

@@ -5,15 +5,16 @@ from math import isfinite
 import pandas as pd
 import streamlit as st
 
-from compcate.dashboard.runtime import background, fits, imports
+from compcate.dashboard.runtime import background, fits, imports, visit
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.compare.scores import Results
+from compcate.dashboard.views.compare.scores import Results, models_fact, r2_words
 from compcate.dashboard.views.em4ci.answer import LIKELIHOOD_HELP, verdict
 from compcate.dashboard.views.scenario.current import Current
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
+from compcate.dashboard.widgets.listing import Column, amounts, listing
 from compcate.experiments import Scenario
 from compcate.experiments.average_effect import NOT_PER_UNIT, QUERY, AverageEffect, average_effect_steps, average_of
 from compcate.experiments.binned import MOST_PARTS, OUTCOME, UNIT
@@ -21,7 +22,6 @@ from compcate.experiments.em4ci import DEFAULT_KS
 from compcate.models import MODELS
 from compcate.plots.average_effect import average_sweep_figure, averages_figure
 from compcate.plots.em4ci import sweep_figure
-from compcate.plots.text import number
 
 
 def average_task(scenario: Scenario) -> Task[AverageEffect]:
@@ -39,14 +39,14 @@ def _average(scenario: Scenario, report: Report) -> AverageEffect:
 def average_section(current: Current, results: Results) -> None:
     st.header("What is the average effect? Here EM4CI joins in", anchor=False)
     task = average_task(current.scenario)
+    last: dict[Scenario, AverageEffect | None] = visit.scratch("last-average", dict)
     if current.outdated:
-        scenario, result = st.session_state.get("last-average", (None, None))
-        if scenario != current.scenario or result is None:
+        if (result := last.get(current.scenario)) is None:
             return
     else:
         status = background.request(task)
-        result = None if status.state == "failed" else status.value
-        st.session_state["last-average"] = (current.scenario, result)
+        last.clear()
+        result = last[current.scenario] = None if status.state == "failed" else status.value
         if result is None:
             background.placeholder(task)
             return
@@ -67,7 +67,7 @@ def average_section(current: Current, results: Results) -> None:
         figure = sweep_figure(result.points, DEFAULT_KS, "likelihood", result.chosen)
         chart(figure, "average-likelihood", title="How well does each k_hyp fit the samples?", help=LIKELIHOOD_HELP)
     st.caption(_about_k_hyp(result))
-    download(result.sweep, "average-k-hyp")
+    download(result.sweep, "average-k-hyp", facts={"model": "EM4CI"})
 
 
 def _summary(current: Current, result: AverageEffect) -> str:
@@ -93,7 +93,7 @@ def _families(current: Current, results: Results, result: AverageEffect) -> None
     fitted = {model: status.value for model, status in results.items() if status.value}
     averages = {model: average_of(fit.predictions) for model, fit in fitted.items()}
     rows = [
-        (MODELS[model].label, averages[model], f"R² {fit.scores.r2:.3f}" if current.has_truth else "see above")
+        (MODELS[model].label, averages[model], r2_words(fit) if current.has_truth else "see above")
         for model, fit in fitted.items()
     ]
     rows += [("EM4CI", result.effect, "not applicable"), ("Naive difference", result.naive, "not applicable")]
@@ -111,20 +111,15 @@ def _families(current: Current, results: Results, result: AverageEffect) -> None
             "EM4CI's bar is a 90% bootstrap interval, which leaves binning out.",
         )
     with right:
-        st.dataframe(
-            table.style.format(lambda value: number(value, signed=True), list(table.columns[1:-1])),
-            hide_index=True,
-            column_config={
-                "model": "Model",
-                "average_effect": f"Average effect{unit}",
-                "error": st.column_config.Column(f"Error{unit}", help="The estimate minus the true average effect."),
-                "per_unit_effects": "Per-unit effects",
-            },
-            placeholder="–",
-            key="averages",
-        )
+        columns = {
+            "model": Column("Model"),
+            "average_effect": amounts(f"Average effect{unit}", signed=True),
+            "error": amounts(f"Error{unit}", "The estimate minus the true average effect.", signed=True),
+            "per_unit_effects": Column("Per-unit effects"),
+        }
+        listing(table, "averages", columns, rows=len(table))
         st.caption(f"**Per-unit effects: not applicable.** {NOT_PER_UNIT}")
-        download(table, "average-effects")
+        download(table, "average-effects", facts=models_fact(results))
 
 
 def _about_diagram(current: Current, result: AverageEffect) -> str:

@@ -2,22 +2,26 @@
 
 from dataclasses import asdict
 from functools import partial
+from math import isfinite
 
 import pandas as pd
 import streamlit as st
 
-from compcate.dashboard.runtime import background, fits
+from compcate.dashboard.runtime import background, fits, visit
 from compcate.dashboard.runtime.fits import DEFAULT_MODEL, Fit
 from compcate.dashboard.runtime.memo import kept_with
 from compcate.dashboard.runtime.tasks import Status
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.scenario.current import Current
+from compcate.dashboard.views.scenario.current import Current, model_name
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
+from compcate.dashboard.widgets.listing import Column, amounts, count, listing, shares
 from compcate.domains.base import Domain
+from compcate.experiments import Scenario
 from compcate.models import MODELS, models_for
-from compcate.plots.effects import effect_histogram, effect_range, predicted_against_true
+from compcate.plots.effects import effect_histogram, predicted_against_true, shared_range
 from compcate.plots.palette import model_colour
 from compcate.plots.text import number
 
@@ -29,30 +33,29 @@ Results = dict[str, Status[Fit]]
 
 
 def choose_models(domain: Domain) -> list[str]:
-    return st.multiselect(
+    return controls.several(
+        "models",
         "Models",
         kept_with(domain, "models", lambda: models_for(domain.draw(_GLIMPSE, 0).runs)),
         OPENING_MODELS,
         format_func=lambda name: MODELS[name].label,
         help=f"**Compositional:** {GLOSSARY['compositional']}\n\n**Unitary** (all the others): {GLOSSARY['unitary']}",
-        key="models",
-        bind="query-params",
-        persist_state="session",
     )
 
 
 def fit_models(current: Current, models: list[str]) -> Results:
     """Each model's fit as far as it has come. While the page is outdated, the last ones that were shown."""
-    last = st.session_state.get("last-comparison", {}) if current.outdated else {}
+    kept: dict[tuple[Scenario, str], Status[Fit]] = visit.scratch("last-comparison", dict)
     results: Results = {}
     for model in models:
         if model == DEFAULT_MODEL:
             results[model] = Status(model, "done", 1.0, current.fit)
         elif current.outdated:
-            results[model] = last.get((current.scenario, model), Status(model, "waiting"))
+            results[model] = kept.get((current.scenario, model), Status(model, "waiting"))
         else:
             results[model] = background.request(fits.fit_task(current.scenario, model))
-    st.session_state["last-comparison"] = {(current.scenario, model): status for model, status in results.items()}
+    kept.clear()
+    kept.update({(current.scenario, model): status for model, status in results.items()})
     return results
 
 
@@ -64,9 +67,11 @@ def verdict(current: Current, results: Results) -> None:
             "On the **Your data** page, **Can I trust it?** ranks the models without one."
         )
         return
-    scored = [status.value for status in results.values() if status.value and status.value.scores.root_pehe >= 0]
-    ranked = sorted(scored, key=lambda fit: fit.scores.root_pehe)
-    if not ranked:
+    fitted = [status.value for status in results.values() if status.value]
+    ranked = sorted((fit for fit in fitted if fit.scores.root_pehe >= 0), key=lambda fit: fit.scores.root_pehe)
+    if silent := [MODELS[fit.model].label for fit in fitted if fit not in ranked]:
+        st.markdown(f"**No model is named the best,** since {' and '.join(silent)} gave no estimate to compare with.")
+    if silent or not ranked:
         return
     best = ranked[0]
     so_far = " so far" if any(status.pending for status in results.values()) or best.quick else ""
@@ -81,7 +86,16 @@ def verdict(current: Current, results: Results) -> None:
     st.markdown(sentence + "." + (f" Test units with no true effect are left out: {left_out:,}." if left_out else ""))
 
 
+def r2_words(fit: Fit) -> str:
+    return f"R² {_r2(fit.scores.r2)}" if isfinite(fit.scores.r2) else "no R²"
+
+
+def _r2(value: float) -> str:
+    return number(value) if value < -1 else f"{value:.3f}".replace("-", "−")
+
+
 def score_table(current: Current, results: Results) -> None:
+    """The closest model first."""
     rows = []
     for model, status in results.items():
         row: dict[str, object] = {"model": MODELS[model].label, "family": MODELS[model].family, "state": status.state}
@@ -90,35 +104,34 @@ def score_table(current: Current, results: Results) -> None:
             row["state"] = "quick fit" if fit.quick else "done"
         rows.append(row)
     unit = f" ({current.domain.outcome_unit})" if current.domain.outcome_unit else ""
-    columns = {
-        "r2": ("R²", GLOSSARY["r2"], "{:.3f}".format),
-        "root_pehe": (f"Root PEHE{unit}", GLOSSARY["root_pehe"], number),
-        "pehe": ("PEHE", GLOSSARY["pehe"], number),
-        "ate_error": (f"Error of average{unit}", GLOSSARY["ate_error"], number),
-        "coverage": ("Coverage", f"{GLOSSARY['coverage']} A dash: the model gives no intervals.", "{:.0%}".format),
+    scores = {
+        "r2": Column("R²", GLOSSARY["r2"], _r2),
+        "root_pehe": amounts(f"Root PEHE{unit}", GLOSSARY["root_pehe"]),
+        "pehe": amounts("PEHE", GLOSSARY["pehe"]),
+        "ate_error": amounts(f"Error of average{unit}", GLOSSARY["ate_error"]),
+        "coverage": shares("Coverage", f"{GLOSSARY['coverage']} A dash: the model gives no intervals."),
     }
     if not current.has_truth:
-        columns = {"average": (f"Average effect{unit}", "Over the test units.", number)}
+        scores = {"average": amounts(f"Average effect{unit}", "Over the test units.", signed=True)}
     if any(row.get("missing") for row in rows):
-        columns["missing"] = ("No estimate", "Units that the model declined: scored on its average.", "{:.0f}".format)
-    columns["seconds"] = ("Fit time", GLOSSARY["fit time"], "{:.1f} s".format)
-    table = pd.DataFrame(rows).reindex(columns=["model", "family", *columns, "state"])
-    st.dataframe(
-        table.style.format({name: style for name, (_, _, style) in columns.items()}, na_rep="–"),
-        hide_index=True,
-        column_config={"model": "Model", "family": "Family", "state": "State"}
-        | {name: st.column_config.Column(label, help=help) for name, (label, help, _) in columns.items()},
-        placeholder="–",
-        key="scores",
-    )
-    download(table, "comparison")
+        scores["missing"] = count("No estimate", "Units that the model declined: scored on its average.")
+    scores["seconds"] = Column("Fit time", GLOSSARY["fit time"], "{:.1f} s".format)
+    columns = {"model": Column("Model"), "family": Column("Family"), **scores, "state": Column("State")}
+    table = pd.DataFrame(rows).reindex(columns=list(columns))
+    table = table.sort_values("root_pehe", kind="stable") if current.has_truth else table
+    listing(table, "scores", columns, settings=("rank", "scores-first"), rows=len(table))
+    download(table, "comparison", facts=models_fact(results))
+
+
+def models_fact(results: Results) -> dict[str, str]:
+    return {"model": ", ".join(model_name(status.value) for status in results.values() if status.value)}
 
 
 def effect_plots(current: Current, results: Results) -> None:
     """A plot for each model, all on the same axes."""
     figure = predicted_against_true if current.has_truth else effect_histogram
     effects = [status.value.predictions["effect"] for status in results.values() if status.value]
-    limits = effect_range(pd.concat(effects) if effects and not current.has_truth else current.fit.predictions["truth"])
+    limits = shared_range(effects if effects and not current.has_truth else [current.fit.predictions["truth"]])
     per_row = 2 if len(results) in (1, 2, 4) else _PER_ROW
     cells = [cell for _ in range(0, len(results), per_row) for cell in st.columns(per_row, gap="medium")]
     for cell, (model, status) in zip(cells, results.items(), strict=False):
@@ -127,10 +140,11 @@ def effect_plots(current: Current, results: Results) -> None:
                 f':color[●]{{foreground="{model_colour(model)}"}} **{MODELS[model].label}**', help=MODELS[model].summary
             )
             if fit := status.value:
-                score = f"R² {fit.scores.r2:.3f} · " if current.has_truth else ""
+                score = f"{r2_words(fit)} · " if current.has_truth else ""
                 st.caption(f"{score}{'quick fit' if fit.quick else 'fitted'} in {fit.fit_seconds:.1f} s")
                 draw = partial(figure, fit.predictions, model, current.domain.outcome_unit, limits)
-                chart(kept_with(fit, ("plot", limits), draw), model, data=fit.predictions)
+                made_by = {"model": model_name(fit)}
+                chart(kept_with(fit, ("plot", limits), draw), model, data=fit.predictions, facts=made_by)
             elif current.outdated:
                 st.skeleton(height=370)
             else:

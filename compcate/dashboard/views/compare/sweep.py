@@ -6,9 +6,10 @@ from compcate.analysis.metrics import METRICS
 from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.views.scenario.sidebar import Chosen
+from compcate.dashboard.widgets import controls, downloads
 from compcate.dashboard.widgets.charts import chart
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.experiments import Scenario
 from compcate.experiments.sweeps import Axis, Sweep, points_table
 from compcate.experiments.trials import Point, Trial, cached_point, run_trial
 from compcate.models import MODELS
@@ -32,27 +33,20 @@ def _point(trial: Trial, report: Report) -> Point:
 def point_task(trial: Trial) -> Task[Point]:
     """Points have a disk cache of their own, which `compcate sweep` shares."""
     label = f"{MODELS[trial.model].label}, seed {trial.scenario.seed}"
-    return Task(label, _point, (trial,), public=fits.is_public(trial.scenario), stored=False)
+    return Task(label, _point, (trial,), public=fits.is_public(trial.scenario), stored=False, bulk=True)
 
 
-def sweep_view(scenario: Scenario, models: list[str]) -> None:
+def sweep_view(chosen: Chosen, models: list[str]) -> None:
+    scenario = chosen.scenario
     if scenario.system.truth == "unknown":
         st.info("A sweep scores models against true effects, which needs units that were measured under both arms.")
         return
-    row = st.container(horizontal=True, gap="medium")
-    axis = row.segmented_control(
-        "What varies",
-        _AXES,
-        default="bias",
-        required=True,
-        format_func=lambda axis: _AXES[axis][0],
-        key="axis",
-        bind="query-params",
-    )
-    metric = row.selectbox(
-        "Measure", METRICS, format_func=METRICS.__getitem__, width=240, key="metric", bind="query-params"
-    )
-    seeds = row.number_input("Seeds", 1, 10, 3, help=_SEEDS, width=130, key="seeds", bind="query-params")
+    with st.container(horizontal=True, gap="medium"):
+        axis = controls.segments("axis", "What varies", {axis: label for axis, (label, _) in _AXES.items()})
+        metric = controls.select("metric", "Measure", METRICS, width=240)
+        seeds = controls.number("seeds", "Seeds", 1, 10, 3, help=_SEEDS, width=130)
+    facts = {"model": ", ".join(MODELS[model].label for model in models), "varied": _AXES[axis][0], "seeds": str(seeds)}
+    downloads.made_from(chosen.facts | facts, chosen.tag)
     st.caption(f"{_AXES[axis][1]} The other settings are the sidebar's. **{METRICS[metric]}:** {GLOSSARY[metric]}")
 
     sweep = Sweep(axis, scenario, models, seeds=seeds)

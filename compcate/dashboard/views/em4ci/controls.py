@@ -1,13 +1,13 @@
 """The EM4CI page's controls: which diagram, which query, which samples and how to learn."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import streamlit as st
 
 from compcate.dashboard.runtime import background
 from compcate.dashboard.views.em4ci.answer import PAGE_SETTINGS
 from compcate.dashboard.views.em4ci.tasks import Simulated
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.diagrams import Diagram, Query, parse_diagram
 from compcate.em4ci import Settings
@@ -40,12 +40,8 @@ class Choices:
     settings: Settings
 
 
-def _in_url(key: str) -> dict[str, Any]:
-    return {"key": key, "bind": "query-params", "persist_state": "session"}
-
-
 def choose_query(diagram: Diagram, default: Query | None = None, key: str = "query") -> Query:
-    """Boxes for do, outcome and evidence, which start again with each diagram. The page ends while one is empty.
+    """Boxes for do, outcome and evidence, which keep their choices. The page ends while one is empty.
 
     Only a benchmark has a `default`. Its query goes in the URL, where a visitor's own names must not.
     """
@@ -59,8 +55,9 @@ def choose_query(diagram: Diagram, default: Query | None = None, key: str = "que
     }
     picked = {}
     for column, (role, (label, start, tip)) in zip(st.columns(3), boxes.items(), strict=True):
-        state = _in_url(f"{role}-{key}") if default else {"key": f"{key}-{role}-{hash((names, do, outcome))}"}
-        picked[role] = column.multiselect(label, names, [n for n in start if n in names], help=tip, **state)
+        with column:
+            setting = f"{role}-{key}" if default else f"private-{key}-{role}"
+            picked[role] = controls.several(setting, label, names, [n for n in start if n in names], help=tip)
     if not picked["do"] or not picked["outcome"]:
         st.info("Choose at least one variable to set, and one outcome.")
         background.end_page()
@@ -69,41 +66,32 @@ def choose_query(diagram: Diagram, default: Query | None = None, key: str = "que
 
 def choose() -> Choices:
     with st.sidebar:
-        name = st.selectbox("Diagram", _DIAGRAMS, format_func=_DIAGRAMS.__getitem__, **_in_url("graph"))
+        name = controls.select("graph", "Diagram", _DIAGRAMS)
         if name in _SIZES:
-            name += f"-{st.select_slider('Observed variables', _SIZES[name], **_in_url(name))}"
-        rows = st.select_slider("Samples", (100, 300, 1000, 3000, 10_000, 30_000), 3000, **_in_url("samples"))
-        true_k = st.select_slider(
-            "True k", (2, 3, 4, 8, 10, 16), help="The states of each latent in the simulation.", **_in_url("k")
+            name += f"-{controls.steps(name, 'Observed variables', _SIZES[name])}"
+        rows = controls.steps("samples", "Samples", (100, 300, 1000, 3000, 10_000, 30_000), 3000)
+        true_k = controls.steps(
+            "k", "True k", (2, 3, 4, 8, 10, 16), help="The states of each latent in the simulation."
         )
-        shown = st.select_slider(
-            "k_hyp",
-            (_AUTOMATIC, *map(str, _KS)),
-            help=GLOSSARY["k_hyp"] + " Auto goes by the samples.",
-            **_in_url("k_hyp"),
-        )
-        largest = st.select_slider("Sweep k_hyp up to", _KS[2:], 16, **_in_url("sweep_to"))
-        seed = st.number_input(
-            "Seed", 0, 999_999, 2, help="Decides the true tables and the samples.", **_in_url("tables")
-        )
+        tip = GLOSSARY["k_hyp"] + " Auto goes by the samples."
+        shown = controls.steps("k_hyp", "k_hyp", (_AUTOMATIC, *map(str, _KS)), help=tip)
+        largest = controls.steps("sweep_to", "Sweep k_hyp up to", _KS[2:], 16)
+        seed = controls.number("tables", "Seed", 0, 999_999, 2, help="Decides the true tables and the samples.")
         with st.expander("More settings"):
-            d = st.slider("States of each observed variable (d)", 2, 4, **_in_url("d"))
-            restarts = st.select_slider(
-                "Restarts", (1, 4, 8, 16), PAGE_SETTINGS.restarts, help=GLOSSARY["restarts"], **_in_url("restarts")
+            d = controls.slider("d", "States of each observed variable (d)", 2, 4, 2)
+            restarts = controls.steps(
+                "restarts", "Restarts", (1, 4, 8, 16), PAGE_SETTINGS.restarts, help=GLOSSARY["restarts"]
             )
-            max_iter = st.select_slider(
-                "Iterations, at most", (50, 100, 300, 1000), PAGE_SETTINGS.max_iter, **_in_url("iterations")
-            )
+            max_iter = controls.steps("iterations", "Iterations, at most", (50, 100, 300, 1000), PAGE_SETTINGS.max_iter)
     if name == TYPED:
-        text = st.text_area(
+        text = controls.text(
+            "typed-diagram",
             "Your diagram, in DAGitty's syntax or DOT",
             _EXAMPLE,
             height=160,
             max_chars=20_000,
             help="`A -> B` is a cause, `A <-> B` a hidden common cause, and `U [latent]` a variable that is not "
             "recorded. Put a name with spaces in double quotes. Samples are simulated from random tables.",
-            key="typed-diagram",
-            persist_state="session",
         )
         diagram, default = parse_diagram(text, name="Your diagram"), None
     else:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import streamlit as st
 
+from compcate.analysis.wording import note_text
 from compcate.dashboard.runtime import background, fits, visit
 from compcate.dashboard.runtime.fits import Fit
 from compcate.dashboard.runtime.text import plain
@@ -93,7 +94,7 @@ def say_if_no_estimates(current: Current) -> bool:
     ]
     st.warning(
         "**The compositional model has no estimate for any test unit,** since they hold what training never showed. "
-        f"For the first: {plain(predictions['note'].iloc[0])} "
+        f"For the first: {plain(note_text(predictions['note'].iloc[0]))} "
         f"In the sidebar, {' or '.join(remedies) or 'raise **Training units**'}.",
         icon=":material/warning:",
     )

@@ -68,7 +68,7 @@ class Answered:
 
 
 def answered(table: Table, key: str, public: bool, like: Reading | None = None) -> Answered:
-    """An answer holds for any table that it fits. New units start with the answers for the table that they are `like`."""
+    """An answer holds for any table that it fits. New units start with those for the table that they are `like`."""
     names, start = tuple(table.data.columns), like or Reading()
     usual = {ours: ours for ours in names} | {ours: theirs for ours, theirs in start.columns if theirs in names}
     chosen = {ours: _column(f"{key}-column-{ours}", names, usual.get(ours, NO_COLUMN)) for ours in ROLES}

@@ -61,7 +61,9 @@ def _settings(start: Scenario) -> Scenario:
     st.caption(plain(domain.description))
     # With one arm of each unit measured, there is no other arm for biased sampling to show.
     observed = domain.truth == "unknown"
-    bias = controls.slider("bias", "Bias strength", 0, int(MAX_BIAS), 0, help=GLOSSARY["bias strength"], disabled=observed)
+    bias = controls.slider(
+        "bias", "Bias strength", 0, int(MAX_BIAS), 0, help=GLOSSARY["bias strength"], disabled=observed
+    )
     source = controls.segments(
         "source", "Bias source", BIAS_SOURCES, help=GLOSSARY["bias source"], disabled=observed, width="stretch"
     )

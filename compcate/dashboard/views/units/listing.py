@@ -9,7 +9,7 @@ from compcate.dashboard.views.scenario.current import Current
 from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.downloads import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.dashboard.widgets.listing import Column, amounts, count, listing
+from compcate.dashboard.widgets.listing import NOTE, Column, amounts, count, listing
 from compcate.experiments.example import example_unit
 
 _COLUMNS = {
@@ -24,7 +24,7 @@ _COLUMNS = {
     "upper": amounts("90% to", GLOSSARY["interval"], signed=True),
     "truth": amounts("True effect", GLOSSARY["true effect"], signed=True),
     "error": amounts("Error", "The predicted effect minus the true one.", signed=True),
-    "note": Column("Note"),
+    "note": NOTE,
     "query": Column("Query"),
 }
 

@@ -7,7 +7,7 @@ import pandas as pd
 import streamlit as st
 from pyvis.network import Network
 
-from compcate.analysis.wording import covariate_name
+from compcate.analysis.wording import covariate_name, note_text
 from compcate.dashboard.runtime import visit
 from compcate.dashboard.runtime.memo import kept_with
 from compcate.dashboard.runtime.text import plain
@@ -17,7 +17,7 @@ from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.downloads import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount, effect_legend
-from compcate.dashboard.widgets.listing import Column, amounts, listing
+from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing
 from compcate.dashboard.widgets.trees import draw_trees, lay_out
 from compcate.plots.text import number
 from compcate.plots.tree import tree_network
@@ -40,7 +40,7 @@ _COLUMNS = {
     "lower": amounts("90% from", GLOSSARY["interval"], signed=True),
     "upper": amounts("90% to", GLOSSARY["interval"], signed=True),
     "true_effect": amounts("True own effect", GLOSSARY["true effect"], signed=True),
-    "note": Column("Note"),
+    "note": NOTE,
 }
 
 
@@ -74,7 +74,7 @@ def sentence(current: Current, unit_id: str) -> None:
 def unit_note(current: Current, unit_id: str) -> None:
     note = current.fit.predictions.loc[unit_id, "note"]
     if isinstance(note, str) and note:
-        st.warning(plain(note), icon=":material/warning:")
+        st.warning(plain(note_text(note)), icon=":material/warning:")
 
 
 def unit_view(current: Current, unit_id: str, *, on_screen: bool = False) -> None:
@@ -206,7 +206,7 @@ def _component(current: Current, parts: Parts, part: pd.Series) -> None:
     if not np.isnan(part["contribution"]):
         st.metric("Contribution", plain(amount(part["contribution"], domain)), help=GLOSSARY["contribution"])
     if isinstance(part["note"], str) and part["note"]:
-        st.warning(plain(part["note"]))
+        st.warning(plain(note_text(part["note"])))
 
     outcomes = {
         column: [number(part[f"{prefix}{name}"], signed=name == "effect") for name in ("y0", "y1", "effect")]

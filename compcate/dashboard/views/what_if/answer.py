@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import streamlit as st
 
-from compcate.dashboard.widgets import controls
-from compcate.dashboard.widgets.trees import draw_trees, lay_out
-from compcate.analysis.wording import number
+from compcate.analysis.wording import note_text, number
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.what_if.bench import Bench
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount, effect_legend
-from compcate.dashboard.widgets.network import network
+from compcate.dashboard.widgets.trees import draw_trees, lay_out
 from compcate.plots.whatif import change_network, largest, shown_values
 
 if TYPE_CHECKING:
@@ -86,6 +85,6 @@ def trees(bench: Bench) -> None:
     st.caption(f"Each component shows {what}{how}. Click one to edit it.{dashed} {GLOSSARY[domain.composition]}")
     with st.container():
         if answer.note:
-            st.warning(plain(answer.note), icon=":material/warning:")
+            st.warning(plain(note_text(answer.note)), icon=":material/warning:")
         if not what_if.treats_all and what_if.rules.on_treating:
             st.info(what_if.rules.on_treating, icon=":material/info:")

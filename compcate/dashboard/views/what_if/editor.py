@@ -1,25 +1,20 @@
 """The controls that edit a what-if, its history, and its downloads."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from compcate.dashboard.runtime import visit
-from compcate.dashboard.widgets import controls, downloads
-from compcate.analysis.wording import covariate_name
-from compcate.analysis.whatif import WhatIf
-from compcate.dashboard.views.what_if.bench import TREES
-from compcate.analysis.whatif import Edit
+from compcate.analysis.whatif import Edit, WhatIf
 from compcate.analysis.whatif.editing import is_whole
 from compcate.analysis.whatif.edits import VERBS
 from compcate.analysis.whatif.what_if import value_text
-from compcate.analysis.wording import number
-from compcate.dashboard.runtime import fits
+from compcate.analysis.wording import covariate_name, note_text, number
+from compcate.dashboard.runtime import fits, visit
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.what_if.bench import Bench
+from compcate.dashboard.views.what_if.bench import TREES, Bench
+from compcate.dashboard.widgets import controls, downloads
 from compcate.dashboard.widgets.charts import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
@@ -60,7 +55,7 @@ def editor(bench: Bench) -> None:
             panels[panel](bench, bench.what_if.arms[bench.arm or 0].nodes[bench.node])
         table = bench.what_if.answer().components
         for note in table["note"][(table["node_id"] == bench.node) & (table["note"] != "")].unique():
-            st.caption(f":material/warning: {plain(note)}")
+            st.caption(f":material/warning: {plain(note_text(note))}")
         if bench.refusal:
             st.warning(plain(bench.refusal), icon=":material/block:")
 

@@ -5,18 +5,17 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from compcate.dashboard.runtime import visit
-from compcate.dashboard.widgets import controls
-from compcate.analysis.wording import covariate_name
-from compcate.analysis.whatif import Edit, attribute, best_parts, counterfactual, effect_curve
+from compcate.analysis.whatif import best_parts, counterfactual, effect_curve
 from compcate.analysis.whatif.budget import MAX_BUDGET
 from compcate.analysis.whatif.counterfactual import measured_arms
 from compcate.analysis.whatif.parts import TREE_CHANGE
-from compcate.analysis.wording import number
+from compcate.analysis.wording import covariate_name, number
+from compcate.dashboard.runtime import visit
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.what_if.answer import QUANTITIES, show_trees, span
 from compcate.dashboard.views.what_if.bench import Bench
 from compcate.dashboard.views.what_if.check import check
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
@@ -77,7 +76,9 @@ def _curve(bench: Bench) -> None:
     if bench.covariate is None:
         raise InputError("The chosen component has no covariate. Click another.")
     curve = effect_curve(bench.what_if, bench.node, bench.covariate, arm=bench.arm)
-    title = f"How does the unit's effect depend on {plain(covariate_name(curve.covariate))} of node {plain(curve.node)}?"
+    title = (
+        f"How does the unit's effect depend on {plain(covariate_name(curve.covariate))} of node {plain(curve.node)}?"
+    )
     st.subheader(title, anchor=False)
     st.caption("With its 90% interval. Choose another component or covariate above.")
     chart(curve_figure(curve, bench.terms), "effect-curve", data=curve.points, facts=bench.facts)

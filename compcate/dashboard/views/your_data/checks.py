@@ -6,13 +6,15 @@ import streamlit as st
 
 from compcate.analysis.trust import Checks, Policy, Verdict
 from compcate.analysis.trust.checks import MARKS, OURS, POLICY_QUESTION, QUESTIONS, check_in_steps, default_models
-from compcate.analysis.wording import Terms, number
+from compcate.analysis.wording import Terms
 from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.fits import load_models
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.widgets import controls, downloads
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
+from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing
 from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
 from compcate.plots.checks import Exhibit, exhibits, policy_exhibit
@@ -30,7 +32,6 @@ _HELP = {
     "sensitivity": GLOSSARY["confounding"],
     "placebo": GLOSSARY["placebo"],
 }
-_LISTED = 1000  # units; the download has all
 
 
 def _check(units: Units, composition: CompositionLike, models: tuple[str, ...], seed: int, report: Report) -> Checks:
@@ -47,12 +48,13 @@ def _check(units: Units, composition: CompositionLike, models: tuple[str, ...], 
     return checks
 
 
-def checks_view(units: Units, domain: Domain, *, seed: int = 0) -> None:
-    """Draw each verdict as it is reached. `units` must stay the same object from run to run."""
+def checks_view(units: Units, domain: Domain, key: str, model: str = OURS, *, seed: int = 0) -> None:
+    """Draw each verdict as it is reached. `units` must stay the same object, and the settings are named after `key`."""
     top, choice = st.columns([3, 1], vertical_alignment="center")
     with choice.popover("Models to rank", width="stretch"):
-        rivals = _choose_rivals(units)
+        rivals = _choose_rivals(units, key)
     task = Task("Checking your data", _check, (units, domain.composition, rivals, seed))
+    background.depends_on(f"{key}-rivals", rivals)
     status = background.request(task)
     if status.value is None or status.state == "failed":
         background.placeholder(task)
@@ -74,30 +76,25 @@ def checks_view(units: Units, domain: Domain, *, seed: int = 0) -> None:
                             _exhibit(exhibit)
     if not status.done:
         return
-    policy = _policy(checks, domain) if checks.can_decide else None
-    st.download_button(
-        "Download report",
-        lambda: html_report(checks, policy, title=domain.label),
+    policy, facts = _policy(checks, domain, key) if checks.can_decide else (None, {})
+    downloads.file(
+        lambda: html_report(checks, policy, title=domain.label, made_from=downloads.origin(facts)).encode(),
         "report.html",
-        "text/html",
-        key="checks-report",
+        "Download report",
+        primary=True,
         help="One HTML file with every verdict, chart and unit's effect. It opens without a network.",
-        on_click="ignore",
-        type="primary",
-        icon=":material/download:",
     )
 
 
-def _choose_rivals(units: Units) -> tuple[str, ...]:
+def _choose_rivals(units: Units, key: str) -> tuple[str, ...]:
     options = [name for name in models_for(units) if name != OURS]
-    chosen = st.multiselect(
+    chosen = controls.several(
+        f"{key}-rivals",
         "Beside the compositional model",
         options,
         [name for name in default_models(units) if name in options],
         format_func=lambda name: MODELS[name].label,
         help="Each is fitted three times. A change starts the checks again.",
-        key="checks-models",
-        persist_state="session",
     )
     return tuple(name for name in options if name in chosen)
 
@@ -108,50 +105,38 @@ def _verdict(question: str, verdict: Verdict, help: str) -> None:
     st.markdown(f"**{plain(verdict.headline)}** {plain(verdict.detail)}")
 
 
-def _exhibit(exhibit: Exhibit) -> None:
+def _exhibit(exhibit: Exhibit, facts: dict[str, str] | None = None) -> None:
     st.markdown(f"**{exhibit.title}**")
-    chart(exhibit.figure, f"checks-{exhibit.name}", data=exhibit.data)
+    chart(exhibit.figure, f"checks-{exhibit.name}", data=exhibit.data, facts=facts)
 
 
-def _policy(checks: Checks, domain: Domain) -> Policy:
+def _policy(checks: Checks, domain: Domain, key: str) -> tuple[Policy, dict[str, str]]:
+    """And what downloads say of it."""
     terms = checks.terms
     st.subheader(POLICY_QUESTION, anchor=False)
     left, right = st.columns(2)
-    cost = left.number_input(
-        plain(terms.labelled("Cost of treating one unit")),
-        min_value=0.0,
-        max_value=1e15,
-        step=1.0,
-        format="%g",
-        help="In the outcome's own unit: how much a unit must improve for its treatment to pay.",
-        key="checks-cost",
-        persist_state="session",
-    )
-    budget = right.number_input(
-        "Budget: the most units to treat",
-        min_value=0,
-        value=None,
-        placeholder="No limit",
-        key="checks-budget",
-        persist_state="session",
-    )
+    with left:
+        tip = "In the outcome's own unit: how much a unit must improve for its treatment to pay."
+        label = plain(terms.labelled("Cost of treating one unit"))
+        cost = controls.number(f"{key}-cost", label, 0.0, 1e15, 0.0, step=1.0, format="%g", help=tip)
+    with right:
+        budget = controls.limit(f"{key}-budget", "Budget: the most units to treat")
+    facts = {"cost": f"{cost:g}", "budget": "no limit" if budget is None else str(budget)}
     policy = checks.policy(domain.better, cost=cost, budget=budget)
     with st.container(border=True, key="checks-policy", gap="xsmall"):
         goal = f"Which choice gives the {'lowest' if domain.better == 'less' else 'highest'} {plain(terms.outcome)}?"
         _verdict(goal, policy.verdict(terms), f"Gains are measured on held-out units. {GLOSSARY['held out']}")
     left, right = st.columns(2, gap="large")
     with left:
-        _exhibit(policy_exhibit(policy, terms))
+        _exhibit(policy_exhibit(policy, terms), facts)
     with right:
         st.markdown("**Which gain most?**")
-        listed = policy.decisions.head(_LISTED)[["treat", "gain", "note"]].reset_index()
-        gain = st.column_config.Column(terms.labelled("Gain"), help="The expected improvement, less the cost.")
-        st.dataframe(
-            listed.style.format({"gain": lambda value: number(value, signed=True)}),
-            height=340,
-            hide_index=True,
-            column_config={"unit_id": "Unit", "treat": "Treat?", "gain": gain, "note": "Note"},
-            key="checks-decisions",
-        )
-        download(policy.decisions, "decisions", "Download all decisions")
-    return policy
+        columns = {
+            "unit_id": Column("Unit"),
+            "treat": Column("Treat?"),
+            "gain": amounts(terms.labelled("Gain"), "The expected improvement, less the cost.", signed=True),
+            "note": NOTE,
+        }
+        listing(policy.decisions.reset_index(), f"{key}-decisions", columns, rows=8)
+        download(policy.decisions, "decisions", "Download all decisions", facts=facts)
+    return policy, facts

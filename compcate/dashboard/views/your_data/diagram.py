@@ -10,6 +10,7 @@ from compcate.dashboard.views.em4ci.controls import choose_query
 from compcate.dashboard.views.em4ci.tasks import Uploaded
 from compcate.dashboard.views.your_data import tasks
 from compcate.dashboard.views.your_data.files import offer, pasted, uploaded
+from compcate.dashboard.widgets import controls
 from compcate.diagrams import parse_diagram
 from compcate.diagrams.formats.reading import MAX_FILE_BYTES
 from compcate.em4ci.benchmarks import random_network
@@ -56,13 +57,8 @@ def diagram_and_samples() -> None:
         samples = _sample_rows()
     diagram = background.result(tasks.diagram_task(file))
     with st.sidebar:
-        latent = st.multiselect(
-            "Also not recorded",
-            diagram.observed,
-            help="Variables that the diagram does not mark as latent, and that the samples have no column for.",
-            key=f"own-latent-{abs(hash(diagram.observed))}",
-            persist_state="session",
-        )
+        tip = "Variables that the diagram does not mark as latent, and that the samples have no column for."
+        latent = controls.several("own-latent", "Also not recorded", diagram.observed, help=tip)
     if latent:
         diagram = background.result(tasks.diagram_task(file, tuple(latent)))
     query = choose_query(diagram, key="own-query")

@@ -1,16 +1,21 @@
 """A model's answers for a visitor's units, drawn as on the Units page, with their downloads."""
 
-import numpy as np
+from functools import partial
+
 import pandas as pd
 import streamlit as st
 
 from compcate.analysis.metrics import score_effects
+from compcate.analysis.wording import percent
+from compcate.dashboard.runtime import visit
 from compcate.dashboard.runtime.fits import DEFAULT_MODEL, Fit
+from compcate.dashboard.runtime.memo import kept_with
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario.current import Current
-from compcate.dashboard.views.units.unit import interval, unit_view
-from compcate.dashboard.views.your_data.files import offer
+from compcate.dashboard.views.units.listing import effects_list, largest_first
+from compcate.dashboard.views.units.unit import interval, sentence, unit_note, unit_view
 from compcate.dashboard.views.your_data.preview import MAX_DRAWN
+from compcate.dashboard.widgets import downloads
 from compcate.dashboard.widgets.charts import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
@@ -22,16 +27,23 @@ from compcate.models.isolation import Answers
 from compcate.models.question import with_unit_notes
 from compcate.units import Units
 
-_LISTED = 5000
+
+def say_made_from(facts: dict[str, str], model: str) -> None:
+    downloads.made_from(facts | {"model": model}, f"{facts['file']} {model}")
 
 
-def as_current(answers: Answers, unit: Units, domain: Domain, *, quick: bool = False) -> Current:
-    """One unit's answers in the form that the Units page draws. Outcomes that it carries are shown as the truth."""
+def as_current(
+    answers: Answers, unit: Units, domain: Domain, *, quick: bool = False, model: Upload | None = None
+) -> Current:
+    """One unit's answers in the form that the Units page draws. Outcomes that it carries are shown as the truth.
+
+    Give the `model` only if this server made it.
+    """
     assert answers.predictions is not None
     truth = Truth(Sample(unit, unit), domain.composition)
     predictions = answers.predictions.loc[unit.ids].assign(truth=truth.units["effect"])
     scores = score_effects(predictions, predictions["truth"])
-    fit = Fit(DEFAULT_MODEL, quick, predictions, answers.components, scores, 0.0, b"")
+    fit = Fit(DEFAULT_MODEL, quick, predictions, answers.components, scores, 0.0, model.content if model else b"")
     return Current(Scenario(domain), Study(unit, unit.without_outcomes(), truth, pd.DataFrame()), fit)
 
 
@@ -46,8 +58,9 @@ def show_components(current: Current) -> None:
 
 
 def effects_view(
-    answers: Answers, units: Units, domain: Domain, *, quick: bool = False, model_file: Upload | None = None
+    answers: Answers, units: Units, domain: Domain, key: str, *, quick: bool = False, model: Upload | None = None
 ) -> None:
+    """The settings of the list are named after `key`."""
     predictions = answers.predictions
     assert predictions is not None
     if any(texts := [domain.text(unit_id) for unit_id in predictions.index.tolist()]):
@@ -55,64 +68,41 @@ def effects_view(
     effect, flagged = predictions["effect"], predictions["note"] != ""
     control, treated = map(plain, domain.arms)
     st.caption(f"An effect is **{treated}** minus **{control}**, on **{plain(domain.outcome)}**.")
+    estimated = effect.dropna()
+    among = "" if len(estimated) == len(effect) else f" of the {len(estimated):,} with an estimate"
     facts = {
         "Units": (f"{len(predictions):,}", GLOSSARY["unit"]),
-        "Mean predicted effect": (plain(amount(effect.mean(), domain)), GLOSSARY["effect"]),
+        "Mean predicted effect": (plain(amount(estimated.mean(), domain)), GLOSSARY["effect"]),
         "Outcome rises for": (
-            f"{(effect > 0).mean():.0%} of units",
-            "The share of units whose predicted effect is above 0.",
+            percent((estimated > 0).mean()) if len(estimated) else "–",
+            "The share of units whose predicted effect is above 0, among those that have an estimate.",
         ),
         "Without support": (f"{flagged.sum():,}", "Units whose estimate goes beyond the data. Each has a note on why."),
     }
     for column, (label, (value, tip)) in zip(st.columns(len(facts)), facts.items(), strict=True):
         column.metric(label, value, help=tip)
+    if among:
+        st.caption(f"The mean and the share are those{among}. The other {len(effect) - len(estimated):,} have none.")
 
-    order = np.argsort(-effect.abs().fillna(-1).to_numpy(), kind="stable")[:_LISTED]
-    unit_id = _list(predictions.iloc[order], domain)
+    listed = kept_with(answers, "listed", lambda: largest_first(predictions))
+    said = visit.view().text("own-unit")
+    unit_id = said if said in listed.index else listed.index[0]
+    st.subheader("Which units does it affect most?", anchor=False, help="Click a heading to sort, and a row to see it.")
+    effects_list(listed, f"{key}-list", "own-unit", unit_id, public=False, rows=6)
     with st.container(horizontal=True, vertical_alignment="center"):
         if quick:
             st.caption("This is a quick first fit. Intervals and downloads come with the full one.")
         else:
             download(predictions, "own-effects", "Effects (CSV)")
             if answers.components is not None:
-                download(with_unit_notes(answers.components, predictions), "own-components", "Components (CSV)")
-            if model_file:
-                offer(model_file, "Model file")
-        if len(predictions) > _LISTED:
-            st.caption(f"The list has the {_LISTED:,} largest effects, and the download has all.")
+                parts = partial(with_unit_notes, answers.components, predictions)
+                download(parts, "own-components", "Components (CSV)")
 
-    current = as_current(answers, units.select([unit_id]).without_outcomes(), domain, quick=quick)
-    answer = current.fit.predictions.iloc[0]
+    unit = units.select([unit_id]).without_outcomes()
+    make = partial(as_current, answers, unit, domain, quick=quick, model=model)
+    current = kept_with(answers, (unit_id, domain), make)
     st.subheader(f"What does treatment do to unit {plain(unit_id)}?", anchor=False)
-    st.markdown(
-        f"Predicted effect **{plain(amount(answer['effect'], domain))}**; 90% interval: {interval(answer, current)}."
-    )
-    if answer["note"]:
-        st.warning(plain(answer["note"]), icon=":material/warning:")
+    sentence(current, unit_id)
+    st.caption(f"90% interval: {interval(current.fit.predictions.iloc[0], current)}")
+    unit_note(current, unit_id)
     show_components(current)
-
-
-def _list(predictions: pd.DataFrame, domain: Domain) -> str:
-    """Draw the units, and return the one that was clicked, or else the first."""
-    typical = float(np.nan_to_num(predictions["effect"].abs().median())) or 1.0
-    digits = f"%.{int(np.clip(2 - np.floor(np.log10(typical)), 0, 8))}f"
-    labels = {"y0": "Control", "y1": "Treated", "effect": "Effect", "lower": "90% from", "upper": "90% to"}
-    columns = {name: st.column_config.NumberColumn(label, format=digits) for name, label in labels.items()}
-
-    def pick() -> None:
-        for row, _ in st.session_state["own-list"].selection.cells:
-            st.session_state["own-unit"] = predictions.index[row]
-
-    st.subheader("Which units does it affect most?", anchor=False, help="Click a heading to sort, and a row to see it.")
-    st.dataframe(
-        predictions.reset_index(),
-        hide_index=True,
-        column_config=columns | {"unit_id": "Unit", "note": "Note", "query": "Query"},
-        height=min(38 + 35 * len(predictions), 248),
-        placeholder="–",
-        key="own-list",
-        on_select=pick,
-        selection_mode="single-cell",
-    )
-    chosen = st.session_state.get("own-unit", "")
-    return chosen if chosen in predictions.index else predictions.index[0]

@@ -1,14 +1,17 @@
 """What a change would do to one query, from its plan under each arm."""
 
+import pandas as pd
 import streamlit as st
 
 from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.units.unit import interval
+from compcate.dashboard.views.scenario import own
+from compcate.dashboard.views.units.unit import interval, unit_note
 from compcate.dashboard.views.your_data import tasks
-from compcate.dashboard.views.your_data.effects import as_current, show_components
+from compcate.dashboard.views.your_data.effects import as_current, say_made_from, show_components
 from compcate.dashboard.views.your_data.files import pasted, uploaded
-from compcate.dashboard.views.your_data.training import trained_on
+from compcate.dashboard.views.your_data.training import full_fit
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
 from compcate.domains import get_domain
@@ -21,16 +24,14 @@ from compcate.plots.text import number
 from compcate.units import Units
 
 _RECORDING, _OWN, _FILE = "The built-in recording", "My own plans", "A model file"
+_FAR_OFF = 3  # times; two runs of one plan seldom differ by more
 _HELP = "The output of EXPLAIN, as text or JSON. A plain EXPLAIN, which runs nothing, is enough."
 
 
 def one_query() -> None:
-    own = trained_on()
     with st.sidebar:
-        sources = [*([_OWN] if own and own.meaning.plans else []), _RECORDING, _FILE]
-        source = st.radio(
-            "The model learned from", sources, key=f"own-pair-model-{len(sources)}", persist_state="session"
-        )
+        sources = [*[_OWN] * own.is_trained(own.MANY_PLANS), _RECORDING, _FILE]
+        source = controls.radio("own-pair-model", "The model learned from", sources)
         st.caption("To train on your own server's plans, choose **Many plans**.")
         file = uploaded("Model file", "own-pair-file", help="One trained on plans.") if source == _FILE else None
     st.caption(
@@ -55,9 +56,10 @@ def one_query() -> None:
             raise InputError(f"{file.name}: is a hierarchical model. Plans need one that was fitted as additive.")
         if answers.components is not None and answers.components["effect"].isna().all():
             raise InputError(f"{file.name}: knows none of these plans' operators. Use a model that learned from plans.")
-    elif own and source == _OWN:
-        answers = background.result(tasks.predict_task(background.result(own.task).model_file, unit, "run"))
-        whose = f"The times are those of **your server**, as it ran the {len(own.units):,} queries that you trained on."
+    elif source == _OWN:
+        data = own.SOURCES[own.MANY_PLANS].read()
+        answers = background.result(tasks.predict_task(background.result(full_fit(data)).model_file, unit, "run"))
+        whose = f"The times are those of **your server**, as it ran your {len(data.parsed.units):,} queries."
     else:
         scenario = Scenario("queries")
         fit = fits.best_so_far(scenario).value or background.result(fits.fit_task(scenario, quick=True))
@@ -69,6 +71,7 @@ def one_query() -> None:
             f"{plain(recording_hardware())}, with all data in memory. Its change was from {before} to {after}. "
             "On another server, go by the ratio."
         )
+    say_made_from({"file": "the pasted plans"}, file.name if file else source.lower())
     _answer(answers, unit, whose, quick)
 
 
@@ -90,7 +93,21 @@ def _answer(answers: Answers, unit: Units, whose: str, quick: bool) -> None:
             columns[3].caption(
                 f"From your measured time: {plain(amount(measured['y0'] * ratio, domain, signed=False))}."
             )
+    _remark_on_a_miss(answer, measured)
     st.info(whose, icon=":material/dns:")
-    if answer["note"]:
-        st.warning(plain(answer["note"]), icon=":material/warning:")
+    unit_note(current, unit.ids[0])
     show_components(current)
+
+
+def _remark_on_a_miss(answer: pd.Series, measured: pd.Series) -> None:
+    for name, plan in (("y0", "the plan now"), ("y1", "the plan with the change")):
+        low, high = sorted((answer[name], measured[name]))
+        if high > _FAR_OFF * low > 0:
+            st.warning(
+                f"**The prediction for {plan} is {number(high / low)} times too "
+                f"{'long' if answer[name] > measured[name] else 'short'},** beside what you measured. The planner's "
+                "row counts may be far off, or the model's server unlike yours. Trust your measurement, not this "
+                "effect; under **Many plans** a model can learn from your own server.",
+                icon=":material/warning:",
+            )
+            return

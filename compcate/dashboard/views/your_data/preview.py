@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from compcate.analysis.wording import covariate_name
 from compcate.dashboard.runtime.text import plain
-from compcate.dashboard.views.your_data.tasks import Parsed
+from compcate.dashboard.views.scenario.reading import Parsed
+from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
 from compcate.io.tables import Table
@@ -13,7 +15,7 @@ from compcate.plots.text import number
 from compcate.plots.tree import tree_network
 from compcate.units import NO_ARM, Units
 
-_LISTED = 500
+_LISTED, _RUNS_DRAWN = 500, 3
 MAX_DRAWN = 3000  # components of one tree
 
 
@@ -26,8 +28,11 @@ def preview(parsed: Parsed) -> None:
     units, summary = parsed.units, parsed.summary
     facts = {
         "Units": (len(units), GLOSSARY["unit"]),
-        "Control runs": (summary.runs[0], f"Measured under treatment {plain(units.arm_labels[0])}."),
-        "Treated runs": (summary.runs[1], f"Measured under treatment {plain(units.arm_labels[1])}."),
+        "Control runs": (summary.runs[0], "Runs that were measured without treatment."),
+        "Treated runs": (sum(summary.runs[1:]), "Runs that were measured with every part treated."),
+        **(
+            {"Partly treated runs": (summary.mixed_runs, "Runs with some parts treated.")} if summary.mixed_runs else {}
+        ),
         "Components": (len(units.tree), GLOSSARY["component"]),
         "Deepest tree": (int(units.depth.max()), "Its number of levels."),
     }
@@ -40,18 +45,20 @@ def preview(parsed: Parsed) -> None:
     with right:
         st.subheader("Was each of these known before treatment?", anchor=False, help=GLOSSARY["covariate"])
         st.caption("Models use these covariates. In the sidebar, leave out any that was measured afterwards.")
-        st.dataframe(summary.covariates.rename(columns=str.capitalize), hide_index=True, key="own-covariates")
+        covariates = summary.covariates.assign(covariate=summary.covariates["covariate"].map(covariate_name))
+        st.dataframe(covariates.rename(columns=str.capitalize), hide_index=True, key="own-covariates")
         st.subheader("Was each class measured in both arms?", anchor=False, help=GLOSSARY["class"])
         st.dataframe(summary.classes.rename(columns=str.capitalize), hide_index=True, key="own-classes")
 
 
 def _trees(units: Units) -> None:
     label = "Unit" if len(units) <= _LISTED else f"Unit (the first {_LISTED})"
-    unit = units.select([st.selectbox(label, units.ids[:_LISTED].tolist(), key="own-preview-unit")])
-    for tree, arm in enumerate(unit.tree_arm):
+    unit = units.select([controls.select("own-preview-unit", label, units.ids[:_LISTED].tolist())])
+    for tree, arm in enumerate(unit.tree_arm[:_RUNS_DRAWN]):
         rows = np.flatnonzero(unit.tree == tree)
         if arm != NO_ARM:
-            st.markdown(f"**{('Control', 'Treated')[arm]}**, with each component's measured outcome")
+            name = "Partly treated" if arm < 0 else ("Control", "Treated")[min(arm, 1)]
+            st.markdown(f"**{name}**, with each component's measured outcome")
         if len(rows) > MAX_DRAWN:
             st.info(f"A tree of more than {MAX_DRAWN:,} components is not drawn.")
             continue
