@@ -146,7 +146,7 @@ def text(name: str, label: str, default: str = "", *, height: int | None = None,
 
 def tabs(name: str, labels: Iterable[str], default: Any = FIRST) -> tuple[str, DeltaGenerator]:
     """The open tab's label and its container. Work that was asked for in a tab goes on when the tab is left."""
-    listed, value, keywords = _one_of(name, labels, default, {})
+    listed, value, keywords = _one_of(name, list(labels), default, {})
     containers = st.tabs(listed, default=visit.scratch("widgets", dict)[name].first, **keywords)
     visit.enter(f"{name}={value}")
     return value, containers[listed.index(value)]

@@ -22,7 +22,7 @@ from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.io.tables import Table
 from compcate.models import models_for
-from compcate.units import Composition
+from compcate.units import ADDITIVE, Composition
 from compcate.units.table import RESERVED
 
 TABLE, MANY_PLANS = "own", "own-plans"
@@ -64,7 +64,7 @@ def facts_of(parsed: Parsed) -> dict[str, str]:
 
 def meaning_of(key: str, known: Meaning | None = None) -> Meaning | None:
     """None until the visitor has said what cannot be guessed."""
-    view, start = visit.view(), known or Meaning(Composition.ADDITIVE)
+    view, start = visit.view(), known or Meaning(ADDITIVE)
     composition = visit.choice(f"{key}-composition", Composition, known and known.composition)
     better = visit.choice(f"{key}-better", ("less", "more"), known and known.better)
     outcome = view.text(f"{key}-outcome", start.outcome).strip() or "outcome"

@@ -78,7 +78,7 @@ def checks_view(units: Units, domain: Domain, key: str, model: str = OURS, *, se
         return
     policy, facts = _policy(checks, domain, key) if checks.can_decide else (None, {})
     downloads.file(
-        lambda: html_report(checks, policy, title=domain.label, made_from=downloads.origin(facts)).encode(),
+        lambda: html_report(checks, policy, title=downloads.origin_line(facts)).encode(),
         "report.html",
         "Download report",
         primary=True,

@@ -11,11 +11,11 @@ from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.domains.own import Meaning
 from compcate.models import MODELS
-from compcate.units import Composition
+from compcate.units import ADDITIVE, HIERARCHICAL
 
 _COMPOSITIONS = {
-    Composition.HIERARCHICAL: "The root's outcome (hierarchical)",
-    Composition.ADDITIVE: "The sum of its parts (additive)",
+    HIERARCHICAL: "The root's outcome (hierarchical)",
+    ADDITIVE: "The sum of its parts (additive)",
 }
 
 
@@ -58,7 +58,7 @@ def ask_meaning(key: str, known: Meaning | None) -> Meaning | None:
     tip = f"Hierarchical: {GLOSSARY['hierarchical']} Additive: {GLOSSARY['additive']}"
     controls.radio(f"{key}-composition", "A unit's outcome is", _COMPOSITIONS, known and known.composition, help=tip)
     ask_better(key, known and known.better)
-    start = known or Meaning(Composition.ADDITIVE)
+    start = known or Meaning(ADDITIVE)
     left, right = st.columns([3, 2])
     with left:
         controls.text(f"{key}-outcome", "Outcome's name", start.outcome, max_chars=60)
