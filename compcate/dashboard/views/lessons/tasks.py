@@ -6,7 +6,7 @@ from typing import Any
 
 from compcate.dashboard.runtime import fits, imports
 from compcate.dashboard.runtime.tasks import Report, Task
-from compcate.experiments.hidden_confounding import METHODS, UNITARY, WORLDS, Estimate, World, estimate
+from compcate.experiments.hidden_confounding import METHODS, UNITARY, WORLDS, MethodResult, World, estimate
 from compcate.experiments.lessons import LESSONS, matrices
 from compcate.experiments.lessons.lesson import Lesson, Values
 
@@ -16,7 +16,7 @@ def _load_estimators() -> None:
     imports.finish("compcate.em4ci.learning.kernel")
 
 
-def _estimate(world: World, method: str, report: Report) -> Estimate:
+def _estimate(world: World, method: str, report: Report) -> MethodResult:
     _load_estimators()
     return estimate(world, method, report)
 
@@ -26,7 +26,7 @@ def _lesson(name: str, values: Values, seed: int, report: Report) -> list[Any]:
     return LESSONS[name].run(values, seed, report)
 
 
-def estimate_task(world: World, method: str) -> Task[Estimate]:
+def estimate_task(world: World, method: str) -> Task[MethodResult]:
     return Task(f"{METHODS[method]}: fit", _estimate, (world.as_seen_by(method), method), public=True)
 
 
