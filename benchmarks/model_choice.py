@@ -4,12 +4,12 @@ import argparse
 import itertools
 import time
 
-from compcate.analysis.trust.average import average_effect
 from compcate.analysis.trust.checks import OURS, default_models
-from compcate.analysis.trust.crossfit import cross_fit
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.ranking import rank_models
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import cross_fit
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.questions.average import average_effect
+from compcate.analysis.trust.questions.ranking import rank_models
 from compcate.domains import DOMAINS
 from compcate.domains.base import BIAS_SOURCES
 from compcate.experiments import Scenario, evaluate

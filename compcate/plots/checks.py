@@ -7,11 +7,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from compcate.analysis.trust import Checks, Policy
-from compcate.analysis.trust.average import Average
-from compcate.analysis.trust.factual import Factual
-from compcate.analysis.trust.placebo import Placebo
-from compcate.analysis.trust.ranking import Ranking
-from compcate.analysis.trust.sensitivity import Sensitivity
+from compcate.analysis.trust.questions.average import Average
+from compcate.analysis.trust.questions.factual import Factual
+from compcate.analysis.trust.questions.placebo import Placebo
+from compcate.analysis.trust.questions.ranking import Ranking
+from compcate.analysis.trust.questions.sensitivity import Sensitivity
 from compcate.analysis.wording import Terms, number, percent
 from compcate.models import MODELS
 from compcate.plots.effects import effect_range

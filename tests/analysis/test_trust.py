@@ -7,20 +7,20 @@ import pytest
 import compcate
 from compcate import InputError
 from compcate.analysis.overlap import measure_overlap
-from compcate.analysis.trust.average import average_effect
 from compcate.analysis.trust.checks import QUESTIONS, check_in_steps
-from compcate.analysis.trust.composition import check_composition
-from compcate.analysis.trust.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.factual import factual_error
-from compcate.analysis.trust.independence import check_independence
-from compcate.analysis.trust.placebo import placebo_units, run_placebo
+from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.policy import choose_units
-from compcate.analysis.trust.ranking import rank_models
-from compcate.analysis.trust.runs import Runs
-from compcate.analysis.trust.sensitivity import hidden_confounding
-from compcate.analysis.trust.support import overlap_verdict
+from compcate.analysis.trust.questions.average import average_effect
+from compcate.analysis.trust.questions.composition import check_composition
+from compcate.analysis.trust.questions.factual import factual_error
+from compcate.analysis.trust.questions.independence import check_independence
+from compcate.analysis.trust.questions.overlap import overlap_verdict
+from compcate.analysis.trust.questions.placebo import placebo_units, run_placebo
+from compcate.analysis.trust.questions.ranking import rank_models
+from compcate.analysis.trust.questions.sensitivity import hidden_confounding
 from compcate.analysis.wording import Terms
 from compcate.models.estimator import no_progress
 from compcate.units import Units
@@ -184,7 +184,7 @@ def test_an_effect_that_a_hidden_cause_made_is_fragile_and_within_the_bound():
 
 def test_intervals_cover_the_mean_of_a_long_tail():
     samples = np.random.default_rng(0).lognormal(0, 1.5, (600, 200))
-    covered = [each.lower < np.exp(1.5**2 / 2) < each.upper for each in map(Estimate.mean_of, samples)]
+    covered = [each.lower < np.exp(1.5**2 / 2) < each.upper for each in map(Mean.of, samples)]
     assert 0.87 < np.mean(covered) < 0.96
 
 
@@ -259,7 +259,7 @@ def test_without_components_outcomes_compositions_are_compared_on_units(monkeypa
     runs = Runs.of(world(100).with_totals_only("additive"), "additive", 0)
     unmeasured = np.full(len(runs.units.tree), np.nan)
     own, other = (CrossFit(runs.outcome + error, unmeasured, unmeasured) for error in (1.0, other_error))
-    monkeypatch.setattr("compcate.analysis.trust.composition.cross_fit", lambda *args: other)
+    monkeypatch.setattr("compcate.analysis.trust.questions.composition.cross_fit", lambda *args: other)
     assert check_composition(runs, own, no_progress).verdict(TERMS).level == level
 
 

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from compcate.analysis.overlap import Overlap, measure_overlap
-from compcate.analysis.trust.average import Average, average_effect
-from compcate.analysis.trust.composition import CompositionCheck, check_composition
-from compcate.analysis.trust.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.factual import Factual, factual_error
-from compcate.analysis.trust.independence import Independence, check_independence
-from compcate.analysis.trust.placebo import Placebo, run_placebo
+from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import FEWEST_PER_ARM, Runs
 from compcate.analysis.trust.policy import Better, Policy, choose_units
-from compcate.analysis.trust.ranking import Ranking, held_out_effects, rank_models
-from compcate.analysis.trust.runs import FEWEST_PER_ARM, Runs
-from compcate.analysis.trust.sensitivity import Sensitivity, hidden_confounding
-from compcate.analysis.trust.support import overlap_verdict
+from compcate.analysis.trust.questions.average import Average, average_effect
+from compcate.analysis.trust.questions.composition import CompositionCheck, check_composition
+from compcate.analysis.trust.questions.factual import Factual, factual_error
+from compcate.analysis.trust.questions.independence import Independence, check_independence
+from compcate.analysis.trust.questions.overlap import overlap_verdict
+from compcate.analysis.trust.questions.placebo import Placebo, run_placebo
+from compcate.analysis.trust.questions.ranking import Ranking, held_out_effects, rank_models
+from compcate.analysis.trust.questions.sensitivity import Sensitivity, hidden_confounding
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.trust.estimate import Estimate
+from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import BoolArray, FloatArray
@@ -24,9 +24,9 @@ class Policy:
     decisions: pd.DataFrame  # by unit id, the largest gain first: `treat`, `gain`, and the columns of `predict`
     cost: float
     budget: int | None
-    over_none: Estimate
-    over_all: Estimate
-    over_random: Estimate  # as many units, picked by chance
+    over_none: Mean
+    over_all: Mean
+    over_random: Mean  # as many units, picked by chance
     curve: pd.DataFrame  # by `share` treated, the most promising first: `gain` over none, `lower`, `upper`
 
     def verdict(self, terms: Terms) -> Verdict:
@@ -85,13 +85,13 @@ def choose_units(
     share = 1.0 if budget is None else budget / max(int(np.isfinite(gain).sum()), 1)
     chosen, place = _best(promised, math.ceil(share * len(promised) - 1e-9)), _places(promised)
     shares = np.linspace(0, 1, _POINTS)
-    points = [Estimate.mean_of((place < round(each * len(place))) * earned) for each in shares]
+    points = [Mean.of((place < round(each * len(place))) * earned) for each in shares]
     curve = pd.DataFrame(
         [(point.value, point.lower, point.upper) for point in points],
         pd.Index(shares, name="share"),
         ["gain", "lower", "upper"],
     )
-    gains = (Estimate.mean_of((chosen - rival) * earned) for rival in (0.0, 1.0, chosen.mean()))
+    gains = (Mean.of((chosen - rival) * earned) for rival in (0.0, 1.0, chosen.mean()))
     return Policy(decisions, cost, budget, next(gains), next(gains), next(gains), curve)
 
 

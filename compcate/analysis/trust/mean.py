@@ -10,14 +10,14 @@ from compcate.arrays import FloatArray
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Mean:
     value: float
     lower: float
     upper: float
     error: float  # the standard error
 
     @classmethod
-    def mean_of(cls, values: FloatArray) -> "Estimate":
+    def of(cls, values: FloatArray) -> "Mean":
         """Student's interval, stretched towards a long tail by Hall's (1992) correction for skewness."""
         mean, size = float(values.mean()), len(values)
         error = float(values.std(ddof=1) / np.sqrt(size))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
@@ -21,7 +21,7 @@ FRAGILE = 0.1
 
 @dataclass(frozen=True)
 class Sensitivity:
-    effect: Estimate
+    effect: Mean
     scale: float
     recorded: float  # the strength, on the treatment's side, of all recorded covariates together
 
@@ -68,4 +68,4 @@ def hidden_confounding(runs: Runs, robust: DoublyRobust) -> Sensitivity | Verdic
     weights = float((1 / robust.chance).sum(axis=1).mean())
     scale = float(np.sqrt(np.nanmean(robust.residual**2) * weights))
     recorded = max(1 - float((1 / seen.mean(axis=0)).sum()) / weights, 0.0)
-    return Sensitivity(Estimate.mean_of(robust.effect), scale, recorded)
+    return Sensitivity(Mean.of(robust.effect), scale, recorded)

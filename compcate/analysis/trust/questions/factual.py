@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.trust.crossfit import CrossFit
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit
+from compcate.analysis.trust.evidence.runs import Runs
 from compcate.analysis.trust.verdict import Verdict, listed
 from compcate.analysis.wording import Terms, percent
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.trust.crossfit import CrossFit
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
@@ -103,4 +103,4 @@ def rank_models(
 
 
 def _exceeds(loss: FloatArray, least: FloatArray) -> bool:
-    return Estimate.mean_of(loss - least).lower > 0
+    return Mean.of(loss - least).lower > 0

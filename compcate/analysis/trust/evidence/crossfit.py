@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from compcate.analysis.trust.runs import FOLDS, Runs
+from compcate.analysis.trust.evidence.runs import FOLDS, Runs
 from compcate.arrays import FloatArray
 from compcate.models import MODELS, make_model
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from compcate.analysis.trust.crossfit import CrossFit
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.factual import has_components
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
+from compcate.analysis.trust.questions.factual import has_components
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray, IntArray
@@ -21,8 +21,8 @@ _SURE = 2.5  # standard errors; two correlations are tested
 
 @dataclass(frozen=True)
 class Independence:
-    within_unit: Estimate  # the correlation between any two components of a run
-    with_input: Estimate  # between a component and one that feeds it
+    within_unit: Mean  # the correlation between any two components of a run
+    with_input: Mean  # between a component and one that feeds it
     total_error: float  # root mean square of the sum of a run's residuals; NaN in a hierarchy
     if_independent: float
 
@@ -73,7 +73,7 @@ def check_independence(runs: Runs, fit: CrossFit) -> Independence | Verdict:
     )
 
 
-def _by_unit(products: FloatArray, unit: IntArray) -> Estimate:
+def _by_unit(products: FloatArray, unit: IntArray) -> Mean:
     """The mean of all products, with an error that counts units, since one unit's products are not independent."""
     unit, mean = np.unique(unit, return_inverse=True)[1], products.mean()
-    return Estimate.mean_of(mean + np.bincount(unit, products - mean) * (unit.max() + 1) / len(products))
+    return Mean.of(mean + np.bincount(unit, products - mean) * (unit.max() + 1) / len(products))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from compcate.analysis.overlap import LEAST_PROPENSITY
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.runs import FEWEST_PER_ARM, Runs
-from compcate.analysis.trust.support import TOLERATED
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import FEWEST_PER_ARM, Runs
+from compcate.analysis.trust.mean import Mean
+from compcate.analysis.trust.questions.overlap import TOLERATED
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 
@@ -17,11 +17,11 @@ _DOMINANT = 5  # units
 
 @dataclass(frozen=True)
 class Average:
-    effect: Estimate
+    effect: Mean
     units: int
     naive: float  # the difference of the arms' means
     unsupported: float  # the share of units without overlap
-    with_overlap: Estimate | None  # among the others, if there are enough
+    with_overlap: Mean | None  # among the others, if there are enough
     dominance: float  # the share of the variance that a few units make
     timed_out: int
     left_out: int  # measured units without a whole outcome, or without the other arm's tree
@@ -58,11 +58,11 @@ def average_effect(runs: Runs, robust: DoublyRobust) -> Average:
     effect, supported = robust.effect, runs.chance.min(axis=1) >= LEAST_PROPENSITY
     squares = np.sort((effect - effect.mean()) ** 2)
     return Average(
-        Estimate.mean_of(effect),
+        Mean.of(effect),
         len(effect),
         float(np.nanmean(runs.outcome[runs.comparable], axis=0) @ [-1, 1]),
         1 - float(supported.mean()),
-        Estimate.mean_of(effect[supported]) if supported.sum() >= 2 * FEWEST_PER_ARM else None,
+        Mean.of(effect[supported]) if supported.sum() >= 2 * FEWEST_PER_ARM else None,
         float(squares[-_DOMINANT:].sum() / (squares.sum() or 1.0)),
         runs.timed_out,
         len(runs.units) - len(effect),

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from compcate.analysis.trust.crossfit import CrossFit
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit
+from compcate.analysis.trust.evidence.runs import Runs
 from compcate.arrays import FloatArray
 
 LEAST_CHANCE = 0.02  # so that no run counts for more than 50

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from compcate.analysis.trust.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.factual import has_components
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
+from compcate.analysis.trust.questions.factual import has_components
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
@@ -103,7 +103,7 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
 
 
 def _surely_less(first: FloatArray, second: FloatArray) -> bool:
-    return Estimate.mean_of(first - second).upper < 0
+    return Mean.of(first - second).upper < 0
 
 
 def _from_totals(runs: Runs) -> CompositionCheck | None:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from compcate.analysis.trust.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.doubly_robust import DoublyRobust
-from compcate.analysis.trust.estimate import Estimate
-from compcate.analysis.trust.ranking import held_out_effects
-from compcate.analysis.trust.runs import Runs
+from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.runs import Runs
+from compcate.analysis.trust.mean import Mean
+from compcate.analysis.trust.questions.ranking import held_out_effects
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
@@ -25,7 +25,7 @@ class Placebo:
     model: str
     effects: FloatArray  # held out, of the placebo
     real_effects: FloatArray  # held out, of the treatment
-    average: Estimate  # doubly robust, of the placebo
+    average: Mean  # doubly robust, of the placebo
 
     def verdict(self, terms: Terms) -> Verdict:
         size, real = np.abs(self.effects).mean(), np.abs(self.real_effects).mean()
@@ -68,4 +68,4 @@ def run_placebo(runs: Runs, model: str, fit: CrossFit, progress: Callable[[float
     known = ~np.isnan(effects + real)
     if known.sum() < len(known) / 2:
         return Verdict("unknown", "Too many classes were seen under one arm only for a placebo test.")
-    return Placebo(model, effects[known], real[known], Estimate.mean_of(DoublyRobust.of(sham, [refit]).effect))
+    return Placebo(model, effects[known], real[known], Mean.of(DoublyRobust.of(sham, [refit]).effect))

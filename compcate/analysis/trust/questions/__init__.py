@@ -1,0 +1,1 @@
+"""A file for each check: what it computes, and its verdict."""
