@@ -4,7 +4,8 @@ import sys
 import time
 from importlib import import_module
 
-from compcate.analysis.trust.checks import QUESTIONS, check_in_steps
+from compcate.analysis.trust import check_in_steps
+from compcate.analysis.trust.results import QUESTIONS
 from compcate.experiments import Scenario
 
 

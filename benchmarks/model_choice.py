@@ -4,12 +4,7 @@ import argparse
 import itertools
 import time
 
-from compcate.analysis.trust.checks import OURS, default_models
-from compcate.analysis.trust.evidence.crossfit import cross_fit
-from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
-from compcate.analysis.trust.evidence.runs import Runs
-from compcate.analysis.trust.questions.average import average_effect
-from compcate.analysis.trust.questions.ranking import rank_models
+from compcate.analysis.trust.checks import OURS, check_in_steps
 from compcate.domains import DOMAINS
 from compcate.domains.base import BIAS_SOURCES
 from compcate.experiments import Scenario, evaluate
@@ -21,14 +16,13 @@ CLOSE = 1.25
 def measure(scenario: Scenario) -> tuple[str, dict[str, float], bool]:
     """The recommended model, each full fit's root PEHE on test units, and whether the average's interval is right."""
     train, domain = scenario.study().train, scenario.system
-    runs = Runs.of(train, domain.composition, scenario.seed)
-    fits = {name: cross_fit(runs, name) for name in default_models(train)}
-    robust = DoublyRobust.of(runs, fits.values())
-    errors = {name: evaluate(scenario, name).scores.root_pehe for name in fits}
+    steps = check_in_steps(train, domain.composition, None, scenario.seed, lambda fraction: None)
+    checks = next(each for each in steps if each.average)
+    errors = {name: evaluate(scenario, name, overlap=False).scores.root_pehe for name in checks.ranking.table.index}
     truth = domain.divide(scenario.split, scenario.size, scenario.seed)[0].truth.outcomes(domain.composition)
-    average = average_effect(runs, robust).effect
+    average = checks.average.effect
     covered = average.lower <= (truth["y1"] - truth["y0"]).mean() <= average.upper
-    return rank_models(runs, fits, robust, {}).best, errors, bool(covered)
+    return checks.recommended, errors, bool(covered)
 
 
 def main() -> None:

@@ -39,11 +39,11 @@ def percent(share: float) -> str:
 
 @dataclass(frozen=True)
 class Terms:
-    """The user's own words for the outcome, its unit and the arms (control, treated)."""
+    """The user's own words for the outcome, its unit and the arms, control first."""
 
     outcome: str = "the outcome"
     unit: str = ""
-    arms: tuple[str, str] = ("control", "treated")
+    arms: tuple[str, ...] = ("control", "treated")
 
     def amount(self, value: float, *, signed: bool = False) -> str:
         return f"{number(value, signed=signed)} {self.unit}".strip()

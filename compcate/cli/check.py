@@ -6,8 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
-from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, reading
-from compcate.errors import InputError
+from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, pairs, reading
+from compcate.errors import InputError, quoted
+
+_UNNAMED = "the outcome"
 
 
 def check(
@@ -20,15 +22,23 @@ def check(
     better: Annotated[
         Literal["more", "less"] | None, typer.Option(help="Which outcome you want. Then units to treat are chosen.")
     ] = None,
-    cost: Annotated[float, typer.Option(help="Of treating one unit, in the outcome's unit.")] = 0.0,
+    costs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--cost", metavar="[ARM=]AMOUNT", help="Of treating one unit, in the outcome's unit. Repeat it for arms."
+        ),
+    ] = None,
     budget: Annotated[int | None, typer.Option(metavar="N", help="The most units that can be treated.")] = None,
-    outcome: Annotated[str, typer.Option(metavar="NAME", help="What to call the outcome.")] = "the outcome",
+    outcome: Annotated[str, typer.Option(metavar="NAME", help="What to call the outcome.")] = _UNNAMED,
     unit: Annotated[str, typer.Option(metavar="NAME", help="The outcome's unit, such as ms.")] = "",
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained HTML report.")] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write each unit's effect and, with --better, decision.")
     ] = None,
     save_model: Annotated[Path | None, typer.Option(metavar="MODEL", help="Write the recommended model.")] = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Check and recommend quick fits, which have no intervals.")
+    ] = False,
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
@@ -37,24 +47,29 @@ def check(
 ) -> None:
     """Test how far effects learned from a units table can be trusted, and recommend a model."""
     from compcate.analysis import trust
-    from compcate.analysis.trust.policy import check_goal
+    from compcate.analysis.trust.policy import check_goal, treatment_costs
     from compcate.io.files import check_outputs, write_bytes
     from compcate.io.tables import write_table
     from compcate.models import models_for
+    from compcate.models.storage import About
     from compcate.units import read_units
 
+    cost = _cost(costs or ["0"])
     if better:
-        check_goal(better, cost, budget)
+        check_goal(better, budget)
     elif cost or budget is not None:
         raise InputError("To choose units to treat, say which outcome you want: --better more or --better less.")
     check_outputs([report, out, save_model], inputs=[units])
-    table = read_units(units, **reading(control, columns, ignore, sheet))
+    options = reading(control, columns, ignore, sheet)
+    table = read_units(units, **options)
+    treatment_costs(table.arm_labels, cost)
     names = [name.strip() for given in models for name in given.split(",")] if models else None
     with progress_bar("Checking") as progress:
         checks = trust.check(
             table,
             composition,
             models=models_for(table) if names and "all" in names else names,
+            quick=quick,
             outcome=outcome,
             unit=unit,
             random_state=seed,
@@ -73,6 +88,22 @@ def check(
             raise InputError(f"{units}: no model can be recommended, so no effects and no model were written.")
         return
     if save_model:
+        named = "" if outcome == _UNNAMED else outcome
+        checks.model.about_ = About(named, unit, options["columns"] or {}, list(options["ignore"] or ()), better or "")
         checks.model.save(save_model)
     if out:
         write_table((policy.decisions if policy else checks.effects).reset_index(), out)
+
+
+def _cost(given: list[str]) -> float | dict[str, float]:
+    """One amount for every arm, or an amount for each arm that is named."""
+
+    def amount(text: str) -> float:
+        try:
+            return float(text)
+        except ValueError:
+            raise InputError(f"--cost has {quoted(text)}, which is not a number.") from None
+
+    if len(given) == 1 and "=" not in given[0]:
+        return amount(given[0])
+    return {arm: amount(text) for arm, text in pairs("--cost", given, "ARM=AMOUNT", "indexes=2.5").items()}

@@ -1,6 +1,6 @@
 """The evidence behind each check's verdict, as the dashboard and the report show it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from compcate.analysis.trust.questions.factual import Factual
 from compcate.analysis.trust.questions.placebo import Placebo
 from compcate.analysis.trust.questions.ranking import Ranking
 from compcate.analysis.trust.questions.sensitivity import Sensitivity
+from compcate.analysis.trust.results import FOR_EACH_ARM
 from compcate.analysis.wording import Terms, number, percent
 from compcate.models import MODELS
 from compcate.plots.effects import effect_range
@@ -37,10 +38,18 @@ class Exhibit:
 
 
 def exhibits(checks: Checks, name: str) -> list[Exhibit]:
-    """The charts of one check, by its name in `QUESTIONS`."""
-    result, terms = getattr(checks, name), checks.terms
+    """The charts of one check, by its name in `QUESTIONS`, for the arm `checks.treated`."""
+    shown = _exhibits(checks, name)
+    if len(checks.by_arm) > 1 and name in FOR_EACH_ARM:
+        return [replace(each, name=f"{each.name}-{checks.treated}") for each in shown]
+    return shown
+
+
+def _exhibits(checks: Checks, name: str) -> list[Exhibit]:
+    result, terms = getattr(checks, name), checks.pair_terms
     if name == "overlap":
-        by_unit, by_class = unit_overlap_figure(result, terms.arms), class_overlap_figure(result, terms.arms)
+        arms = terms.arms[0], terms.arms[1]
+        by_unit, by_class = unit_overlap_figure(result, arms), class_overlap_figure(result, arms)
         return [
             Exhibit("overlap-of-units", "How likely was each unit to be treated?", by_unit, result.units),
             Exhibit("overlap-of-classes", "Is each class in both arms?", by_class, result.classes),

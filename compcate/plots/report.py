@@ -2,6 +2,7 @@
 
 import base64
 import json
+from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
@@ -11,7 +12,7 @@ from plotly.offline import get_plotlyjs
 
 from compcate import __version__
 from compcate.analysis.trust import Checks, Policy
-from compcate.analysis.trust.checks import MARKS, POLICY_QUESTION, QUESTIONS
+from compcate.analysis.trust.results import MARKS, POLICY_QUESTION
 from compcate.analysis.wording import number
 from compcate.io.tables import csv_text
 from compcate.models import MODELS
@@ -20,9 +21,11 @@ from compcate.plots.checks import exhibits, policy_exhibit
 _LISTED = 100  # units; the download has all
 
 
-def html_report(checks: Checks, policy: Policy | None = None, *, title: str = "Units") -> str:
-    """The verdicts, their charts and the recommended model's effects. `title` names the data."""
-    sections = [(name, QUESTIONS[name], verdict, exhibits(checks, name)) for name, verdict in checks.verdicts.items()]
+def html_report(
+    checks: Checks, policy: Policy | None = None, *, title: str = "Units", made_from: Mapping[str, str] | None = None
+) -> str:
+    """The verdicts, their charts and the model's effects. `title` names the data, and `made_from` lists settings."""
+    sections = [(each.key, each.question, each.verdict, exhibits(each.checks, each.name)) for each in checks.answers]
     if policy:
         shown = [policy_exhibit(policy, checks.terms)]
         sections.append(("policy", POLICY_QUESTION, policy.verdict(checks.terms), shown))
@@ -35,6 +38,7 @@ def html_report(checks: Checks, policy: Policy | None = None, *, title: str = "U
     environment.filters.update(filters)
     return environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
         title=title,
+        made_from=made_from or {},
         checks=checks,
         terms=checks.terms,
         sections=sections,
@@ -42,7 +46,7 @@ def html_report(checks: Checks, policy: Policy | None = None, *, title: str = "U
         figures=figures,
         units=units,
         listed=_LISTED,
-        model=MODELS[checks.recommended].label if checks.recommended else "",
+        model=MODELS[checks.chosen].label if checks.chosen else "",
         plotly=get_plotlyjs(),
         version=__version__,
     )

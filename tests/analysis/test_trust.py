@@ -7,12 +7,12 @@ import pytest
 import compcate
 from compcate import InputError
 from compcate.analysis.overlap import measure_overlap
-from compcate.analysis.trust.checks import QUESTIONS, check_in_steps
+from compcate.analysis.trust.checks import check_in_steps
 from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.doubly_robust import doubly_robust
 from compcate.analysis.trust.evidence.runs import Runs
 from compcate.analysis.trust.mean import Mean
-from compcate.analysis.trust.policy import choose_units
+from compcate.analysis.trust.policy import Evidence, choose_units
 from compcate.analysis.trust.questions.average import average_effect
 from compcate.analysis.trust.questions.composition import check_composition
 from compcate.analysis.trust.questions.factual import factual_error
@@ -21,6 +21,7 @@ from compcate.analysis.trust.questions.overlap import overlap_verdict
 from compcate.analysis.trust.questions.placebo import placebo_units, run_placebo
 from compcate.analysis.trust.questions.ranking import rank_models
 from compcate.analysis.trust.questions.sensitivity import hidden_confounding
+from compcate.analysis.trust.results import QUESTIONS
 from compcate.analysis.wording import Terms
 from compcate.models.estimator import no_progress
 from compcate.units import Units
@@ -30,13 +31,13 @@ TERMS = Terms("run time", "ms", ("old", "new"))
 
 
 def fitted(units, composition="additive"):
-    runs = Runs.of(units, composition, 0)
+    runs = Runs.of(units, composition, 0, quick=True)
     return runs, cross_fit(runs, "compositional")
 
 
 def verdicts_up_to(name, units, composition="additive", models=()):
     """Stops before the final fit, which takes longest."""
-    return next(c for c in check_in_steps(units, composition, models, 0, no_progress) if name in c.verdicts)
+    return next(c for c in check_in_steps(units, composition, models, 0, no_progress, quick=True) if name in c.verdicts)
 
 
 def levels(checks):
@@ -44,7 +45,7 @@ def levels(checks):
 
 
 def guess(outcome):
-    return CrossFit(outcome, np.empty(0), np.empty(0))
+    return CrossFit(outcome, np.empty(0), np.empty(0), np.ones(len(outcome), bool))
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def table():
 def sound(table):
     labelled = table.assign(treatment=table["treatment"].map({0: "old", 1: "new"}))
     units = Units.from_pandas(labelled, control="old")
-    return compcate.check(units, "additive", models=["random-forest"], outcome="run time", unit="ms")
+    return compcate.check(units, "additive", models=["random-forest"], quick=True, outcome="run time", unit="ms")
 
 
 def test_sound_data_passes_every_check(sound):
@@ -111,10 +112,10 @@ def test_a_wrong_composition_is_flagged(cumulative, stated, level, with_totals):
     table = world_table(200, cumulative=cumulative)
     if with_totals:
         table["unit_outcome"] = table.groupby("unit_id")["outcome"].transform("last" if cumulative else "sum")
-    runs = Runs.of(Units.from_pandas(table), stated, 0)
-    result = check_composition(runs, None if with_totals else cross_fit(runs, "compositional"), no_progress)
-    assert result.evidence == ("totals" if with_totals else "components")
-    assert result.verdict(TERMS).level == level
+    checks = verdicts_up_to("composition", Units.from_pandas(table), stated)
+    assert levels(checks)["composition"] == level
+    if level == "warning":
+        assert ("hierarchical" if cumulative else "additive") in checks.verdicts["composition"].detail
 
 
 def test_errors_that_share_a_cause_are_flagged_with_their_correlation():
@@ -141,11 +142,11 @@ def test_scores_differ_by_the_models_pehe_even_when_every_outcome_model_is_wrong
     table = world_table(6000, bias=1.5)
     runs, effect = Runs.of(Units.from_pandas(table), "additive", 0), true_effects(table).to_numpy()
     fits = {name: guess(np.column_stack([0 * effect, effect + off]) + 8) for name, off in (("tnet", 2), ("neural", 1))}
-    robust = DoublyRobust.of(runs, fits.values())
+    robust = doubly_robust(runs, fits.values())
     ranking = rank_models(runs, fits, robust, {})
     assert ranking.best == "neural" and ranking.table["clearly_worse"].tolist() == [False, True]
     assert np.diff(ranking.table["score"] ** 2) == pytest.approx(2**2 - 1**2, abs=0.3)
-    assert average_effect(runs, robust).effect.value == pytest.approx(effect.mean(), abs=0.15)
+    assert average_effect(runs, robust, fits["neural"]).effect.value == pytest.approx(effect.mean(), abs=0.15)
 
 
 def test_without_an_effect_the_placebo_the_ranking_and_the_average_all_say_so():
@@ -163,19 +164,19 @@ def test_a_placebo_favours_the_same_units_but_does_not_follow_the_real_arm():
     assert abs(np.corrcoef(sham.tree_arm - chance, runs.units.tree_arm - chance)[0, 1]) < 0.06
 
 
-def test_a_placebo_refits_the_model_in_every_fold(monkeypatch):
+def test_a_placebo_refits_the_model_from_scratch(monkeypatch):
     runs, fit = fitted(world(100))
     seen, real = [], compcate.CompositionalModel.fit
     monkeypatch.setattr(compcate.CompositionalModel, "fit", lambda *a, **k: seen.append(a[1]) or real(*a, **k))
     run_placebo(runs, "compositional", fit, no_progress)
     arms = pd.Series(runs.units.tree_arm, runs.units.ids)
-    assert len(seen) == 3 and all(0.3 < np.mean(units.tree_arm == arms[units.ids]) < 0.7 for units in seen)
+    assert seen and all(0.3 < np.mean(units.tree_arm == arms[units.ids]) < 0.7 for units in seen)
 
 
 def test_an_effect_that_a_hidden_cause_made_is_fragile_and_within_the_bound():
     table = world_table(3000, effect=0.0, slope=0.0, noise=1.0, shared=0.15, hidden_bias=0.5)
     runs, fit = fitted(Units.from_pandas(table))
-    result = hidden_confounding(runs, DoublyRobust.of(runs, [fit]))
+    result = hidden_confounding(runs, doubly_robust(runs, [fit]))
     assert result.effect.lower > 0 and result.verdict(TERMS).level == "warning"
     # The cause explains 0.45² / (0.45² + 3) of the outcome, and 1 - 4 / (2 + 2 exp(0.5² / 2)) of the weights: both 6%.
     assert result.to_erase == pytest.approx(0.062, abs=0.025)
@@ -205,7 +206,8 @@ def test_nothing_is_treated_when_less_is_better_and_treatment_adds(sound):
 
 def test_choosing_by_noise_is_not_counted_as_a_gain():
     estimated, robust = np.random.default_rng(1).normal(size=(2, 2000))
-    policy = choose_units(pd.DataFrame({"effect": estimated, "note": ""}), estimated, robust, "more", 0.0, None)
+    evidence = Evidence(estimated[:, None], robust[:, None], np.ones(1, bool), np.zeros((2000, 1), bool))
+    policy = choose_units(pd.DataFrame({"effect": estimated, "note": ""}), evidence, "more", np.zeros(1), None)
     assert abs(policy.over_none.value) < 0.05 and policy.verdict(TERMS).level == "warning"
 
 
@@ -258,8 +260,10 @@ def test_without_components_outcomes_only_the_checks_that_need_them_cannot_tell(
 def test_without_components_outcomes_compositions_are_compared_on_units(monkeypatch, other_error, level):
     runs = Runs.of(world(100).with_totals_only("additive"), "additive", 0)
     unmeasured = np.full(len(runs.units.tree), np.nan)
-    own, other = (CrossFit(runs.outcome + error, unmeasured, unmeasured) for error in (1.0, other_error))
-    monkeypatch.setattr("compcate.analysis.trust.questions.composition.cross_fit", lambda *args: other)
+    own, other = (
+        CrossFit(runs.outcome + error, unmeasured, unmeasured, np.ones(100, bool)) for error in (1.0, other_error)
+    )
+    monkeypatch.setattr("compcate.analysis.trust.questions.composition.cross_fit", lambda *args, **_: other)
     assert check_composition(runs, own, no_progress).verdict(TERMS).level == level
 
 
@@ -268,3 +272,80 @@ def test_too_little_data_is_said_and_nothing_is_recommended():
     assert set(levels(checks).values()) == {"unknown"} and checks.recommended is None
     with pytest.raises(InputError, match="too little data"):
         checks.policy("more")
+
+
+def test_the_fits_that_are_ranked_are_those_that_users_get_and_a_clear_loser_is_fitted_once(monkeypatch, table):
+    made = []
+
+    def make(name, **settings):
+        made.append((name, settings["quick"]))
+        return compcate.make_model(name.replace("compositional", "linear"), **settings | {"quick": True})
+
+    monkeypatch.setattr("compcate.analysis.trust.evidence.crossfit.make_model", make)
+    steps = check_in_steps(Units.from_pandas(table), "additive", ["random-forest"], 0, no_progress)
+    ranked = next(checks for checks in steps if checks.ranking).ranking.table
+    assert made == [("compositional", False)] * 4 + [("random-forest", False)]  # three folds, the other composition
+    assert ranked["units"].tolist() == [400, 134] and ranked["clearly_worse"].tolist() == [False, True]
+    assert ranked["score"].is_monotonic_increasing
+
+
+def test_decisions_come_from_the_model_that_was_asked_for_even_if_another_wins():
+    checks = compcate.check(world(120), "additive", models=[], model="random-forest", quick=True)
+    assert (checks.recommended, checks.chosen) == ("compositional", "random-forest")
+    assert type(checks.model) is type(compcate.make_model("random-forest"))
+    assert np.isfinite(checks.evidence.held_out).all()
+
+
+def test_units_without_an_outcome_are_counted_and_many_in_one_arm_are_a_warning():
+    table = world_table(200)
+    lost = (table["treatment"] == 1) & (table["unit_id"] < "u0060")
+    count = table.loc[lost, "unit_id"].nunique()
+    checks = verdicts_up_to("average", Units.from_pandas(table.assign(outcome=table["outcome"].mask(lost))))
+    verdict = checks.verdicts["average"]
+    assert f"{count} of 200" in checks.summary and f"0 under “control” and {count} under “treated”" in verdict.detail
+    assert verdict.level == "warning" and "have no outcome" in verdict.headline
+
+
+def test_without_any_overlap_no_ranking_average_or_decision_passes():
+    table = world_table(300, bias=1e6)
+    checks = compcate.check(Units.from_pandas(table), "additive", models=[], quick=True)
+    assert "pass" not in {levels(checks)[name] for name in ("overlap", "ranking", "average", "sensitivity")}
+    for better in ("more", "less"):
+        verdict = checks.policy(better).verdict(checks.terms)
+        assert verdict.level == "warning" and "lack overlap" in verdict.headline
+
+
+def test_a_model_that_leaves_confounding_in_its_effects_is_a_warning():
+    runs = Runs.of(world(2000, bias=2.0), "additive", 0)
+    blind = guess(np.tile(np.nanmean(runs.outcome, axis=0), (2000, 1)))
+    average = average_effect(runs, doubly_robust(runs, [blind]), blind)
+    assert average.effect.value == pytest.approx(3, abs=0.25) and average.modelled > 3.7
+    assert "effects disagree" in average.verdict(TERMS).headline and average.verdict(TERMS).level == "warning"
+
+
+def three_arms(size):
+    """Two runs of each unit, and one that treats a single part. "up" adds 2x to each component; "flat" adds 0.3."""
+    rng, table = np.random.default_rng(0), world_table(size, effect=0.0, slope=0.0, noise=0.0)
+    arm = np.repeat(rng.choice(["old", "flat", "up"], size), 3)
+    runs = [table.assign(run_id=run, treatment=arm) for run in "ab"]
+    table = pd.concat([*runs, table.assign(run_id="c", treatment=["up", "old", "old"] * size)], ignore_index=True)
+    gain = (table["treatment"] == "up") * 2 * table["x"] + (table["treatment"] == "flat") * 0.3
+    return table.assign(outcome=table["outcome"] + gain + rng.normal(0, 0.3, len(table)))
+
+
+def test_each_of_several_arms_is_set_against_the_control_and_each_unit_gets_its_best():
+    table = three_arms(300)
+    checks = compcate.check(Units.from_pandas(table, control="old"), "additive", models=["random-forest"], quick=True)
+    up = 2 * table[table["run_id"] == "a"].groupby("unit_id")["x"].sum()
+    assert checks.against("flat").average.effect.value == pytest.approx(0.9, abs=0.15)
+    assert checks.against("up").average.effect.value == pytest.approx(up.mean(), abs=0.15)
+    assert checks.average.units == 300 and len(checks.answers) == 12
+    assert "“up” against “old”: What is the average effect?" in checks.text()
+
+    policy = checks.policy("more", cost={"flat": 0.4, "up": 0.1})
+    decisions = policy.decisions.loc[up.index]
+    assert (decisions["arm"] == np.where(up - 0.1 > 0.5, "up", "flat")).mean() > 0.9 and decisions["treat"].all()
+    assert policy.over_none.value == pytest.approx(np.maximum(up - 0.1, 0.5).mean(), abs=0.15)
+    assert policy.over_all.value == pytest.approx(np.maximum(up - 0.6, 0).mean(), abs=0.15)
+    assert policy.verdict(checks.terms).level == "pass"
+    assert compcate.html_report(checks, policy).count('id="figure-average-') == 2

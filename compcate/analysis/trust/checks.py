@@ -1,112 +1,39 @@
-"""All checks of one table of units, on one set of cross-fits."""
+"""All checks of one table of units, on one set of folds."""
 
-import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
-from compcate.analysis.overlap import Overlap, measure_overlap
+from compcate.analysis.overlap import overlap_by_arm
 from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
-from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.doubly_robust import doubly_robust, held_out_effects, over_control
 from compcate.analysis.trust.evidence.runs import FEWEST_PER_ARM, Runs
-from compcate.analysis.trust.policy import Better, Policy, choose_units
-from compcate.analysis.trust.questions.average import Average, average_effect
-from compcate.analysis.trust.questions.composition import CompositionCheck, check_composition
-from compcate.analysis.trust.questions.factual import Factual, factual_error
-from compcate.analysis.trust.questions.independence import Independence, check_independence
-from compcate.analysis.trust.questions.overlap import overlap_verdict
-from compcate.analysis.trust.questions.placebo import Placebo, run_placebo
-from compcate.analysis.trust.questions.ranking import Ranking, held_out_effects, rank_models
-from compcate.analysis.trust.questions.sensitivity import Sensitivity, hidden_confounding
+from compcate.analysis.trust.policy import Evidence
+from compcate.analysis.trust.questions.average import average_effect
+from compcate.analysis.trust.questions.composition import check_composition, refused_composition
+from compcate.analysis.trust.questions.factual import factual_error
+from compcate.analysis.trust.questions.independence import check_independence
+from compcate.analysis.trust.questions.placebo import run_placebo
+from compcate.analysis.trust.questions.ranking import is_behind, rank_models
+from compcate.analysis.trust.questions.sensitivity import hidden_confounding
+from compcate.analysis.trust.results import FOR_EACH_ARM, QUESTIONS, ArmChecks, Checks
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
-from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
 from compcate.models import MODELS, make_model, models_for
-from compcate.units import COMPOSITIONS, CompositionLike, Units
-
-if TYPE_CHECKING:
-    from compcate.models.estimator import Estimator
+from compcate.units import NUMBERED_ARMS, CompositionLike, Units
 
 Progress = Callable[[float], None]
 
 OURS = "compositional"
-QUESTIONS = {
-    "overlap": "Do both arms hold similar cases?",
-    "factual": "Are measured outcomes predicted well?",
-    "composition": "Does the composition match the outcomes?",
-    "independence": "Are components' errors independent?",
-    "ranking": "Which model should I use?",
-    "average": "What is the average effect?",
-    "sensitivity": "Could a hidden confounder overturn it?",
-    "placebo": "Does a placebo show nothing?",
-}
-POLICY_QUESTION = "Which units should be treated?"
-MARKS = {"pass": "Passed", "warning": "Warning", "unknown": "Cannot tell"}
-
-
-@dataclass(frozen=True, eq=False)
-class Checks:
-    """Each check's result; a bare `Verdict` where there is nothing to compute, and None until it has run."""
-
-    terms: Terms
-    summary: str  # what was checked
-    overlap: Overlap
-    factual: Factual | Verdict | None = None
-    composition: CompositionCheck | Verdict | None = None
-    independence: Independence | Verdict | None = None
-    ranking: Ranking | Verdict | None = None
-    average: Average | Verdict | None = None
-    sensitivity: Sensitivity | Verdict | None = None
-    placebo: Placebo | Verdict | None = None
-    model: "Estimator | None" = None  # the recommended one, fitted to all units
-    effects: pd.DataFrame | None = None  # its predictions, with a note on each unit without overlap
-    evidence: tuple[FloatArray, FloatArray] | None = None  # its held-out effects, and the doubly robust ones
-
-    @property
-    def recommended(self) -> str | None:
-        """A name in `MODELS`."""
-        return self.ranking.best if isinstance(self.ranking, Ranking) else None
-
-    @property
-    def verdicts(self) -> dict[str, Verdict]:
-        """By the names in `QUESTIONS`, for the checks that have run."""
-        verdicts = {"overlap": overlap_verdict(self.overlap, self.terms)}
-        for name in list(QUESTIONS)[1:]:
-            if result := getattr(self, name):
-                verdicts[name] = result if isinstance(result, Verdict) else result.verdict(self.terms)
-        return verdicts
-
-    @property
-    def tally(self) -> str:
-        levels = [verdict.level for verdict in self.verdicts.values()]
-        words = {"pass": "Passed", "warning": "Warnings", "unknown": "Cannot tell"}
-        return " ".join(f"{word}: {levels.count(level)}." for level, word in words.items() if level in levels)
-
-    @property
-    def can_decide(self) -> bool:
-        return self.effects is not None and self.evidence is not None
-
-    def policy(self, better: Better, *, cost: float = 0.0, budget: int | None = None) -> Policy:
-        """Which units to treat, if treating one has a `cost` in the outcome's unit, and at most `budget` can be."""
-        if self.effects is None or self.evidence is None:
-            raise InputError(f"No units can be chosen. {self.verdicts.get('average', '')}".strip())
-        return choose_units(self.effects, *self.evidence, better, cost, budget)
-
-    def text(self, policy: Policy | None = None) -> str:
-        answers = [(QUESTIONS[name], verdict) for name, verdict in self.verdicts.items()]
-        answers += [(POLICY_QUESTION, policy.verdict(self.terms))] if policy else []
-        paragraphs = [
-            f"[{MARKS[verdict.level]}] {question}\n"
-            + textwrap.fill(str(verdict), 100, initial_indent="  ", subsequent_indent="  ")
-            for question, verdict in answers
-        ]
-        return "\n\n".join([f"{self.summary} {self.tally}", *paragraphs])
-
-    def __repr__(self) -> str:
-        return self.text()
+_INCOMPARABLE = Verdict(
+    "unknown",
+    "Too few units can be compared between the arms.",
+    f"It takes {FEWEST_PER_ARM} measured units in each arm whose tree is known under the other arms too.",
+)
 
 
 def check(
@@ -114,81 +41,91 @@ def check(
     composition: CompositionLike,
     *,
     models: Iterable[str] | None = None,
+    model: str | None = None,
+    quick: bool = False,
     outcome: str = "the outcome",
     unit: str = "",
-    arms: tuple[str, str] | None = None,
+    arms: Sequence[str] | None = None,
     random_state: int = 0,
     progress: Progress = lambda fraction: None,
 ) -> Checks:
-    """How far effects learned from these units can be trusted, which model to use, and the average effect.
+    """How far effects learned from these units can be trusted, which model to use, and each arm's average effect.
 
-    `models` are names in `MODELS` to rank beside the default compositional model. `outcome`, `unit` and `arms`
-    (control, treated) are the words that verdicts use. `print` the result to read them.
+    `models` are names in `MODELS` to rank beside the default compositional model. Effects and decisions come from the
+    best of them, or from `model`. With `quick`, every model is a quick fit, the final one too. `outcome`, `unit` and
+    `arms` (control first) are the words that verdicts use. `print` the result to read them.
     """
-    *_, last = check_in_steps(units, composition, models, random_state, progress)
-    return replace(last, terms=Terms(outcome, unit, arms or last.terms.arms))
+    if arms and isinstance(units, Units) and len(arms) != units.n_arms:
+        raise InputError(f"arms has {len(arms)} names, and these units have {units.n_arms} arms.")
+    *_, last = check_in_steps(units, composition, models, random_state, progress, model=model, quick=quick)
+    return replace(last, terms=Terms(outcome, unit, tuple(arms or last.terms.arms)))
 
 
 def check_in_steps(
-    units: Units, composition: CompositionLike, models: Iterable[str] | None, seed: int, progress: Progress
+    units: Units,
+    composition: CompositionLike,
+    models: Iterable[str] | None,
+    seed: int,
+    progress: Progress,
+    *,
+    model: str | None = None,
+    quick: bool = False,
 ) -> Iterator[Checks]:
     """The checks so far, each time that one has finished. An exception that `progress` raises cancels the rest."""
-    names = _candidates(units, composition, models)
-    stage = _stages(len(names) + 4, progress)
-    labels = units.arm_labels
-    terms = Terms(arms=("control", "treated") if labels == ("0", "1") else labels)
-    runs = Runs.of(units, composition, seed)
-    summary = f"Checked {len(runs.units):,} measured units as {composition}, with seed {seed}."
-    checks = Checks(terms, summary, measure_overlap(runs.units, seed=seed, progress=next(stage)))
+    names = _candidates(units, models, model)
+    stage, runs = _stages(len(names) + 4, progress), Runs.of(units, composition, seed, quick=quick)
+    checks = _with_overlap(units, runs, next(stage))
     counts = runs.seen.sum(axis=0)
-    if counts.min() < FEWEST_PER_ARM:
-        need = (
-            f"It takes {FEWEST_PER_ARM} units with a whole outcome in each arm; there are {counts[0]} and {counts[1]}."
-        )
+    if min(counts[0], counts[1:].max()) < FEWEST_PER_ARM:
+        there = " and ".join(map(str, counts))
+        need = f"It takes {FEWEST_PER_ARM} units with a whole outcome in each arm; there are {there}."
         yield _with_rest(checks, Verdict("unknown", "There is too little data.", need))
         return
     yield checks
 
     fits: dict[str, CrossFit] = {}
-    unranked: dict[str, str] = {}
+    refusals: dict[str, InputError] = {}
     for name in names:
         try:
-            fits[name] = cross_fit(runs, name, next(stage))
+            rivals = [] if name == model else list(fits.values())
+            fits[name] = cross_fit(runs, name, next(stage), enough=partial(is_behind, runs, rivals))
         except InputError as error:
-            unranked[name] = str(error)
+            if name == model:
+                raise
+            refusals[name] = error
         if name == OURS and name in fits:
-            checks = replace(
-                checks, factual=factual_error(runs, fits[OURS]), independence=check_independence(runs, fits[OURS])
+            fit = fits[OURS]
+            yield (
+                checks := replace(checks, factual=factual_error(runs, fit), independence=check_independence(runs, fit))
             )
-            yield checks
-            checks = replace(checks, composition=check_composition(runs, fits[OURS], next(stage)))
-            yield checks
-    if OURS in unranked:
-        unfitted = Verdict("unknown", "The compositional model could not be fitted.", unranked[OURS])
-        checks = replace(checks, factual=unfitted, composition=unfitted, independence=unfitted)
+            yield (checks := replace(checks, composition=check_composition(runs, fit, next(stage))))
+    if OURS in refusals:
+        untold, composed = Verdict("unknown", "That takes a fitted model."), refused_composition(runs, refusals[OURS])
+        unfitted = Verdict("warning", "The compositional model could not be fitted.", str(refusals[OURS]))
+        factual = untold if isinstance(composed, Verdict) else unfitted
+        checks = replace(checks, factual=factual, composition=composed or untold, independence=untold)
         if not fits:
-            yield _with_rest(checks, unfitted)
+            yield _with_rest(checks, untold)
             return
 
-    robust = DoublyRobust.of(runs, fits.values()) if runs.can_compare else None
-    ranking = rank_models(runs, fits, robust, unranked)
-    checks = replace(checks, ranking=ranking)
+    robust = doubly_robust(runs, (fit for fit in fits.values() if fit.done.all())) if runs.compared else None
+    ranking = rank_models(runs, fits, robust, {name: str(error) for name, error in refusals.items()})
+    chosen = model or ranking.best
+    checks, fit = replace(checks, ranking=ranking, chosen=chosen), fits[chosen]
     if robust:
-        checks = replace(
-            checks,
-            average=average_effect(runs, robust),
-            sensitivity=hidden_confounding(runs, robust),
-            evidence=(held_out_effects(runs, fits[ranking.best]), robust.effect),
-        )
+        checks = _for_arms(checks, "average", {arm: average_effect(runs, robust, fit, arm) for arm in runs.compared})
+        checks = _for_arms(checks, "sensitivity", {arm: hidden_confounding(runs, robust, arm) for arm in runs.compared})
         yield checks
-        checks = replace(checks, placebo=run_placebo(runs, ranking.best, fits[ranking.best], next(stage)))
-    else:
-        need = f"It takes {FEWEST_PER_ARM} measured units in each arm whose tree is known under the other arm too."
-        checks = _with_rest(checks, Verdict("unknown", "Too few units can be compared between the arms.", need))
-    yield checks
+        checks = _for_arms(checks, "placebo", run_placebo(runs, chosen, fit, next(stage)))
+    yield (checks := _with_rest(checks, _INCOMPARABLE))
 
-    model = make_model(ranking.best, composition=composition, random_state=seed).fit(units, next(stage))
-    yield replace(checks, model=model, effects=model.predict(units))
+    estimator = make_model(chosen, composition=composition, random_state=seed, quick=quick).fit(units, next(stage))
+    answer, evidence = estimator.answer(estimator.question(units)), None
+    if robust and answer.contrast.overlap is not None:
+        unsupported = (answer.contrast.overlap.code > 0).reshape(len(units), -1)
+        effects = (each[:, 1:] for each in (held_out_effects(runs, fit), over_control(robust.scores)))
+        evidence = Evidence(*effects, np.isin(np.arange(1, units.n_arms), runs.compared), unsupported)
+    yield replace(checks, model=estimator, effects=answer.to_pandas(), evidence=evidence)
 
 
 def default_models(units: Units) -> list[str]:
@@ -197,20 +134,29 @@ def default_models(units: Units) -> list[str]:
     return [name for name in models_for(units) if name in wanted]
 
 
-def _candidates(units: Units, composition: CompositionLike, models: Iterable[str] | None) -> list[str]:
+def _candidates(units: Units, models: Iterable[str] | None, model: str | None) -> list[str]:
     if not isinstance(units, Units):
         raise InputError(f"Expected Units, not {type(units).__name__}. Use compcate.read_units or Units.from_pandas.")
-    if composition not in COMPOSITIONS:
-        raise InputError(f"composition is {quoted(composition)}; it must be hierarchical or additive.")
     if not units.measured.any():
         raise InputError("No unit has both a treatment and an outcome, so there is nothing to check.")
-    if models is None:
-        return default_models(units)
-    names = list(dict.fromkeys([OURS, *([models] if isinstance(models, str) else models)]))
+    rivals = default_models(units) if models is None else [models] if isinstance(models, str) else models
+    names = list(dict.fromkeys([OURS, model or OURS, *rivals]))
     for name in names:
         if name not in MODELS:
             raise InputError(f"There is no model {quoted(name)}. Choose from: {', '.join(MODELS)}.")
+        if not MODELS[name].offered:
+            raise InputError(f"The model {quoted(name)} cannot be checked: it assumes what no data can test.")
     return names
+
+
+def _with_overlap(units: Units, runs: Runs, progress: Progress) -> Checks:
+    labels, fits = units.arm_labels, " and quick fits" * runs.quick
+    summary = f"Checked {len(runs.units):,} measured units as {runs.composition}, with seed {runs.seed}{fits}."
+    if unmeasured := len(units) - len(runs.units):
+        summary += f" Left out, lacking a treatment or an outcome: {unmeasured:,} of {len(units):,}."
+    overlap = overlap_by_arm(runs.units, seed=runs.seed, progress=progress)
+    terms = Terms(arms=("control", "treated") if labels == NUMBERED_ARMS else labels)
+    return Checks(terms, summary, labels, {arm: ArmChecks(each) for arm, each in overlap.items()})
 
 
 def _stages(count: int, progress: Progress) -> Iterator[Progress]:
@@ -218,6 +164,16 @@ def _stages(count: int, progress: Progress) -> Iterator[Progress]:
         yield lambda done, stage=stage: progress((stage + done) / count)  # type: ignore[misc]
 
 
+def _for_arms(checks: Checks, name: str, results: Mapping[int, Any]) -> Checks:
+    changed = {arm: replace(checks.by_arm[arm], **{name: result}) for arm, result in results.items()}
+    return replace(checks, by_arm={**checks.by_arm, **changed})
+
+
 def _with_rest(checks: Checks, verdict: Verdict) -> Checks:
     """The same verdict for every check that has none."""
-    return replace(checks, **{name: verdict for name in QUESTIONS if getattr(checks, name) is None})  # type: ignore[arg-type]
+    for name in QUESTIONS:
+        if name in FOR_EACH_ARM:
+            checks = _for_arms(checks, name, {arm: getattr(own, name) or verdict for arm, own in checks.by_arm.items()})
+        else:
+            checks = replace(checks, **{name: getattr(checks, name) or verdict})  # type: ignore[arg-type]
+    return checks

@@ -13,8 +13,9 @@ class About:
     unit: str = ""  # of the outcome, such as "ms"
     columns: dict[str, str] = field(default_factory=dict)  # as `read_units` takes them
     ignore: list[str] = field(default_factory=list)
+    better: str = ""  # "more" or "less" of the outcome, if that was said
 
     def __post_init__(self) -> None:
-        texts = [self.outcome, self.unit, *self.columns, *self.columns.values(), *self.ignore]
+        texts = [self.outcome, self.unit, self.better, *self.columns, *self.columns.values(), *self.ignore]
         if not all(isinstance(text, str) for text in texts):
             raise InputError("A model's description must be text: its outcome, its unit and its columns' names.")

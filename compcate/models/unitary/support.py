@@ -20,26 +20,25 @@ class FlatSupport:
     """What the training units covered."""
 
     classes: list[list[str]]  # measured under each arm
-    ever_filled: dict[str, list[str]]  # covariate: the classes that had it
     always_filled: dict[str, list[str]]  # covariate: the classes that never lacked it
     deepest: int
 
     @classmethod
     def learn(cls, measured: Units) -> "FlatSupport":
         """From the trees that have an outcome."""
-        names, by_class = np.array(measured.classes, object), measured.covariates.notna().groupby(measured.component)
-        ever, always = (
-            {name: names[filled.index[filled[name]]].tolist() for name in sorted(filled)}
-            for filled in (by_class.any(), by_class.all())
+        names, filled = (
+            np.array(measured.classes, object),
+            measured.covariates.notna().groupby(measured.component).all(),
         )
+        always = {name: names[filled.index[filled[name]]].tolist() for name in sorted(filled)}
         by_arm = [names[np.unique(measured.component[measured.arm == arm])].tolist() for arm in range(measured.n_arms)]
-        return cls(by_arm, ever, always, int(measured.depth.max()))
+        return cls(by_arm, always, int(measured.depth.max()))
 
     def check_columns(self, units: Units) -> None:
         """A table that lacks a covariate altogether is a mistake, not a unit with an empty cell."""
         given = {name_key(name) for name in units.covariates}
         present = {units.classes[code] for code in np.unique(units.component)}
-        for name, users in self.ever_filled.items():
+        for name, users in self.always_filled.items():
             if name_key(name) not in given and present.intersection(users):
                 raise InputError(
                     f"The units have no column {quoted(name)}, which the model was trained with. "

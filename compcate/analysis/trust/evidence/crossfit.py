@@ -7,33 +7,47 @@ from typing import Any
 import numpy as np
 
 from compcate.analysis.trust.evidence.runs import FOLDS, Runs
-from compcate.arrays import FloatArray
-from compcate.models import MODELS, make_model
+from compcate.arrays import BoolArray, FloatArray
+from compcate.models import make_model
 
 MOST_TO_LEARN_FROM = 10_000  # units in one fold's fit; all are predicted
+_ENOUGH_HELD_OUT = 60  # units, for a check that looks only for a large difference
 
 
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    outcome: FloatArray  # (units, 2) NaN where the model declines
+    outcome: FloatArray  # (units, arms) NaN where the model declines
     residual: FloatArray  # (rows,) given the measured inputs; NaN where not measured, and for a unitary model
     spread: FloatArray  # (rows,) the residual's standard deviation, as the model expects it
+    done: BoolArray  # (units,) False in a fold that was not fitted, where all else is NaN
 
 
-def cross_fit(runs: Runs, model: str, progress: Callable[[float], None] = lambda fraction: None) -> CrossFit:
-    """Predict each fold from a quick fit to the others."""
-    units, compositional = runs.units, MODELS[model].family == "compositional"
-    outcome, by_row = np.full((len(units), 2), np.nan), np.full((len(units.tree), 2), np.nan)
+def cross_fit(
+    runs: Runs,
+    model: str,
+    progress: Callable[[float], None] = lambda fraction: None,
+    *,
+    enough: Callable[[CrossFit], bool] = lambda fit: False,
+) -> CrossFit:
+    """Predict each fold from a fit to the others, made as a user's fit is, until the folds so far are `enough`."""
+    units = runs.units
+    residual, spread = np.full((2, len(units.tree)), np.nan)
+    fit = CrossFit(np.full((len(units), units.n_arms), np.nan), residual, spread, np.zeros(len(units), bool))
     order = np.random.default_rng([runs.seed, 8]).permutation(len(units))
     for fold in range(FOLDS):
         held = runs.fold == fold
         train, test = units.take(order[~held[order]][:MOST_TO_LEARN_FROM]), units.take(held)
-        estimator: Any = make_model(model, composition=runs.composition, random_state=runs.seed, quick=True)
+        estimator: Any = make_model(model, composition=runs.composition, random_state=runs.seed, quick=runs.quick)
         estimator.fit(train, lambda done, fold=fold: progress((fold + done) / FOLDS), overlap=False)
-        predicted = estimator.predict(test)
-        outcome[held] = predicted[["y0", "y1"]].to_numpy(float)
-        if compositional:
-            from compcate.models.compositional.inference.residuals import component_residuals  # loads torch
+        y0, y1 = (column.reshape(len(test), -1) for column in estimator.predict(test)[["y0", "y1"]].to_numpy(float).T)
+        fit.outcome[held], fit.done[held] = np.column_stack([y0[:, 0], y1]), True
+        if hasattr(estimator, "assembly"):
+            rows = held[units.unit]
+            residual[rows], spread[rows] = estimator.assembly.residuals(test)[["residual", "spread"]].to_numpy().T
+        if not fit.done.all() and enough(fit):
+            break
+    return fit
 
-            by_row[held[units.unit]] = component_residuals(estimator.fitted_, test).to_numpy()
-    return CrossFit(outcome, *by_row.T)
+
+def holds_enough_units(fit: CrossFit) -> bool:
+    return bool(fit.done.sum() >= _ENOUGH_HELD_OUT)

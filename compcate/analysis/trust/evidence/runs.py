@@ -1,13 +1,14 @@
 """What was measured of each unit, and how likely it was to be measured under each arm."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.propensity import Propensity
-from compcate.units import NO_ARM, CompositionLike, Units
+from compcate.models.chance import folds_of, lacks_overlap
+from compcate.models.propensity import Propensity, arms_seen
+from compcate.units import MIXED, Composition, CompositionLike, Units, composition_named
 
 FOLDS = 3
 FEWEST_PER_ARM = 15
@@ -18,47 +19,70 @@ class Runs:
     """The measured units, in an order that does not depend on the table's. All checks share these folds."""
 
     units: Units
-    composition: CompositionLike
+    composition: Composition
     seed: int
+    quick: bool  # whether the models that are checked are quick fits
+    lost: IntArray  # (arms,) units that the table lists under the arm, and that have no whole outcome under any
 
     @classmethod
-    def of(cls, units: Units, composition: CompositionLike, seed: int) -> "Runs":
-        return cls(units.take(np.unique(units.tree_unit[units.measured])).sorted(), composition, seed)
+    def of(cls, units: Units, composition: CompositionLike, seed: int, *, quick: bool = False) -> "Runs":
+        answered = ~np.isnan(run_outcomes(units, composition)) & ((units.tree_arm >= 0) | (units.tree_arm == MIXED))
+        listed = (units.tree_arm[units.tree_of] == np.arange(units.n_arms))[
+            np.bincount(units.tree_unit, answered, len(units)) == 0
+        ]
+        measured = units.take(np.unique(units.tree_unit[units.measured])).sorted()
+        return cls(measured, composition_named(composition), seed, quick, listed.sum(axis=0))
 
     @cached_property
     def outcome(self) -> FloatArray:
-        """(units, 2) NaN for an arm without a whole outcome. A run that timed out counts at its bound."""
-        units = self.units
-        whole, known = units.tree_outcomes(self.composition), units.tree_arm != NO_ARM
-        outcome = np.full((len(units), 2), np.nan)
-        outcome[units.tree_unit[known], units.tree_arm[known]] = np.where(np.isnan(whole), units.at_least, whole)[known]
-        return outcome
+        """(units, arms) the mean of the unit's whole runs under the arm; NaN where it has none."""
+        runs = replace(self.units, unit_outcome=run_outcomes(self.units, self.composition))
+        return runs.outcomes(self.composition).to_numpy()
 
     @cached_property
     def seen(self) -> BoolArray:
-        """(units, 2)"""
+        """(units, arms)"""
         return ~np.isnan(self.outcome)
 
     @property
-    def timed_out(self) -> int:
-        return int((np.isnan(self.units.tree_outcomes(self.composition)) & ~np.isnan(self.units.at_least)).sum())
+    def only_parts(self) -> BoolArray:
+        """(units,) whether all that it shows is runs that treat some parts."""
+        return ~self.seen.any(axis=1) & (np.bincount(self.units.tree_unit, self.units.tree_arm == MIXED) > 0)
+
+    def timed_out(self, arm: int) -> int:
+        """Runs under this arm or the control."""
+        cut = np.isnan(self.units.tree_outcomes(self.composition)) & ~np.isnan(self.units.at_least)
+        return int((cut & np.isin(self.units.tree_arm, [0, arm])).sum())
 
     @cached_property
     def comparable(self) -> IntArray:
-        """The units that have an effect to estimate: an outcome, and a known tree under both arms."""
-        return np.flatnonzero(self.seen.any(axis=1) & ~self.units.other_arm_unknown)
+        """The units that have an effect to estimate: an outcome, and a known tree under every arm."""
+        return np.flatnonzero(self.seen.any(axis=1) & self.units.tree_known.all(axis=1))
 
-    @property
-    def can_compare(self) -> bool:
-        return bool(self.seen[self.comparable].sum(axis=0).min() >= FEWEST_PER_ARM)
+    @cached_property
+    def compared(self) -> list[int]:
+        """The arms that have enough comparable units to be set against the control."""
+        enough = self.seen[self.comparable].sum(axis=0) >= FEWEST_PER_ARM
+        return [arm for arm in range(1, len(enough)) if enough[0] and enough[arm]]
 
     @cached_property
     def chance(self) -> FloatArray:
-        """(comparable, 2) of being measured under each arm: 1 - propensity and propensity, or 1 where both were."""
+        """(comparable, arms) of being measured under each arm."""
         return Propensity.cross_fit(self.units.take(self.comparable), self.seen[self.comparable], seed=self.seed)[1]
+
+    def supported(self, arm: int) -> BoolArray:
+        """(comparable,) whether units like this one are measured under both this arm and the control."""
+        pair = [0, arm]
+        return ~lacks_overlap(self.chance)[:, pair].any(axis=1) | self.seen[self.comparable][:, pair].all(axis=1)
 
     @cached_property
     def fold(self) -> IntArray:
-        """(units,) each fold has its share of both arms, and a unit's two runs stay together."""
-        chance = np.random.default_rng([self.seed, 7]).random(len(self.units))
-        return np.lexsort((chance, self.units.other_arm_unknown, self.seen @ [1, 2])).argsort() % FOLDS
+        """(units,) each fold has its share of every arm, and a unit's runs stay together."""
+        kinds = np.column_stack([self.units.other_arm_unknown, arms_seen(self.units)])
+        return folds_of(kinds, None, FOLDS, np.random.default_rng([self.seed, 7]))
+
+
+def run_outcomes(units: Units, composition: CompositionLike) -> FloatArray:
+    """(trees,) a run that timed out counts at its bound."""
+    whole = units.tree_outcomes(composition)
+    return np.where(np.isnan(whole), units.at_least, whole)

@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compcate.analysis.overlap import LEAST_PROPENSITY
-from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.crossfit import CrossFit
+from compcate.analysis.trust.evidence.doubly_robust import held_out_effects, over_control
 from compcate.analysis.trust.evidence.runs import FEWEST_PER_ARM, Runs
 from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.questions.overlap import TOLERATED
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
+from compcate.models.doubly_robust import DoublyRobust
 
 _DOMINANT = 5  # units
+_SURE = 3.0  # standard errors, by which the model's average may differ from the doubly robust one
+_MATTERS = 0.2  # and the share of the size of its effects
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,11 @@ class Average:
     with_overlap: Mean | None  # among the others, if there are enough
     dominance: float  # the share of the variance that a few units make
     timed_out: int
-    left_out: int  # measured units without a whole outcome, or without the other arm's tree
+    left_out: int  # units with a whole outcome, but without another arm's tree or with runs of some parts only
+    lost: tuple[int, int]  # of the control's and the treated arm's units, those without a whole outcome
+    lost_share: float  # in the arm where it is larger
+    modelled: float  # the mean of the deciding model's held-out effects
+    agrees: bool  # whether that is close to `effect`
 
     def verdict(self, terms: Terms) -> Verdict:
         effect, change = self.effect, "higher" if self.effect.value > 0 else "lower"
@@ -50,20 +57,43 @@ class Average:
         if self.timed_out:
             sentences.append(f"Runs that timed out ({self.timed_out:,}) count at their limit, below their real value.")
         if self.left_out:
-            sentences.append(f"Left out, lacking a whole outcome or the other arm's tree: {self.left_out:,} units.")
-        return Verdict("pass" if effect.excludes_zero and not lacking else "warning", headline, " ".join(sentences))
+            sentences.append(f"Left out, lacking a whole run or the other arm's tree: {self.left_out:,} units.")
+        if any(self.lost):
+            sentences.append(
+                f"It leaves out the units without a whole outcome: {self.lost[0]:,} under {terms.arm(0)} and "
+                f"{self.lost[1]:,} under {terms.arm(1)}."
+            )
+        if incomplete := self.lost_share > TOLERATED:
+            headline += f" But {percent(self.lost_share)} of one arm's units have no outcome."
+            sentences.append("If they are the runs that failed or took too long, the effect is biased.")
+        if not self.agrees:
+            headline += " The model's own effects disagree."
+            sentences.append(
+                f"The model's effects average {terms.amount(self.modelled, signed=True)}, so it has not undone the "
+                "differences between the arms: do not trust its effects on single units."
+            )
+        sound = effect.excludes_zero and self.agrees and not (lacking or incomplete)
+        return Verdict("pass" if sound else "warning", headline, " ".join(sentences))
 
 
-def average_effect(runs: Runs, robust: DoublyRobust) -> Average:
-    effect, supported = robust.effect, runs.chance.min(axis=1) >= LEAST_PROPENSITY
-    squares = np.sort((effect - effect.mean()) ** 2)
+def average_effect(runs: Runs, robust: DoublyRobust, fit: CrossFit, arm: int = 1) -> Average:
+    """Of `arm` against the control. `fit` is the deciding model's."""
+    effect, supported, pair = over_control(robust.scores)[:, arm], runs.supported(arm), [0, arm]
+    squares, lost = np.sort((effect - effect.mean()) ** 2), runs.lost[pair]
+    modelled = held_out_effects(runs, fit)[:, arm]
+    known = ~np.isnan(modelled)
+    gap = Mean.of((effect - modelled)[known]) if known.sum() >= 2 * FEWEST_PER_ARM else None
     return Average(
         Mean.of(effect),
         len(effect),
-        float(np.nanmean(runs.outcome[runs.comparable], axis=0) @ [-1, 1]),
-        1 - float(supported.mean()),
-        Mean.of(effect[supported]) if supported.sum() >= 2 * FEWEST_PER_ARM else None,
-        float(squares[-_DOMINANT:].sum() / (squares.sum() or 1.0)),
-        runs.timed_out,
-        len(runs.units) - len(effect),
+        naive=float(np.nanmean(robust.outcome[:, pair], axis=0) @ [-1, 1]),
+        unsupported=1 - float(supported.mean()),
+        with_overlap=Mean.of(effect[supported]) if supported.sum() >= 2 * FEWEST_PER_ARM else None,
+        dominance=float(squares[-_DOMINANT:].sum() / (squares.sum() or 1.0)),
+        timed_out=runs.timed_out(arm),
+        left_out=int((runs.seen.any(axis=1) | runs.only_parts).sum()) - len(effect),
+        lost=(int(lost[0]), int(lost[1])),
+        lost_share=float((lost / (lost + runs.seen[:, pair].sum(axis=0))).max()),
+        modelled=float(modelled[known].mean()) if gap else np.nan,
+        agrees=not gap or abs(gap.value) <= max(_SURE * gap.error, _MATTERS * np.abs(modelled[known]).mean()),
     )

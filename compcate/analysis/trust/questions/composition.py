@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit
+from compcate.analysis.trust.evidence.crossfit import CrossFit, cross_fit, holds_enough_units
 from compcate.analysis.trust.evidence.runs import Runs
 from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.questions.factual import has_components
@@ -14,9 +14,9 @@ from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
-from compcate.units import CompositionLike
+from compcate.models.contradictions import CompositionError
+from compcate.units import Composition
 
-_OTHER: dict[CompositionLike, CompositionLike] = {"additive": "hierarchical", "hierarchical": "additive"}
 _FEWEST = 20  # trees
 _MISMATCH = 0.1  # of the mean distance of units' outcomes from their median
 _FAR_BETTER = 0.3  # the share of the error that the other composition must remove
@@ -32,7 +32,7 @@ class CompositionCheck:
     inputs. "units": held out, of whole units, where components' outcomes are not measured.
     """
 
-    stated: CompositionLike
+    stated: Composition
     evidence: Literal["totals", "components", "units"]
     error: float
     other_error: float
@@ -40,7 +40,7 @@ class CompositionCheck:
 
     def verdict(self, terms: Terms) -> Verdict:
         own, others = terms.amount(self.error), terms.amount(self.other_error)
-        stated, other = self.stated, _OTHER[self.stated]
+        stated, other = self.stated, self.stated.other
         if self.evidence == "totals":
             detail = f"A unit's outcome differs from {_SOURCE[stated]} by {own} on average"
             detail += f", and from {_SOURCE[other]} by {others}." if np.isfinite(self.other_error) else "."
@@ -51,7 +51,7 @@ class CompositionCheck:
             detail = f"Held-out units are off by {own} on average as {stated}, and by {others} as {other}."
             remedy = f"Try {other}."
         else:
-            knowing, ignoring = (own, others) if stated == "hierarchical" else (others, own)
+            knowing, ignoring = (own, others) if stated.feeds_inputs else (others, own)
             detail = (
                 f"A component is predicted within {knowing} on average from its covariates and its inputs' outcomes, "
                 f"and within {ignoring} from its covariates alone."
@@ -78,9 +78,12 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
     if not by_component:
         units = units.with_totals_only(stated)
     try:
-        rival = cross_fit(replace(runs, units=units, composition=_OTHER[stated]), "compositional", progress)
+        other_way = replace(runs, units=units, composition=stated.other)
+        rival = cross_fit(other_way, "compositional", progress, enough=holds_enough_units)
+    except CompositionError:
+        return Verdict("pass", f"The outcomes agree with the {stated} composition.", f"They rule out {stated.other}.")
     except InputError as error:
-        return Verdict("unknown", f"The data could not be fitted as {_OTHER[stated]}, to compare.", str(error))
+        return Verdict("unknown", f"The data could not be fitted as {stated.other}, to compare.", str(error))
     if by_component:
         errors, unit = (
             np.abs([fit.residual, rival.residual])[:, units.input_count > 0],
@@ -88,18 +91,25 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
         )
     else:
         errors = np.abs([(each.outcome - runs.outcome).ravel() for each in (fit, rival)])
-        unit = np.repeat(np.arange(len(units)), 2)
+        unit = np.repeat(np.arange(len(units)), units.n_arms)
     known = ~np.isnan(errors).any(axis=0)
     distinct, unit = np.unique(unit[known], return_inverse=True)
     if len(distinct) < _FEWEST:
         return Verdict("unknown", "Too few units have components with measured inputs to test the composition.")
     own, other = (np.bincount(unit, each[known]).astype(float) for each in errors)
-    if by_component and stated == "hierarchical":
+    if by_component and stated.feeds_inputs:
         matches = not _surely_less((1 - _NO_HELP) * other, own)
     else:
         matches = not _surely_less(other, (1 - _FAR_BETTER) * own)
     own_error, other_error = errors[:, known].mean(axis=1)
     return CompositionCheck(stated, "components" if by_component else "units", own_error, other_error, matches)
+
+
+def refused_composition(runs: Runs, refusal: InputError) -> CompositionCheck | Verdict | None:
+    """What can be said where the compositional model could not be fitted."""
+    if isinstance(refusal, CompositionError):
+        return Verdict("warning", f"The outcomes do not look {runs.composition}.", str(refusal))
+    return _from_totals(runs)
 
 
 def _surely_less(first: FloatArray, second: FloatArray) -> bool:
@@ -108,7 +118,7 @@ def _surely_less(first: FloatArray, second: FloatArray) -> bool:
 
 def _from_totals(runs: Runs) -> CompositionCheck | None:
     given, parts = runs.units.unit_outcome, replace(runs.units, unit_outcome=runs.units.unit_outcome * np.nan)
-    own, other = (np.abs(parts.tree_outcomes(each) - given) for each in (runs.composition, _OTHER[runs.composition]))
+    own, other = (np.abs(parts.tree_outcomes(each) - given) for each in (runs.composition, runs.composition.other))
     known = ~np.isnan(own)
     if known.sum() < _FEWEST:
         return None

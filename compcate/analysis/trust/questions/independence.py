@@ -54,7 +54,7 @@ def check_independence(runs: Runs, fit: CrossFit) -> Independence | Verdict:
     units = runs.units
     if not units.input_count.any():
         return Verdict("pass", "Every unit is a single component, so there are no errors to move together.")
-    cells = pd.Series(fit.residual / (fit.spread + 1e-300)).groupby(2 * units.component + units.arm)
+    cells = pd.Series(fit.residual / (fit.spread + 1e-300)).groupby(units.n_arms * units.component + units.arm)
     score = ndtri((cells.rank() - 0.5) / cells.transform("count")).to_numpy()
     known = ~np.isnan(score)
     fed = np.flatnonzero(known & (units.parent >= 0) & known[units.parent])
@@ -68,7 +68,7 @@ def check_independence(runs: Runs, fit: CrossFit) -> Independence | Verdict:
     return Independence(
         _by_unit((own * mean_of_others / variance)[others > 0], units.unit[known][others > 0]),
         _by_unit(score[fed] * score[units.parent[fed]] / variance, units.unit[fed]),
-        np.sqrt(np.sum(np.bincount(tree, residual) ** 2) / runs_seen) if runs.composition == "additive" else np.nan,
+        np.nan if runs.composition.feeds_inputs else np.sqrt(np.sum(np.bincount(tree, residual) ** 2) / runs_seen),
         np.sqrt(np.sum(residual**2) / runs_seen),
     )
 

@@ -1,10 +1,11 @@
 """The verdict on overlap."""
 
-from compcate.analysis.overlap import LEAST_PROPENSITY, Overlap
+from compcate.analysis.overlap import Overlap
 from compcate.analysis.trust.verdict import Verdict, listed
 from compcate.analysis.wording import Terms, percent
 
 TOLERATED = 0.05  # share without overlap
+MOSTLY = 0.5  # share without overlap, past which doubly robust effects only repeat what the models say
 _FEWEST_UNITS = 30
 
 
@@ -19,7 +20,7 @@ def overlap_verdict(overlap: Overlap, terms: Terms) -> Verdict:
             f"{'class' if len(weak) == 1 else 'classes'} {listed(list(weak.index))}."
         )
     if lacking > TOLERATED * count:
-        rare = units["propensity"] < LEAST_PROPENSITY, units["propensity"] > 1 - LEAST_PROPENSITY
+        rare = [~units["supported"] & side for side in (units["propensity"] < 0.5, units["propensity"] >= 0.5)]
         sides = [f"{own.sum():,} hardly ever get {terms.arm(1 - arm)}" for arm, own in enumerate(rare) if own.any()]
         bridge = "" if len(weak) else " A compositional model can bridge the gap, if its assumptions hold."
         return Verdict(

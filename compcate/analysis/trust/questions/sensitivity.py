@@ -9,12 +9,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from compcate.analysis.trust.evidence.doubly_robust import DoublyRobust
+from compcate.analysis.trust.evidence.doubly_robust import over_control
 from compcate.analysis.trust.evidence.runs import Runs
 from compcate.analysis.trust.mean import Mean
+from compcate.analysis.trust.questions.overlap import MOSTLY
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
+from compcate.models.doubly_robust import DoublyRobust
 
 FRAGILE = 0.1
 
@@ -57,15 +59,18 @@ class Sensitivity:
         return Verdict("pass", f"It would take a {strength} hidden confounder to overturn the average effect.", detail)
 
 
-def hidden_confounding(runs: Runs, robust: DoublyRobust) -> Sensitivity | Verdict:
-    seen = runs.seen[runs.comparable]
+def hidden_confounding(runs: Runs, robust: DoublyRobust, arm: int = 1) -> Sensitivity | Verdict:
+    pair = [0, arm]
+    seen = runs.seen[runs.comparable][:, pair]
     if seen.all():
         return Verdict(
             "pass",
             "Every unit was measured under both arms, so nothing hidden chose its arm.",
             "Anything else that differed between a unit's two runs, such as the time of day, counts as effect.",
         )
-    weights = float((1 / robust.chance).sum(axis=1).mean())
-    scale = float(np.sqrt(np.nanmean(robust.residual**2) * weights))
+    if 1 - runs.supported(arm).mean() > MOSTLY:
+        return Verdict("unknown", "Most units lack overlap, so there is no telling how firm the average effect is.")
+    weights = float(robust.inverse_chance[:, pair].sum(axis=1).mean())
+    scale = float(np.sqrt(np.nanmean(robust.residual[:, pair] ** 2) * weights))
     recorded = max(1 - float((1 / seen.mean(axis=0)).sum()) / weights, 0.0)
-    return Sensitivity(Mean.of(robust.effect), scale, recorded)
+    return Sensitivity(Mean.of(over_control(robust.scores)[:, arm]), scale, recorded)

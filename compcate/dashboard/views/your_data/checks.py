@@ -5,7 +5,8 @@ from dataclasses import replace
 import streamlit as st
 
 from compcate.analysis.trust import Checks, Policy, Verdict
-from compcate.analysis.trust.checks import MARKS, OURS, POLICY_QUESTION, QUESTIONS, check_in_steps, default_models
+from compcate.analysis.trust.checks import OURS, check_in_steps, default_models
+from compcate.analysis.trust.results import MARKS, POLICY_QUESTION, QUESTIONS
 from compcate.analysis.wording import Terms
 from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.fits import load_models

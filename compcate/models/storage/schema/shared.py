@@ -3,7 +3,7 @@
 from compcate.models.storage.schema.kind import kind
 
 KINDS = {
-    "about": kind("models.storage.about:About", "outcome unit columns ignore"),
+    "about": kind("models.storage.about:About", "outcome unit columns ignore better"),
     "encoding": kind("units.covariates:Encoding", "numeric levels dates scores"),
     "dates": kind("units.covariates:Dates", "order first last"),
     "level-scores": kind("units.level_scores:LevelScores", "levels names values"),

@@ -23,7 +23,7 @@ KINDS = {
     "s-forest": _model("random_forest:RandomForestModel", trees="trees_"),
     "planner-cost": _model("planner_cost:PlannerCostModel", rates="rates_"),
     "flat-features": kind("models.unitary.features:FlatFeatures", "flattening paired"),
-    "flat-support": kind("models.unitary.support:FlatSupport", "classes ever_filled always_filled deepest"),
+    "flat-support": kind("models.unitary.support:FlatSupport", "classes always_filled deepest"),
     "first-stage": kind("models.unitary.first_stage:FirstStage", "outcomes arms"),
     "forest-chances": kind("models.unitary.first_stage:ForestChances", "features forests"),
     "flat-scaling": kind(

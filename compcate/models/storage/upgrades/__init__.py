@@ -16,7 +16,7 @@ def upgraded(plain: Any, header: dict[str, Any]) -> Any:
         model = {
             "overlap": None,
             "coverage": None,
-            "about": Record("about", outcome="", unit="", columns={}, ignore=[]),
+            "about": Record("about", outcome="", unit="", columns={}, ignore=[], better=""),
         }
         plain = _from_format_1(Record(header["kind"], **model | plain["settings"] | learned))
     return plain

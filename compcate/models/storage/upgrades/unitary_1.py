@@ -12,9 +12,7 @@ def _chances(old: Record) -> Record:
 
 
 def _model(kind: str, old: Record, **learned: Any) -> Record:
-    filled = old["support"]["always_filled"]
-    kept = {key: old["support"][key] for key in ("classes", "deepest")}
-    support = Record("flat-support", **kept, ever_filled=filled, always_filled=filled)
+    support = Record("flat-support", **{key: old["support"][key] for key in ("classes", "always_filled", "deepest")})
     shared = {key: old[key] for key in _SHARED}
     return Record(kind, **shared, support=support, overlap=old["overlap"] or _chances(old), **learned)
 
