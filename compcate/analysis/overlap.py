@@ -8,8 +8,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray
 from compcate.errors import InputError
-from compcate.models.chance import LEAST_PROPENSITY, ArmChances, lacks_overlap
-from compcate.models.propensity import Propensity, arms_seen
+from compcate.models.propensity import LEAST_PROPENSITY, ArmChances, Propensity, arms_seen, lacks_overlap
 from compcate.units import Units
 from compcate.units.covariates import Encoding
 

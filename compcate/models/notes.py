@@ -10,7 +10,7 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.errors import quoted
-from compcate.models.chance import lacks_overlap
+from compcate.models.propensity import lacks_overlap
 
 
 class Kind(IntEnum):

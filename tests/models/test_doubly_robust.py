@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from compcate.models.chance import ArmChances
-from compcate.models.doubly_robust import DoublyRobust
+from compcate.models.propensity import ArmChances, DoublyRobust
 
 
 def confounded(rows=3000):

@@ -8,8 +8,7 @@ import pandas as pd
 from compcate.analysis.wording import percent
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
-from compcate.models.doubly_robust import DoublyRobust
-from compcate.models.propensity import unit_features
+from compcate.models.propensity import DoublyRobust, unit_features
 from compcate.units import Composition, Flattening, Units, trees
 from compcate.units.covariates import Encoding
 

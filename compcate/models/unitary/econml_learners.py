@@ -14,8 +14,8 @@ from scipy.stats import norm
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.errors import InputError
-from compcate.models.chance import folds_of
 from compcate.models.estimator import Progress
+from compcate.models.propensity import folds_of
 from compcate.models.tree_arrays import TreeArrays
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel, check_cells
 from compcate.models.unitary.features import FlatUnits

@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from compcate.analysis.trust.evidence.crossfit import CrossFit
 from compcate.analysis.trust.evidence.runs import Runs
 from compcate.arrays import BoolArray, FloatArray
-from compcate.models.doubly_robust import DoublyRobust, blend
+from compcate.models.propensity import DoublyRobust, blend
 
 
 def doubly_robust(runs: Runs, fits: Iterable[CrossFit], among: BoolArray | slice = slice(None)) -> DoublyRobust:

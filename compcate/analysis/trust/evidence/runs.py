@@ -6,8 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.chance import folds_of, lacks_overlap
-from compcate.models.propensity import Propensity, arms_seen
+from compcate.models.propensity import Propensity, arms_seen, folds_of, lacks_overlap
 from compcate.units import MIXED, Composition, CompositionLike, Units, composition_named
 
 FOLDS = 3

@@ -11,7 +11,7 @@ from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.questions.overlap import TOLERATED
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
-from compcate.models.doubly_robust import DoublyRobust
+from compcate.models.propensity import DoublyRobust
 
 _DOMINANT = 5  # units
 _SURE = 3.0  # standard errors, by which the model's average may differ from the doubly robust one

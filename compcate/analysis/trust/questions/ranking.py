@@ -15,7 +15,7 @@ from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray, IntArray
 from compcate.models import MODELS
-from compcate.models.doubly_robust import DoublyRobust
+from compcate.models.propensity import DoublyRobust
 
 _FEWEST_TO_DROP = 30  # held-out units, on which a model may be found clearly behind
 

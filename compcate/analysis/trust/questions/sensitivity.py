@@ -16,7 +16,7 @@ from compcate.analysis.trust.questions.overlap import MOSTLY
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
-from compcate.models.doubly_robust import DoublyRobust
+from compcate.models.propensity import DoublyRobust
 
 FRAGILE = 0.1
 

@@ -9,9 +9,9 @@ KINDS = {
     "level-scores": kind("units.level_scores:LevelScores", "levels names values"),
     "coverage": kind("models.coverage:Coverage", "encoding classes counts_inputs low high always_filled"),
     "flattening": kind("units.flatten:Flattening", "encoding classes whole means counts"),
-    "propensity": kind("models.propensity:Propensity", "flattening", chances="model"),
-    "arm-chances": kind("models.chance:ArmChances", "arms exclusive"),
-    "chance": kind("models.chance:Chance", "level slopes bounds boosters"),
+    "propensity": kind("models.propensity.whole_units:Propensity", "flattening", chances="model"),
+    "arm-chances": kind("models.propensity.chance:ArmChances", "arms exclusive"),
+    "chance": kind("models.propensity.chance:Chance", "level slopes bounds boosters"),
     "trees": kind("models.tree_arrays:TreeArrays", "n_features roots children feature threshold nan_left value"),
     "scikit-learn": kind("models.storage.regressors:FrozenRegressor", "content", version="sklearn_version"),
 }

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import RidgeCV
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.chance import MOST_ROWS, ArmChances, column_bounds, folds_of, held_within, lacks_overlap
+from compcate.models.propensity.chance import MOST_ROWS, ArmChances, column_bounds, folds_of, held_within, lacks_overlap
 
 _MOST_WEIGHT = 25  # times an even share, so that of two arms no row counts for more than 50
 _FOLDS = 5

@@ -7,7 +7,7 @@ import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray
 from compcate.errors import InputError
-from compcate.models.chance import MOST_ROWS, ArmChances
+from compcate.models.propensity.chance import MOST_ROWS, ArmChances
 from compcate.units import Flattening, Units
 from compcate.units.covariates import Encoding
 
