@@ -2,9 +2,9 @@
 
 from compcate.domains import DOMAINS, get_domain
 from compcate.experiments import Scenario
-from compcate.experiments.scheduling import run_trials
 from compcate.experiments.sweeps import points_table
-from compcate.experiments.trials import Trial
+from compcate.experiments.sweeps.scheduling import run_trials
+from compcate.experiments.sweeps.trials import Trial
 
 SEEDS = 3
 SHALLOW = 4

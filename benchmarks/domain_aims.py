@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from compcate.experiments.paper import BASELINES, figure_sweep
 from compcate.experiments.sweeps import Sweep, run_sweep, summarise
+from compcate.experiments.sweeps.paper import BASELINES, figure_sweep
 from compcate.models import MODELS
 
 OURS = "compositional"

@@ -14,7 +14,7 @@ from compcate.io.files import check_outputs, write_bytes
 if TYPE_CHECKING:
     from compcate.experiments import Scenario
     from compcate.experiments.sweeps import Axis
-    from compcate.experiments.trials import Point, Trial
+    from compcate.experiments.sweeps.trials import Point, Trial
 
 Out = Annotated[Path | None, typer.Option(help="A .csv, .tsv or .parquet file. Default: standard output.")]
 Seeds = Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")]
@@ -50,9 +50,9 @@ def compare(
     """Score estimators on one scenario: a row per model, the best first. em4ci has only an average effect."""
     import pandas as pd
 
-    from compcate.experiments.paper import BASELINES
     from compcate.experiments.sweeps import points_table
-    from compcate.experiments.trials import Trial
+    from compcate.experiments.sweeps.paper import BASELINES
+    from compcate.experiments.sweeps.trials import Trial
     from compcate.io.tables import write_table
 
     check_outputs([out], [])
@@ -126,8 +126,8 @@ def figures(
     scheduler: Scheduler = None,
 ) -> None:
     """Remake the paper's figures 2a-c, 3a-b and 4a-b. An interrupted run resumes."""
-    from compcate.experiments.paper import BASELINES, FIGURES, figure_sweep
     from compcate.experiments.sweeps import points_table
+    from compcate.experiments.sweeps.paper import BASELINES, FIGURES, figure_sweep
     from compcate.io.tables import write_table
     from compcate.plots.sweeps import figures_page, sweep_figure
 
@@ -179,7 +179,7 @@ def _numbers(text: str | None) -> list[float] | None:
 
 def _run(trials: Sequence["Trial"], jobs: int, scheduler: str | None, fresh: bool) -> list["Point"]:
     """Run the trials, with a line for each as it finishes."""
-    from compcate.experiments.scheduling import run_trials
+    from compcate.experiments.sweeps.scheduling import run_trials
 
     points = []
     for point in run_trials(trials, jobs=jobs, scheduler=scheduler, fresh=fresh):

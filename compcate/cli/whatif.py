@@ -82,8 +82,8 @@ def whatif(
     from compcate.analysis.whatif import Edit, WhatIf, best_parts, effect_curve
     from compcate.domains import get_domain
     from compcate.experiments import Scenario, evaluate
-    from compcate.experiments.snippets import file_snippet, scenario_snippet
     from compcate.experiments.whatif import what_if_in
+    from compcate.experiments.whatif.snippets import file_snippet, scenario_snippet
     from compcate.io.files import check_outputs, write_bytes
     from compcate.io.tables import write_table
     from compcate.models import load_model

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from compcate.analysis.metrics import CHOICE_METRICS, METRICS
 from compcate.domains.base import Domain
 from compcate.experiments.sweeps import AXES, Sweep, summarise
-from compcate.experiments.trials import Point
+from compcate.experiments.sweeps.trials import Point
 from compcate.models import MODELS
 from compcate.plots.palette import NEUTRAL, model_colour, model_marker, translucent
 

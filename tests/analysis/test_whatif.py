@@ -24,8 +24,8 @@ from compcate.analysis.whatif.game import Game
 from compcate.domains.manufacturing.orders import PLANNED, plan
 from compcate.domains.queries import QUERIES
 from compcate.experiments import Scenario
-from compcate.experiments.snippets import file_snippet, scenario_snippet
 from compcate.experiments.whatif import simulated, unitary_answer, what_if_in
+from compcate.experiments.whatif.snippets import file_snippet, scenario_snippet
 from compcate.units.editable import Tree
 
 DOMAINS = ("sequential", "branching", "parallel", "queries", "matrices", "manufacturing")

@@ -9,7 +9,7 @@ from compcate.domains import DOMAINS, get_domain
 from compcate.domains.base import Sample, distinct_classes
 from compcate.domains.recorded import RecordedDomain
 from compcate.experiments import Scenario, evaluate
-from compcate.experiments.trials import Trial, run_trial
+from compcate.experiments.sweeps.trials import Trial, run_trial
 
 
 def own_domain(table, truth="measurement"):

@@ -6,9 +6,9 @@ import pytest
 from sklearn.metrics import r2_score
 
 from compcate import InputError, make_model
-from compcate.experiments import Scenario, trials
-from compcate.experiments.paper import FIGURES, figure_sweep
-from compcate.experiments.sweeps import ACCESS_MODELS, Sweep, points_table, run_sweep, summarise
+from compcate.experiments import Scenario
+from compcate.experiments.sweeps import ACCESS_MODELS, Sweep, points_table, run_sweep, summarise, trials
+from compcate.experiments.sweeps.paper import FIGURES, figure_sweep
 
 SCENARIO = Scenario("parallel", size=60, depth=3)
 SWEEP = Sweep("bias", SCENARIO, ["random-forest"], [0, 5], seeds=2)

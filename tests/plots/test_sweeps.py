@@ -3,7 +3,7 @@ import pytest
 from compcate.analysis.metrics import METRICS, Scores
 from compcate.experiments import Scenario
 from compcate.experiments.sweeps import AXES, Sweep
-from compcate.experiments.trials import Point
+from compcate.experiments.sweeps.trials import Point
 from compcate.plots.sweeps import sweep_figure
 
 

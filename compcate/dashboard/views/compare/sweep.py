@@ -11,7 +11,7 @@ from compcate.dashboard.widgets import controls, downloads
 from compcate.dashboard.widgets.charts import chart
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.experiments.sweeps import Axis, Sweep, points_table
-from compcate.experiments.trials import Point, Trial, cached_point, run_trial
+from compcate.experiments.sweeps.trials import Point, Trial, cached_point, run_trial
 from compcate.models import MODELS
 from compcate.plots.sweeps import sweep_figure
 

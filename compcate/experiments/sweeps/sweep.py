@@ -9,8 +9,8 @@ import pandas as pd
 from compcate.analysis.metrics import CHOICE_METRICS, METRICS, Scores
 from compcate.errors import InputError, quoted
 from compcate.experiments.scenario import MAX_SEED, Scenario
-from compcate.experiments.scheduling import run_trials
-from compcate.experiments.trials import Point, Trial
+from compcate.experiments.sweeps.scheduling import run_trials
+from compcate.experiments.sweeps.trials import Point, Trial
 from compcate.models import MODELS
 
 Axis = Literal["bias", "depth", "classes", "size", "access"]

@@ -6,7 +6,7 @@ import joblib
 from threadpoolctl import threadpool_limits
 
 from compcate.errors import InputError, quoted
-from compcate.experiments.trials import Point, Trial, cached_point, compute_point, keep_point
+from compcate.experiments.sweeps.trials import Point, Trial, cached_point, compute_point, keep_point
 from compcate.models import MODELS
 
 CONNECT_SECONDS = 10

@@ -111,6 +111,6 @@ def _digest(value: object) -> str:
 @cache
 def _code_version() -> str:
     """The source counts too, since a checkout changes without its version number."""
-    package = Path(__file__).resolve().parents[1]
+    package = Path(__file__).resolve().parents[2]
     source = [path.read_text("utf-8") for pattern in _SOURCES for path in sorted(package.glob(pattern))]
     return _digest([__version__, source, [version(name).partition("+")[0] for name in _LIBRARIES]])

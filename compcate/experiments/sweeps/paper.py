@@ -6,7 +6,7 @@ from typing import Any
 
 from compcate.errors import InputError, quoted
 from compcate.experiments.scenario import MIN_SIZE, Scenario
-from compcate.experiments.sweeps import ACCESS_MODELS, Axis, Sweep
+from compcate.experiments.sweeps.sweep import ACCESS_MODELS, Axis, Sweep
 
 BASELINES = ("x-learner", "double-ml", "tnet", "network", "random-forest")
 _BIASES = (0, 2.5, 5, 7.5, 10)
