@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, LimitError, quoted
 
 
 def arm_files(arms: list[str], control: Path | None, treated: Path | None) -> dict[str, Path]:
@@ -20,6 +20,10 @@ def arm_files(arms: list[str], control: Path | None, treated: Path | None) -> di
 
 def named_arms(arms: list[str]) -> dict[str, Path | None]:
     """Each `NAME=FILE`, or `NAME` alone."""
+    from compcate.units import MAX_ARMS
+
+    if len(arms) > MAX_ARMS:
+        raise LimitError(f"--arm is given {len(arms)} times, and the limit is {MAX_ARMS} arms.")
     if len(arms) == 1:
         raise InputError("Give --arm once for each of two or more arms. The first is the control.")
     files: dict[str, Path | None] = {}

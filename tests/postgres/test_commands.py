@@ -49,6 +49,21 @@ def test_plans_lists_unpaired_queries_and_keeps_its_input(tmp_path):
         compcate("plans", "--control", control, "--out", control)
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--arm a=x", "two or more arms"),
+        ("--arm a=x --arm b", "write NAME=FILE"),
+        ("--arm a=x --arm A=y", "another arm has this name"),
+        ("--arm a=x --arm b=y --control z", "takes the place of --control"),
+        ("--arm a=x " * 17, "limit is 16 arms"),
+    ],
+)
+def test_a_mistake_in_naming_the_arms_gets_its_cause(options, cause):
+    with pytest.raises(InputError, match=cause):
+        compcate("plans", *options.split())
+
+
 def test_a_password_reaches_no_file_and_no_message(database, tmp_path):
     (tmp_path / "w.sql").write_text("select 1; select * from absent; alter role compcate password 'hunter2'")
     options = ["--workload", tmp_path / "w.sql", "--treated-set", "work_mem=1MB", "--out", tmp_path / "out"]

@@ -87,7 +87,7 @@ def _tree_rows(plan: Plan) -> list[dict[str, object]]:
         outcomes = [round(ms, 6) for ms in (outside, *own)]
     elif plan.total_ms is not None:
         whole["unit_outcome"] = plan.total_ms
-    columns = {
+    columns: dict[str, Sequence[object]] = {
         "node_id": names,
         "parent_id": parents,
         "component": classes,
