@@ -101,8 +101,7 @@ class Units:
 
         Where `X` is a frame, its columns name the covariates and its index the units.
         """
-        from compcate.units.flat import arrays_to_pandas
-        from compcate.units.table import RESERVED
+        from compcate.units.table import RESERVED, arrays_to_pandas
 
         return Units.from_pandas(arrays_to_pandas(X, T, Y, RESERVED), control=control)
 

@@ -9,7 +9,7 @@ from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
 from compcate.io.dates import Order, holds_dates, to_days
 from compcate.io.table_formats import name_key
-from compcate.units.level_scores import LEAST_UNITS, LevelScores, Scorer
+from compcate.units.covariates.level_scores import LEAST_UNITS, LevelScores, Scorer
 from compcate.units.units import Units
 
 FEW_LEVELS = 32  # up to which indicators alone describe a category

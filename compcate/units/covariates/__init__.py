@@ -1,0 +1,5 @@
+"""Covariates as a matrix of numbers."""
+
+from compcate.units.covariates.encoding import FEW_LEVELS, Encoding
+
+__all__ = ["FEW_LEVELS", "Encoding"]
