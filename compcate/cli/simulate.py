@@ -23,11 +23,11 @@ def simulate(
     bias_source: BiasSource = "structure",
     truth: Annotated[Path | None, typer.Option(help="Also write each component's true outcomes here.")] = None,
     parts: Annotated[
-        bool, typer.Option("--parts", help="Manufacturing: add the runs with some parts treated, or --record them.")
+        bool, typer.Option("--parts", help="Add the runs with some parts treated; manufacturing can --record them.")
     ] = False,
-    record: Annotated[bool, typer.Option("--record", help="Run the plant, or time the matrices, afresh.")] = False,
+    record: Annotated[bool, typer.Option("--record", help="Run the simulator, or time the matrices, afresh.")] = False,
     repeats: Annotated[
-        int | None, typer.Option(min=1, max=10_000, help="With --record: replications (8) or timed runs (3).")
+        int | None, typer.Option(min=1, max=10_000, help="With --record: replications, or timed runs.")
     ] = None,
     full_grid: Annotated[bool, typer.Option("--full-grid", help="With --record, matrices: every size.")] = False,
     threads: Annotated[
@@ -40,21 +40,35 @@ def simulate(
         tuple[Path, Path] | None,
         typer.Option(metavar="CONTROL TREATED", help="Matrices: join two recordings made with --threads."),
     ] = None,
+    otlp: Annotated[
+        tuple[Path, Path] | None,
+        typer.Option(metavar="BEFORE AFTER", help="Microservices: write traces from before and after a release."),
+    ] = None,
 ) -> None:
     """Write a domain's units table, with both arms measured unless --bias is given."""
     from compcate.domains import get_domain
     from compcate.domains.bias import observational
     from compcate.domains.part_runs import with_part_runs
     from compcate.domains.recordings import write_truth
-    from compcate.io.files import check_outputs
+    from compcate.io.files import check_outputs, write_bytes
     from compcate.units import write_units
 
     system = get_domain(domain)
-    check_outputs([out, truth], pair or [])
+    check_outputs([out, truth, *(otlp or ())], pair or [])
     if domain != "matrices":
         _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)
-    if domain != "manufacturing":
-        _refuse("is for manufacturing only", parts=parts or None)
+    if domain not in ("manufacturing", "microservices"):
+        _refuse("is for manufacturing and microservices only", parts=parts or None)
+    if domain != "microservices":
+        _refuse("is for microservices only", otlp=otlp)
+    if otlp:
+        from compcate.domains.microservices.export import exports
+
+        others = {"out": out, "bias": bias, "truth": truth, "repeats": repeats}
+        _refuse("cannot go with --otlp", **others, parts=parts or None, record=record or None)
+        for path, file in zip(otlp, exports(size or 2000, seed), strict=True):
+            write_bytes(path, file.content)
+        return
     if record:
         _refuse("cannot go with --record", bias=bias, truth=truth, pair=pair)
         _record(domain, out, size, seed, parts, repeats, full_grid, threads, wait)
@@ -92,14 +106,20 @@ def _record(
     threads: int | None,
     wait: float,
 ) -> None:
-    if domain not in ("manufacturing", "matrices"):
-        raise InputError("--record is for manufacturing and matrices. Queries are recorded by `compcate collect`.")
+    if domain not in ("manufacturing", "matrices", "microservices"):
+        raise InputError(
+            "--record is for manufacturing, matrices and microservices. Queries are recorded by `compcate collect`."
+        )
     if out is None or out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError("--record needs --out, a .csv, .tsv or .parquet file.")
     if parts:
         _refuse("cannot go with --parts, which records single runs", repeats=repeats)
     with progress_bar("Recording") as progress:
-        if parts:
+        if domain == "microservices":
+            from compcate.domains.microservices import simulation as shop
+
+            shop.record(out, size or shop.RECORDED_UNITS, seed, repeats or shop.REPLICATIONS, progress)
+        elif parts:
             from compcate.domains.manufacturing import orders, simulation, trials
 
             trials.record_parts(orders.draw_orders(size or simulation.RECORDED_UNITS, seed), out, seed, progress)

@@ -17,6 +17,7 @@ DOMAINS: dict[str, str] = {
     "queries": "queries:QUERIES",
     "query-settings": "queries:QUERY_SETTINGS",
     "matrices": "matrices:MATRICES",
+    "microservices": "microservices:MICROSERVICES",
 }
 DEFAULT_DOMAIN = next(iter(DOMAINS))
 

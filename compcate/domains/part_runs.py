@@ -4,6 +4,7 @@ import pandas as pd
 
 from compcate.domains.base import Domain
 from compcate.units import Units
+from compcate.units.table import TIMING
 
 _KEYS = ["unit_id", "node_id"]
 
@@ -14,5 +15,5 @@ def with_part_runs(domain: Domain, units: Units) -> Units:
     if further is None:
         return units
     whole = units.to_pandas()
-    known_before = whole.drop_duplicates(_KEYS).drop(columns=["treatment", "outcome"])
+    known_before = whole.drop_duplicates(_KEYS).drop(columns=["treatment", "outcome", *TIMING], errors="ignore")
     return Units.from_pandas(pd.concat([whole, further.merge(known_before, on=_KEYS)]))

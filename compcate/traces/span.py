@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from sys import intern
 
 import msgspec
@@ -60,6 +61,11 @@ class Collected:
     damaged: set[str] = field(default_factory=set)  # the traces with a span that could not be read
     unreadable: list[str] = field(default_factory=list)  # the places of entries whose trace is not known
     count: int = 0
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        """The attributes that are of any use."""
+        return frozenset((*self.wanted, *_PEER_KEYS, *_PATH_KEYS, "service.name"))
 
     def add(
         self,

@@ -15,7 +15,7 @@ from compcate.errors import InputError, quoted
 from compcate.units import ADDITIVE, CompositionLike, Units, arm_named, composition_named, trees
 
 _FIGURES = ["control", "treated", "change", "lower", "upper", "unadjusted"]
-_ROUNDING = 1e-9  # of the largest outcome: a smaller change is the arithmetic's own
+_ROUNDING = 1e-9  # of the largest outcome, or of a millisecond: a smaller change is the arithmetic's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,7 +193,8 @@ class _Parts:
 
 
 def _largest(groups: list[str], change_by_class: FloatArray) -> str:
-    return str(pd.Series(change_by_class).groupby(np.array(groups, object)).sum().abs().idxmax())
+    sizes = pd.Series(change_by_class).groupby(np.array(groups, object)).sum().abs()
+    return str(sizes.idxmax()) if sizes.max() > _ROUNDING else ""
 
 
 def _distribution(runs: Runs, weight: FloatArray) -> pd.DataFrame:

@@ -50,7 +50,7 @@ _RESOURCE_SPANS = msgspec.json.Decoder(_ResourceSpans, strict=False)
 
 def read_resource_spans(entry: msgspec.Raw, into: Collected, place: str) -> None:
     batch = _RESOURCE_SPANS.decode(entry)
-    resource = _values(batch.resource.attributes if batch.resource else None)
+    resource = _values(batch.resource.attributes if batch.resource else None, into.keys)
     service = resource.get("service.name")
     for scope in batch.scope_spans or batch.instrumentation_library_spans or ():
         for raw in scope.spans or ():
@@ -65,13 +65,13 @@ def read_resource_spans(entry: msgspec.Raw, into: Collected, place: str) -> None
                 span.name or "",
                 KINDS.get(span.kind, Kind.UNKNOWN),
                 (span.start_time_unix_nano, span.end_time_unix_nano or None),
-                _values(span.attributes),
+                _values(span.attributes, into.keys),
                 resource,
             )
 
 
-def _values(attributes: list[_Attribute] | None) -> dict[str, Value | None]:
-    return {attribute.key: _value(attribute.value) for attribute in attributes or () if attribute.value}
+def _values(attributes: list[_Attribute] | None, keys: frozenset[str]) -> dict[str, Value | None]:
+    return {each.key: _value(each.value) for each in attributes or () if each.key in keys and each.value}
 
 
 def _value(value: _AnyValue) -> Value | None:
