@@ -87,7 +87,7 @@ def test_a_query_with_parameters_gets_the_generic_plan_or_advice(database):
         plan = session.plan("select * from items where id = $1 and size > $2")[0]["Plan"]
         assert (plan["Index Cond"], plan["Filter"]) == ("(id = $1)", "(size > $2)")
         for sql in ("select now() - interval $1", "select * from parts where a = $1"):
-            with pytest.raises(QueryError, match="Put values in place"):
+            with pytest.raises(QueryError, match="put values in place"):
                 session.plan(sql)
         assert session.run("select '$1', 1 as a$1, $$ $1 $$ from pg_prepared_statements")[0]["Plan"]["Actual Rows"] == 0
 

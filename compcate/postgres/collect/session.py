@@ -36,7 +36,7 @@ GUARDED_SETTINGS = (
 )
 RECONNECT_PAUSES = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0)
 FIRST_GENERIC_PLANS = 120_000  # the server version that brought plan_cache_mode
-_GIVE_VALUES = "Put values in place of $1, $2, ..."
+_GIVE_VALUES = "put values in place of the parameters, such as $1."
 
 
 class QueryError(CompcateError):
@@ -111,7 +111,7 @@ class Session:
     def against_running(self, sql: str) -> str:
         """Why this query can only be planned. Empty if it can be run."""
         if has_parameters(sql):
-            return f"there are parameters, so the plan is the generic one. {_GIVE_VALUES} to measure it."
+            return f"there are parameters, so the plan is the generic one. To measure it, {_GIVE_VALUES}"
         return self._ways_out.against_running(sql)
 
     def run(self, sql: str) -> Any | None:
@@ -159,11 +159,11 @@ class Session:
     def _generic_plan(self, sql: str) -> Any:
         connection, name = self._connection, f"compcate_{uuid.uuid4().hex}"
         if connection.info.server_version < FIRST_GENERIC_PLANS:
-            raise QueryError(f"it has parameters, which need PostgreSQL 12 or later. {_GIVE_VALUES}")
+            raise QueryError(f"it has parameters, which need PostgreSQL 12 or later, so {_GIVE_VALUES}")
         try:
             self._send(f"prepare {name} as", sql)
         except psycopg.ProgrammingError as error:
-            raise QueryError(f"{self._message(error)}. If a parameter is the cause: {_GIVE_VALUES}") from None
+            raise QueryError(f"{self._message(error)}. If a parameter is the cause, {_GIVE_VALUES}") from None
         self._leftovers.append(f"deallocate {name}")
         count = connection.execute(
             "select cardinality(parameter_types), pg_catalog.set_config('plan_cache_mode', 'force_generic_plan', true) "
@@ -172,7 +172,7 @@ class Session:
         ).fetchall()[0][0]
         explained = self._explain("explain (format json)", f"execute {name}({', '.join(['null'] * count)})")
         if re.search(r'"Subplans Removed": [1-9]', json.dumps(explained)):
-            raise QueryError(f"which partitions it reads depends on its parameters. {_GIVE_VALUES}")
+            raise QueryError(f"which partitions it reads depends on its parameters, so {_GIVE_VALUES}")
         return explained
 
     def _imagine_indexes(self) -> None:
