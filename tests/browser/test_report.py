@@ -14,7 +14,9 @@ NAMES = ["<b>x</b>", "</script><i>y", "=1+1"]
 def test_the_report_draws_offline_and_keeps_text_as_text(new_tab, tmp_path):
     table = world_table(90).replace({"component": dict(zip(CLASSES, NAMES, strict=True))})
     units = compcate.Units.from_pandas(table.replace({"unit_id": {"u0000": "<u>{{ 7 * 7 }}"}}))
-    checks = compcate.check(units, "additive", models=[], outcome="<s>time", unit="<em>", arms=("<b>old", "<b>new"))
+    checks = compcate.check(
+        units, "additive", models=[], quick=True, outcome="<s>time", unit="<em>", arms=("<b>old", "<b>new")
+    )
     page = compcate.html_report(checks, checks.policy("more", cost=3), title="</title><b>t")
     (tmp_path / "report.html").write_text(page, "utf-8")
 
