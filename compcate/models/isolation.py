@@ -36,18 +36,22 @@ class Answers:
     """What a model file says of itself, and of the units if it was given any."""
 
     composition: CompositionLike
-    arm_labels: tuple[str, str]
+    arm_labels: tuple[str, ...]
     predictions: pd.DataFrame | None
     components: pd.DataFrame | None  # None for a unitary model
     about: About
+    description: str  # what was chosen for each class; "" for a unitary model
+    set_aside: list[str]  # the training rows that were not believed; only from a model that was fitted in this process
 
     @classmethod
     def of(cls, model: Any, units: Units | None, interval: Interval = "mean") -> "Answers":
         """Asked in this process."""
-        if units is None:
-            return cls(model.composition, model.arm_labels, None, None, model.about_)
-        components = model.component_effects(units, interval) if hasattr(model, "component_effects") else None
-        return cls(model.composition, model.arm_labels, model.predict(units, interval), components, model.about_)
+        predictions = components = None
+        if units is not None:
+            predictions = model.predict(units, interval)
+            components = model.component_effects(units, interval) if hasattr(model, "component_effects") else None
+        description, set_aside = getattr(model, "describe", str)(), list(getattr(model, "set_aside_", ()))
+        return cls(model.composition, model.arm_labels, predictions, components, model.about_, description, set_aside)
 
 
 def predict_apart(
@@ -92,7 +96,13 @@ def predict_apart(
         text and pd.read_parquet(io.BytesIO(base64.b64decode(text))) for text in answer["tables"]
     )
     return Answers(
-        answer["composition"], tuple(answer["arm_labels"]), predictions, components, About(**answer["about"])
+        answer["composition"],
+        tuple(answer["arm_labels"]),
+        predictions,
+        components,
+        About(**answer["about"]),
+        answer["description"],
+        [],
     )
 
 
@@ -103,6 +113,7 @@ def _answer(file: Upload, units: Units | None, interval: Interval) -> dict[str, 
         "composition": answers.composition,
         "arm_labels": answers.arm_labels,
         "about": asdict(answers.about),
+        "description": answers.description,
         "tables": [None if table is None else base64.b64encode(table.to_parquet()).decode() for table in tables],
     }
 
