@@ -98,7 +98,7 @@ def _component_chances(runs: Units, seed: int, progress: Progress) -> FloatArray
 
 def _by_unit(units: Units, seen: BoolArray, chances: FloatArray, pair: list[int]) -> pd.DataFrame:
     unit, side = np.nonzero(seen[:, pair])
-    lacking = lacks_overlap(chances)[:, pair].any(axis=1) & ~seen[:, pair].all(axis=1)
+    lacking = np.asarray(lacks_overlap(chances)[:, pair].any(axis=1) & ~seen[:, pair].all(axis=1))
     columns = {"treatment": side, "propensity": _treated_share(chances[:, pair])[unit], "supported": ~lacking[unit]}
     return pd.DataFrame(columns, units.ids[unit])
 

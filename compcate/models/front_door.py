@@ -140,7 +140,7 @@ class FrontDoorModel(Estimator):
             arm: self._under(prepared.under(arm), affected[units.rows_of(units.tree_of[:, arm])], chances)
             for arm in question.arms
         }
-        blocked, contrasts = reached[units.root][units.tree_of].any(axis=1) & self.confounded_root, []
+        blocked, contrasts = np.asarray(reached[units.root][units.tree_of].any(axis=1)) & self.confounded_root, []
         for control, treated in question.pairs:
             (y0, run0, notes0), (y1, run1, notes1) = sides[control], sides[treated]
             half = half_width(y1 - y0, (run0 + run1) * (question.interval == "run"))

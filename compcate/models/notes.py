@@ -147,5 +147,5 @@ class Notes:
 def overlap_notes(chance: FloatArray, arms: Sequence[int], labels: Sequence[str]) -> Notes:
     """From each case's `chance` of every arm (cases, arms): a note where it hardly has any of one of `arms`."""
     rarest = np.asarray(arms)[chance[:, arms].argmin(axis=1)]
-    lacking = lacks_overlap(chance)[:, arms].any(axis=1)
+    lacking = np.asarray(lacks_overlap(chance)[:, arms].any(axis=1))
     return Notes.where(lacking, NO_OVERLAP, arm=(labels, rarest))

@@ -48,8 +48,7 @@ def exhibits(checks: Checks, name: str) -> list[Exhibit]:
 def _exhibits(checks: Checks, name: str) -> list[Exhibit]:
     result, terms = getattr(checks, name), checks.pair_terms
     if name == "overlap":
-        arms = terms.arms[0], terms.arms[1]
-        by_unit, by_class = unit_overlap_figure(result, arms), class_overlap_figure(result, arms)
+        by_unit, by_class = unit_overlap_figure(result, terms.arms), class_overlap_figure(result, terms.arms)
         return [
             Exhibit("overlap-of-units", "How likely was each unit to be treated?", by_unit, result.units),
             Exhibit("overlap-of-classes", "Is each class in both arms?", by_class, result.classes),

@@ -18,7 +18,7 @@ def _height(overlap: Overlap) -> int:
     return int(np.clip(110 + 22 * len(overlap.classes), 340, 900))
 
 
-def unit_overlap_figure(overlap: Overlap, arms: tuple[str, str] = ("control", "treated")) -> go.Figure:
+def unit_overlap_figure(overlap: Overlap, arms: tuple[str, ...] = ("control", "treated")) -> go.Figure:
     """How many units of each arm have each chance of treatment."""
     edges = np.linspace(0, 1, round(1 / LEAST_PROPENSITY) + 1)
     bars = [
@@ -43,7 +43,7 @@ def unit_overlap_figure(overlap: Overlap, arms: tuple[str, str] = ("control", "t
     return go.Figure(bars, _FRAME | layout)
 
 
-def class_overlap_figure(overlap: Overlap, arms: tuple[str, str] = ("control", "treated")) -> go.Figure:
+def class_overlap_figure(overlap: Overlap, arms: tuple[str, ...] = ("control", "treated")) -> go.Figure:
     """How each class's components divide between the arms, and how many of them lack overlap."""
     classes = overlap.classes.assign(seen=lambda frame: frame["control"] + frame["treated"])
     classes = classes.sort_values(["unsupported", "seen"], ascending=False, kind="stable").head(36)

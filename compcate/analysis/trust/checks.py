@@ -123,8 +123,8 @@ def check_in_steps(
     answer, evidence = estimator.answer(estimator.question(units)), None
     if robust and answer.contrast.overlap is not None:
         unsupported = (answer.contrast.overlap.code > 0).reshape(len(units), -1)
-        effects = (each[:, 1:] for each in (held_out_effects(runs, fit), over_control(robust.scores)))
-        evidence = Evidence(*effects, np.isin(np.arange(1, units.n_arms), runs.compared), unsupported)
+        held_out, scored = (each[:, 1:] for each in (held_out_effects(runs, fit), over_control(robust.scores)))
+        evidence = Evidence(held_out, scored, np.isin(np.arange(1, units.n_arms), runs.compared), unsupported)
     yield replace(checks, model=estimator, effects=answer.to_pandas(), evidence=evidence)
 
 

@@ -83,7 +83,7 @@ class Policy:
         return Verdict("warning" if doubt else "pass", f"{headline} {doubt}".strip(), " ".join(sentences))
 
     def _given(self, terms: Terms) -> str:
-        size, arms = len(self.decisions), np.flatnonzero(self.given)
+        size, arms = len(self.decisions), np.flatnonzero(self.given).tolist()
         each = [f"{terms.arm(arm + 1)} to {self.given[arm]:,}" for arm in arms]
         if self.given.max() == size:
             return f"Give {terms.arm(arms[0] + 1)} to all {size:,} units."

@@ -18,6 +18,7 @@ from compcate.em4ci.learning.schedule import Schedule
 
 RESCALE_AFTER = 4  # tables multiplied before float32 could underflow
 TINY = 1e-30
+LANES = 16
 
 
 @dataclass(frozen=True)

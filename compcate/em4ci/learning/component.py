@@ -12,8 +12,8 @@ import numpy as np
 from compcate.arrays import FloatArray, IntArray
 from compcate.diagrams.diagram import Diagram, Names
 from compcate.em4ci.inference.elimination import BATCH
-from compcate.em4ci.learning.circuit import Circuit, Operand
-from compcate.em4ci.learning.lanes import LANES, LaneCircuit, Workspace
+from compcate.em4ci.learning.circuit import LANES, Circuit, Operand
+from compcate.em4ci.learning.lanes import LaneCircuit, Workspace
 from compcate.em4ci.learning.schedule import Schedule, schedule
 from compcate.em4ci.samples import EMPTY, Samples, group_rows
 

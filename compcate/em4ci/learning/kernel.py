@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.em4ci.learning.lanes import LANES
+from compcate.em4ci.learning.circuit import LANES
 
 
 @intrinsic

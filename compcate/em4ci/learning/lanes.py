@@ -13,10 +13,8 @@ import numpy as np
 from compcate.arrays import FloatArray, IntArray
 from compcate.diagrams.diagram import Names
 from compcate.em4ci.inference.elimination import Sizes
-from compcate.em4ci.learning.circuit import RESCALE_AFTER, TINY, Operand
+from compcate.em4ci.learning.circuit import LANES, RESCALE_AFTER, TINY, Operand
 from compcate.em4ci.learning.schedule import Schedule
-
-LANES = 16
 
 Loop = tuple[IntArray, IntArray]  # the groups and terms of `add_products`
 

@@ -92,7 +92,7 @@ def _outcome_models(
 
     def with_arm(columns: FloatArray, which: FloatArray | BoolArray) -> FloatArray:
         """The arm's columns are large, so that the penalty leaves the effect alone."""
-        return np.column_stack([columns, 1000.0 * np.broadcast_to(which, (len(columns), len(arms)))])
+        return np.column_stack([columns, 1000.0 * np.broadcast_to(which, (len(columns), len(arms))).astype(float)])
 
     line = RidgeCV(_PENALTIES).fit(with_arm(x[train], seen[train]), outcome[train])
     rest = outcome[train] - line.predict(with_arm(x[train], seen[train]))

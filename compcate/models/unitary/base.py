@@ -137,7 +137,7 @@ class UnitaryModel(Estimator):
         encoding = self.features_.flattening.encoding
         by_arm = {arm: self.support_.notes(question.under(arm), arm, encoding) for arm in question.arms}
         for control, treated in question.pairs:
-            y0, y1, margin = mean[:, control], mean[:, treated], np.nan
+            y0, y1, margin = mean[:, control], mean[:, treated], np.full(len(mean), np.nan)
             if outcomes.variance is not None and question.interval == "mean":
                 margin = Z_90 * np.sqrt(outcomes.variance[:, control, treated])
             differ = (flat.under(control) != flat.under(treated)).any(axis=1) & (not self.features_.paired)

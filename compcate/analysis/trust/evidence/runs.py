@@ -72,7 +72,8 @@ class Runs:
     def supported(self, arm: int) -> BoolArray:
         """(comparable,) whether units like this one are measured under both this arm and the control."""
         pair = [0, arm]
-        return ~lacks_overlap(self.chance)[:, pair].any(axis=1) | self.seen[self.comparable][:, pair].all(axis=1)
+        both = self.seen[self.comparable][:, pair].all(axis=1)
+        return np.asarray(both | ~lacks_overlap(self.chance)[:, pair].any(axis=1))
 
     @cached_property
     def fold(self) -> IntArray:

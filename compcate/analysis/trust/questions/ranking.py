@@ -119,7 +119,7 @@ def rank_models(
     columns = {
         "family": [MODELS[name].family for name in fits],
         "score": np.sqrt(losses[best].mean() + behind) if robust else np.nan,
-        "clearly_worse": ~complete | [_exceeds(loss, losses[best]) for loss in losses],
+        "clearly_worse": ~complete | np.array([_exceeds(loss, losses[best]) for loss in losses]),
         "factual_error": np.sqrt((factual[best].mean() + (factual - factual[best]).mean(axis=1, where=done)).clip(0)),
         "declined": [(np.isnan(each) & runs.seen[units])[own].sum() for each, own in zip(predicted, done, strict=True)],
         "units": done.sum(axis=1),

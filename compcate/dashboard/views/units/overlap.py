@@ -9,7 +9,7 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.plots.overlap import class_overlap_figure, unit_overlap_figure
 
 
-def overlap_view(overlap: Overlap, arms: tuple[str, str]) -> None:
+def overlap_view(overlap: Overlap, arms: tuple[str, ...]) -> None:
     rule = f"A case has no overlap where one arm's estimated chance is under {LEAST_PROPENSITY:.0%}."
     by_unit, by_class = kept_with(
         overlap, arms, lambda: (unit_overlap_figure(overlap, arms), class_overlap_figure(overlap, arms))

@@ -19,7 +19,7 @@ from compcate.dashboard.widgets.charts import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
 from compcate.experiments.whatif.snippets import file_snippet, scenario_snippet
-from compcate.models.compositional.catalogue import Covariate
+from compcate.models.compositional import Covariate
 from compcate.units.editable import Node
 
 _MODEL_FILE = "what-if.model"
