@@ -69,8 +69,8 @@ class Average:
         if not self.agrees:
             headline += " The model's own effects disagree."
             sentences.append(
-                f"The model's effects average {terms.amount(self.modelled, signed=True)}, so it has not undone the "
-                "differences between the arms: do not trust its effects on single units."
+                f"The model's effects average {terms.amount(self.modelled, signed=True)}, so they are biased: "
+                "do not trust them on single units."
             )
         sound = effect.excludes_zero and self.agrees and not (lacking or incomplete)
         return Verdict("pass" if sound else "warning", headline, " ".join(sentences))
