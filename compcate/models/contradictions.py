@@ -64,7 +64,7 @@ def _check_not_inclusive(units: Units) -> None:
     covariates explain: one for one, or else pressing on that bound from above without crossing it.
     """
     fed = np.flatnonzero(units.parent >= 0)
-    total = np.bincount(units.parent[fed], units.outcome[fed], len(units.parent))
+    total = np.bincount(units.parent[fed], units.outcome[fed], len(units.parent)).astype(float)
     largest = np.zeros(len(total))
     np.fmax.at(largest, units.parent[fed], units.outcome[fed])
     rows = _some(np.flatnonzero((total > 0) & (units.outcome >= 0)))

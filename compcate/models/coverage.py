@@ -62,7 +62,7 @@ class Coverage:
         used = np.where(np.arange(size.shape[-1]) < numeric, ~np.isnan(size), size > 0).any(axis=(0, 1))
         given = {name_key(name) for name in units.covariates}
         known = {name_key(name) for name in (*self.encoding.numeric, *self.encoding.levels)}
-        for name, needed in zip(self.encoding.covariates, used, strict=True):
+        for name, needed in zip(self.encoding.covariates, np.asarray(used), strict=True):
             if needed and name_key(name) not in given:
                 others = [other for other in units.covariates if name_key(other) not in known]
                 renamed = f" If it is now called {quoted(others[0])}, rename it." if len(others) == 1 else ""
@@ -91,7 +91,7 @@ class Coverage:
                 about = {"component": (units.classes, units.component), "covariate": (covariates, found.argmax(axis=1))}
                 if note is OUT_OF_RANGE and arm is not None:
                     about["arm"] = (labels, arm)
-                notes |= Notes.where(found.any(axis=1), note, **about)
+                notes |= Notes.where(np.asarray(found.any(axis=1)), note, **about)
         return notes
 
     def _bounds(self) -> tuple[FloatArray, FloatArray]:

@@ -51,6 +51,11 @@ def test_a_date_is_its_days_since_the_first_however_it_is_written(form):
     np.testing.assert_allclose(encoded(cells, cells[1:2]), [1])
 
 
+def test_a_spreadsheets_number_for_a_date_is_refused():
+    with pytest.raises(InputError, match="held dates in training"):
+        encoded(["2026-04-13", "2026-04-25"], [46125.0])
+
+
 def test_times_and_zones_count_and_versions_are_no_dates():
     np.testing.assert_allclose(encoded(["2026-01-01T00:00+00:00", "2026-01-01 07:00+01:00"]), [0, 0.25])
     for cells in (["1.2.10", "1.3.11"], ["10.0.0.1", "10.0.0.2"], ["May", "June"], ["45-67-89", "55-66-77"]):

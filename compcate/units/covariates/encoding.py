@@ -16,6 +16,7 @@ FEW_LEVELS = 32  # up to which indicators alone describe a category
 # Learners slow down with the number of columns, so these bound what all the categories together can take.
 _MOST_INDICATORS = 256
 _MOST_SCORES = 128
+_FARTHEST_DAYS = 10_000  # beyond training; a spreadsheet numbers today's dates from 40,000 up
 _INDICATORS_OF_MANY = 64  # of one category with many levels, for its commonest
 
 
@@ -111,6 +112,8 @@ class Encoding:
         values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
         if name in self.levels:
             return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values
+        if name in self.dates and values.dtype == float:
+            self._refuse_serial_dates(units, name, values)
         if values.dtype == float or name not in self.numeric:
             return values
         if dates := self.dates.get(name):
@@ -124,6 +127,16 @@ class Encoding:
                 f"{quoted(values.iloc[row])}, but that covariate was a number in training."
             )
         return numbers
+
+    def _refuse_serial_dates(self, units: Units, name: str, days: pd.Series) -> None:
+        """Numbers stand for days since the first date, as a what-if writes them, but not those of other calendars."""
+        far = (days.abs() > self.dates[name].last - self.dates[name].first + _FARTHEST_DAYS).to_numpy()
+        if far.any():
+            row = int(far.argmax())
+            raise InputError(
+                f"{units.place(row)}: {name} is the number {days.iloc[row]:.12g}, but that covariate held dates in "
+                "training. Save it as dates, as in 2026-04-13."
+            )
 
     def _as_levels(self, values: pd.Series, name: str) -> pd.Series:
         """A table that happens to hold only levels such as 01 was read as numbers."""

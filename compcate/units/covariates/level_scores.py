@@ -118,6 +118,6 @@ def _shrunk(
     y = y - np.average(y, weights=w)
     mean = np.bincount(at, w * y, levels) / np.maximum(mass, 1e-300)
     noise, shown = w @ (y - mean[at]) ** 2 / within + 1e-12, mass @ mean**2 / between
-    signal = max(shown - noise, 0) * between / (mass.sum() - mass @ mass / mass.sum())
+    signal = max(float(shown - noise), 0.0) * between / (mass.sum() - mass @ mass / mass.sum())
     factor = mass * signal / (mass * signal + noise) if shrink else 1.0
     return mean * factor, float(fdtrc(between, within, shown / noise))
