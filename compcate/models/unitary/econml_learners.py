@@ -20,10 +20,11 @@ from compcate.models.tree_arrays import TreeArrays
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel, check_cells
 from compcate.models.unitary.features import FlatUnits
 from compcate.models.unitary.first_stage import FirstStage, ForestChances, control_outcome
-from compcate.models.unitary.forest import TREES, Forest, Grown, PropensityForest, tree_counter
+from compcate.models.unitary.forest import BATCH, TREES, Forest, Grown, PropensityForest, tree_counter
 
 FEWEST_PER_ARM = 5
 _FOLDS = 3
+_FEW_ROWS = 1000
 _BAG = 4  # trees of a causal forest that share a half-sample
 
 
@@ -132,8 +133,10 @@ class DoubleMLModel(_ResidualModel):
     def _train(self, data: _Data, seed: int, grown: Grown) -> list[Any]:
         learners = []
         for pair in map(data.against_control, range(1, data.arms)):
-            # Its targets are residuals divided by residuals, and need larger leaves than outcomes do.
-            final = Forest(grown, seed + 2, shapes=((3, 1.0), (10, 0.5), (40, 0.5)), trees=self._trees)
+            # Its targets are residuals divided by residuals, and need larger leaves than outcomes do. On few rows
+            # they are so noisy that it takes all the trees to choose among the shapes.
+            trial = self._trees if len(pair.x) < _FEW_ROWS else BATCH
+            final = Forest(grown, seed + 2, ((3, 1.0), (10, 0.5), (40, 0.5)), self._trees, trial)
             learner = NonParamDML(model_final=final, **self._settings(pair, seed, grown))
             learners.append(learner.fit(pair.outcome, pair.arm, X=pair.x, inference=None))
         self.first_stages_ = [self._first_stage(learner) for learner in learners]

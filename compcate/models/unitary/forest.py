@@ -13,7 +13,7 @@ from compcate.models.tree_arrays import TreeArrays
 
 TREES = 100
 QUICK_TREES = 20
-_BATCH = 10
+BATCH = 10
 _MOST_LEAVES = 10_000  # in a tree, which bounds the size of a saved model
 
 Shape = tuple[int, float]
@@ -51,23 +51,27 @@ def _held_out_error(forest: RandomForestRegressor, x: FloatArray, y: FloatArray,
 
 
 class Forest(RegressorMixin, BaseEstimator):
-    """scikit-learn's random forest, grown a few trees at a time, in whichever of `shapes` starts out best."""
+    """scikit-learn's random forest, grown a few trees at a time, in the best of `shapes` after `trial` trees."""
 
-    def __init__(self, grown: Grown, seed: int, shapes: tuple[Shape, ...] = SHAPES, trees: int = TREES) -> None:
-        self.grown, self.seed, self.shapes, self.trees = grown, seed, shapes, trees
+    def __init__(
+        self, grown: Grown, seed: int, shapes: tuple[Shape, ...] = SHAPES, trees: int = TREES, trial: int = BATCH
+    ) -> None:
+        self.grown, self.seed, self.shapes, self.trees, self.trial = grown, seed, shapes, trees, trial
 
     def fit(self, x: FloatArray, y: FloatArray, sample_weight: FloatArray | None = None) -> Self:
         y, starts = np.ravel(y) if np.size(y) == len(x) else y, []
         for leaf, features in self.shapes:
             self.grown(0)
             rows = max(leaf, len(x) // _MOST_LEAVES)
-            start = RandomForestRegressor(_BATCH, min_samples_leaf=rows, max_features=features, random_state=self.seed)
+            start = RandomForestRegressor(
+                self.trial, min_samples_leaf=rows, max_features=features, random_state=self.seed
+            )
             starts.append(start.fit(x, y, sample_weight))
         forest = min(starts, key=lambda start: _held_out_error(start, x, y, sample_weight)) if starts[1:] else start
-        self.grown(_BATCH)
-        for size in range(2 * _BATCH, self.trees + 1, _BATCH):
+        self.grown(self.trial)
+        for size in range(self.trial + BATCH, self.trees + 1, BATCH):
             forest.set_params(n_estimators=size, warm_start=True).fit(x, y, sample_weight)
-            self.grown(_BATCH)
+            self.grown(BATCH)
         self.trees_ = TreeArrays.from_sklearn(forest)
         return self
 
