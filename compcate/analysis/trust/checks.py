@@ -123,6 +123,9 @@ def check_in_steps(
     answer, evidence = estimator.answer(estimator.question(units)), None
     if robust and answer.contrast.overlap is not None:
         unsupported = (answer.contrast.overlap.code > 0).reshape(len(units), -1)
+        # Runs of single parts can give a model overlap that the whole runs, which judge its choices, do not have.
+        judged = units.ids.get_indexer(runs.units.ids[runs.comparable])
+        unsupported[judged] |= ~np.column_stack([runs.supported(arm) for arm in range(1, units.n_arms)])
         held_out, scored = (each[:, 1:] for each in (held_out_effects(runs, fit), over_control(robust.scores)))
         evidence = Evidence(held_out, scored, np.isin(np.arange(1, units.n_arms), runs.compared), unsupported)
     yield replace(checks, model=estimator, effects=answer.to_pandas(), evidence=evidence)
