@@ -24,14 +24,15 @@ if name == "Sweeps":
     with tab:
         sweep_view(chosen, models)
 else:
-    with tab, current_study(chosen) as current:
+    with tab, current_study(chosen, with_parts=False) as current:
         results = fit_models(current, models)
         with st.container():
             verdict(current, results)
             say_if_no_estimates(current)
         score_table(current, results)
         describe(current)
-        st.caption("EM4CI gives no per-unit effects. It joins the comparison further down, on the average effect.")
+        if not current.has_many_arms:
+            st.caption("EM4CI gives no per-unit effects. It joins the comparison further down, on the average effect.")
 
         if current.has_truth:
             st.header("How close is each unit's predicted effect to its true one?", anchor=False)
@@ -39,4 +40,5 @@ else:
         else:
             st.header("What effects does each model predict?", anchor=False)
         effect_plots(current, results)
-        average_section(current, results)
+        if not current.has_many_arms:
+            average_section(current, results)

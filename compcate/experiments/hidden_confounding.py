@@ -182,15 +182,17 @@ def _names(estimates: Sequence[MethodResult]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def explanation(world: World) -> str:
-    """Which methods' assumptions hold. That follows from the world alone, whatever the sample shows."""
+def explanation(world: World, estimates: Sequence[MethodResult] = ()) -> str:
+    """Which methods' assumptions hold. That follows from the world; `estimates` say whether a broken one did harm."""
     actual, assumed = world.actual, world.assumed
-    plain = (
-        "The unitary and compositional models assume that nothing is hidden, so they credit the advert with the "
-        "manager's skill."
-        if actual.confounded
-        else "Skill plays no part here, so the unitary and compositional models' assumptions hold."
-    )
+    unaware = [each for each in estimates if each.method in (UNITARY, "compositional")]
+    plain = "The unitary and compositional models assume that nothing is hidden"
+    if not actual.confounded:
+        plain = "Skill plays no part here, so the unitary and compositional models' assumptions hold."
+    elif right := [each for each in unaware if each.right]:
+        plain += f". That is untrue, but here skill matters too little to mislead {_names(right)}: raise its strength."
+    else:
+        plain += ", so they credit the advert with the manager's skill."
     if actual.confounded and actual.direct:
         given = "Given the front-door diagram, the other two cannot know that, and answer anyway."
         return (

@@ -23,12 +23,26 @@ import pandas as pd
 from compcate.errors import CompcateError, InputError, LimitError
 from compcate.io.files import Upload
 from compcate.models import load_model
+from compcate.models.choice import Better
 from compcate.models.estimator import Interval
 from compcate.models.storage import About
 from compcate.units import CompositionLike, Units
 
 MAX_SECONDS = 180
 MAX_MEMORY = 4_000_000_000
+
+
+@dataclass(frozen=True)
+class Among:
+    """What is asked of a model with more than two arms: one pair's effects, and with `better` each unit's best arm."""
+
+    control: str | int = 0
+    treated: str | int = 1
+    better: Better | None = None
+    costs: tuple[tuple[str, float], ...] = ()
+
+
+FIRST_PAIR = Among()
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +56,22 @@ class Answers:
     about: About
     description: str  # what was chosen for each class; "" for a unitary model
     set_aside: list[str]  # the training rows that were not believed; only from a model that was fitted in this process
+    choices: pd.DataFrame | None = None  # what `best_arm` gives, if it was asked for
 
     @classmethod
-    def of(cls, model: Any, units: Units | None, interval: Interval = "mean") -> "Answers":
+    def of(cls, model: Any, units: Units | None, interval: Interval = "mean", among: Among = FIRST_PAIR) -> "Answers":
         """Asked in this process."""
-        predictions = components = None
+        predictions = components = choices = None
         if units is not None:
-            predictions = model.predict(units, interval)
-            components = model.component_effects(units, interval) if hasattr(model, "component_effects") else None
+            pair = {"control": among.control, "treated": among.treated}
+            predictions = model.predict(units, interval, **pair)
+            if hasattr(model, "component_effects"):
+                components = model.component_effects(units, interval, **pair)
+            choices = model.best_arm(units, among.better, dict(among.costs)) if among.better else None
         description, set_aside = getattr(model, "describe", str)(), list(getattr(model, "set_aside_", ()))
-        return cls(model.composition, model.arm_labels, predictions, components, model.about_, description, set_aside)
+        return cls(
+            model.composition, model.arm_labels, predictions, components, model.about_, description, set_aside, choices
+        )
 
 
 def predict_apart(
@@ -60,9 +80,10 @@ def predict_apart(
     interval: Interval = "mean",
     pulse: Callable[[], None] = lambda: None,
     seconds: float = MAX_SECONDS,
+    among: Among = FIRST_PAIR,
 ) -> Answers:
     """`pulse` is called a few times a second, and an exception from it ends the process."""
-    request, deadline = pickle.dumps((model, units, interval)), time.monotonic() + seconds
+    request, deadline = pickle.dumps((model, units, interval, among)), time.monotonic() + seconds
     with (
         subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
@@ -92,7 +113,7 @@ def predict_apart(
         ) from None
     if "error" in answer:
         raise InputError(answer["error"])
-    predictions, components = (
+    predictions, components, choices = (
         text and pd.read_parquet(io.BytesIO(base64.b64decode(text))) for text in answer["tables"]
     )
     return Answers(
@@ -103,12 +124,13 @@ def predict_apart(
         About(**answer["about"]),
         answer["description"],
         [],
+        choices,
     )
 
 
-def _answer(file: Upload, units: Units | None, interval: Interval) -> dict[str, Any]:
-    answers = Answers.of(load_model(file), units, interval)
-    tables = (answers.predictions, answers.components)
+def _answer(file: Upload, units: Units | None, interval: Interval, among: Among) -> dict[str, Any]:
+    answers = Answers.of(load_model(file), units, interval, among)
+    tables = (answers.predictions, answers.components, answers.choices)
     return {
         "composition": answers.composition,
         "arm_labels": answers.arm_labels,

@@ -1,7 +1,7 @@
 """The work that several pages share: a scenario's data, its overlap, and models fitted to it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,10 @@ from compcate.analysis.overlap import Overlap, measure_overlap
 from compcate.dashboard.runtime import background, imports
 from compcate.dashboard.runtime.tasks import Report, Status, Task
 from compcate.experiments import Scenario, Study, evaluate
+from compcate.experiments.comparison import Result
 from compcate.io.files import Upload
 from compcate.models import MODELS, load_model
+from compcate.models.isolation import Answers
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
@@ -32,6 +34,9 @@ class Fit:
     scores: Scores
     fit_seconds: float
     model_file: bytes
+    with_parts: bool = False  # it also learned from runs with some parts treated
+    description: str = ""  # of what was chosen for each class
+    set_aside: tuple[str, ...] = ()
 
     @cached_property
     def estimator(self) -> "Estimator":
@@ -54,12 +59,15 @@ def _study(scenario: Scenario, report: Report) -> Study:
 
 
 def _overlap(scenario: Scenario, report: Report) -> Overlap:
-    return measure_overlap(scenario.study().train, seed=scenario.seed, progress=report)
+    control, treated = scenario.pair
+    return measure_overlap(
+        scenario.study().train, control=control, treated=treated, seed=scenario.seed, progress=report
+    )
 
 
-def _fit(scenario: Scenario, model: str, quick: bool, report: Report) -> Fit:
+def _fit(scenario: Scenario, model: str, quick: bool, with_parts: bool, report: Report) -> Fit:
     load_models((model,))
-    study, moments = scenario.study(), []
+    moments = []
 
     def progress(fraction: float) -> None:
         moments.append(time.thread_time())
@@ -67,13 +75,36 @@ def _fit(scenario: Scenario, model: str, quick: bool, report: Report) -> Fit:
 
     # The thread's own time: on the clock, a model would seem slow for having run beside another.
     progress(0.0)
-    result = evaluate(scenario, model, progress, **({"quick": True} if quick else {}))
+    result = evaluate(scenario, model, progress, with_parts=with_parts, **({"quick": True} if quick else {}))
+    about = Answers.of(result.estimator, None)
+    return Fit(
+        model,
+        quick,
+        result.predictions,
+        _components(result, scenario),
+        result.scores,
+        moments[-1] - moments[0],
+        result.estimator.to_bytes(),
+        with_parts,
+        about.description,
+        tuple(about.set_aside),
+    )
+
+
+def _between(fit: Fit, scenario: Scenario, report: Report) -> Fit:
+    load_models((fit.model,))
+    result = Result(fit.model, fit.estimator, fit.predictions, fit.scores, fit.fit_seconds, 0.0).on(scenario)
+    return replace(fit, predictions=result.predictions, components=_components(result, scenario), scores=result.scores)
+
+
+def _components(result: Result, scenario: Scenario) -> pd.DataFrame | None:
+    if result.model != DEFAULT_MODEL:
+        return None
     estimator: Any = result.estimator
-    components = None
-    if model == DEFAULT_MODEL:
-        components = estimator.component_effects(study.test, scenario.system.interval)
-    seconds = moments[-1] - moments[0]
-    return Fit(model, quick, result.predictions, components, result.scores, seconds, estimator.to_bytes())
+    control, treated = scenario.pair
+    return estimator.component_effects(
+        scenario.study().test, scenario.system.interval, control=control, treated=treated
+    )
 
 
 def study_task(scenario: Scenario) -> Task[Study]:
@@ -84,15 +115,22 @@ def overlap_task(scenario: Scenario) -> Task[Overlap]:
     return Task("Measuring overlap", _overlap, (scenario,), public=is_public(scenario))
 
 
-def fit_task(scenario: Scenario, model: str = DEFAULT_MODEL, *, quick: bool = False) -> Task[Fit]:
-    label = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}"
-    return Task(label, _fit, (scenario, model, quick), public=is_public(scenario), quick=quick)
+def fit_task(
+    scenario: Scenario, model: str = DEFAULT_MODEL, *, quick: bool = False, with_parts: bool = False
+) -> Task[Fit]:
+    """One fit serves every pair of arms. For a pair other than the first, this asks for that fit, and then moves on."""
+    label, public = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}", is_public(scenario)
+    any_pair = replace(scenario, control=None, treated=None)
+    task = Task(label, _fit, (any_pair, model, quick, with_parts), public=public, quick=quick)
+    if scenario != any_pair and (fit := background.request(task).value):
+        return Task("Comparing the arms", _between, (fit, scenario), public=public, stored=False, quick=True)
+    return task
 
 
-def best_so_far(scenario: Scenario) -> Status[Fit]:
+def best_so_far(scenario: Scenario, *, with_parts: bool = False) -> Status[Fit]:
     """The default model: its quick fit, and then its full one. They run in turn, so that the first is not slowed."""
-    quick = background.request(fit_task(scenario, quick=True))
+    quick = background.request(fit_task(scenario, quick=True, with_parts=with_parts))
     if not quick.done:
         return quick
-    full = background.request(fit_task(scenario))
+    full = background.request(fit_task(scenario, with_parts=with_parts))
     return full if full.done else quick

@@ -8,8 +8,11 @@ import gc
 import os
 import sys
 import threading
+import warnings
 from functools import cache
 from importlib import import_module
+
+from compcate.errors import CompcateWarning
 
 _FOR_THE_SHELL = ("numpy", "pandas", "pyarrow.parquet")
 _FOR_PAGES = (
@@ -34,6 +37,8 @@ def start() -> None:
         os.environ.setdefault(variable, "1")
     # A page that is being drawn waits this long for each turn that it needs between fits.
     sys.setswitchinterval(0.001)
+    # These name visitors' files, and the pages say the same.
+    warnings.simplefilter("ignore", CompcateWarning)
     gc.disable()  # collecting among a million new objects, none of them garbage, would take a second
     for name in _FOR_THE_SHELL:
         import_module(name)

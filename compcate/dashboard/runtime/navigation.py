@@ -6,12 +6,17 @@ from fnmatch import fnmatchcase
 SCENARIO = ("domain", "bias", "source", "depth", "test", "size", "seed", "control", "treated")
 API_NAMES = {"bias_source": "source", "split": "test", "model": "models"}
 
-_TEST_UNIT = ("domain", "seed", "test", "unit")
-_OWN_UNIT = ("domain", "seed", "test", "own-unit")
+OWN = "chosen-"  # starts the name of a setting that names an arm, a unit or a node of a visitor's own data
+
+_OF_A_DOMAIN, _OF_A_UNIT = ("control", "treated", "cost", "price", "unit"), ("node", "arm", "edit", "covariate")
 BELONGS_TO = {
-    **dict.fromkeys(("depth", "control", "treated", "cost", "unit", "own-unit"), ("domain",)),
-    **dict.fromkeys(("node", "arm", "edit", "covariate"), _TEST_UNIT),
-    **dict.fromkeys(("own-node", "own-arm", "own-edit", "own-covariate"), _OWN_UNIT),
+    "depth": ("domain",),
+    **{own + name: ("domain",) for own in ("", OWN) for name in _OF_A_DOMAIN},
+    **{
+        own + name: ("domain", "seed", "test", f"{own}control", f"{own}treated", f"{own}unit")
+        for own in ("", OWN)
+        for name in _OF_A_UNIT
+    },
     **dict.fromkeys(("guess", "value"), ("lesson",)),
 }
 """A setting is put aside when one that it belongs to changes, and comes back with it. Owners come first."""
@@ -36,9 +41,9 @@ class Page:
 
 
 PAGES = [
-    Page("units", "Units", ("unit", "node", "arm", "colour", "measure", "cost", "components", "sort", "first")),
+    Page("units", "Units", ("unit", "node", "arm", "colour", "cost", "components", "sort", "first")),
     Page("compare", "Compare", ("models", "view", "axis", "metric", "seeds", "rank")),
-    Page("what_if", "What if", ("unit", "node", "edit", "covariate", "show", "question", "budget", "cost", "by")),
+    Page("what_if", "What if", ("unit", "node", "edit", "covariate", "show", "question", "budget", "price", "by")),
     Page(
         "em4ci",
         "EM4CI",

@@ -6,6 +6,8 @@ GLOSSARY = {
     "class": "A kind of component, such as a sort or a joining station. What is learned of a class serves every unit.",
     "arm": "One of the conditions compared: the control, or a treatment.",
     "effect": "The outcome with treatment minus the outcome without it, in the outcome's own unit.",
+    "best arm": "The chance that no other arm is better for this unit, costs included, as far as the data can tell.",
+    "gap_closed": "How far choosing an arm for each unit gets from the best single arm (0%) to perfect choices (100%).",
     "own effect": "The effect on a part's own outcome. In a hierarchy that includes what its inputs pass on, and "
     "leaves out what the parts above make of it.",
     "true effect": "Known here because both arms were simulated or measured. No model sees it.",

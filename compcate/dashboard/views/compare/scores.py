@@ -111,6 +111,8 @@ def score_table(current: Current, results: Results) -> None:
         "ate_error": amounts(f"Error of average{unit}", GLOSSARY["ate_error"]),
         "coverage": shares("Coverage", f"{GLOSSARY['coverage']} A dash: the model gives no intervals."),
     }
+    if current.has_many_arms:
+        scores["gap_closed"] = Column("Gap closed", GLOSSARY["gap_closed"], "{:.0%}".format)
     if not current.has_truth:
         scores = {"average": amounts(f"Average effect{unit}", "Over the test units.", signed=True)}
     if any(row.get("missing") for row in rows):

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from compcate.analysis.metrics import METRICS
+from compcate.analysis.metrics import CHOICE_METRICS, METRICS
 from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.dashboard.runtime.text import plain
@@ -41,13 +41,14 @@ def sweep_view(chosen: Chosen, models: list[str]) -> None:
     if scenario.system.truth == "unknown":
         st.info("A sweep scores models against true effects, which needs units that were measured under both arms.")
         return
+    metrics = METRICS | (CHOICE_METRICS if len(scenario.system.arms) > 2 else {})
     with st.container(horizontal=True, gap="medium"):
         axis = controls.segments("axis", "What varies", {axis: label for axis, (label, _) in _AXES.items()})
-        metric = controls.select("metric", "Measure", METRICS, width=240)
+        metric = controls.select("metric", "Measure", metrics, width=240)
         seeds = controls.number("seeds", "Seeds", 1, 10, 3, help=_SEEDS, width=130)
     facts = {"model": ", ".join(MODELS[model].label for model in models), "varied": _AXES[axis][0], "seeds": str(seeds)}
     downloads.made_from(chosen.facts | facts, chosen.tag)
-    st.caption(f"{_AXES[axis][1]} The other settings are the sidebar's. **{METRICS[metric]}:** {GLOSSARY[metric]}")
+    st.caption(f"{_AXES[axis][1]} The other settings are the sidebar's. **{metrics[metric]}:** {GLOSSARY[metric]}")
 
     sweep = Sweep(axis, scenario, models, seeds=seeds)
     trials = sweep.trials()

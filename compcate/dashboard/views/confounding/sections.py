@@ -55,7 +55,7 @@ def average_section(world: World, estimates: dict[str, MethodResult]) -> None:
         headline, detail = verdict(found)
         with st.container(border=True, key="verdict"):
             st.markdown(f"**{headline}** {detail}")
-            st.markdown(explanation(world))
+            st.markdown(explanation(world, found))
 
 
 def unit_section(world: World, estimates: dict[str, MethodResult]) -> None:

@@ -11,9 +11,9 @@ from compcate.dashboard.views.scenario.reading import (
     Plans,
     Reading,
     answered,
+    chosen_table,
     left_out,
     plans_task,
-    table_task,
     units_task,
 )
 from compcate.domains.base import Domain
@@ -93,7 +93,7 @@ def plan_covariates(table: Table) -> list[str]:
 def _from_table() -> Own:
     file = visit.view().file("own-table")
     assert file is not None
-    table = background.result(table_task(file, False))
+    table = chosen_table(file, TABLE)
     answers, meaning = answered(table, TABLE, False), meaning_of(TABLE)
     if answers.open_question or not meaning:
         raise InputError(f"{file.name}: a question about it is still open on the Your data page.")

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 
 from compcate.dashboard.runtime import background, visit
 from compcate.dashboard.runtime.tasks import Report, Task
+from compcate.errors import InputError, quoted
 from compcate.io.files import Upload
-from compcate.io.tables import Table, read_table
+from compcate.io.tables import Table, read_table, sheet_names
 from compcate.postgres import PlanTable, plan_table, read_plans
 from compcate.units import Units
 from compcate.units.arms import other_labels
@@ -101,9 +102,30 @@ def left_out(covariates: list[str], key: str, start: tuple[str, ...] = ()) -> tu
     return tuple(sorted(name for name in covariates if name in said))
 
 
-def table_task(file: Upload, public: bool) -> Task[Table]:
+def sheets_of(file: Upload, key: str) -> tuple[list[str], str | None]:
+    """A workbook's sheets with tables, and the one to read: as chosen, or else the only one that can be meant."""
     quick = len(file.content) < QUICK_BYTES
-    return Task("Reading the table", _table, (file,), public=public, stored=False, quick=quick)
+    sheets = background.result(Task("Finding the sheets", _sheets, (file,), quick=quick))
+    sheet = visit.choice(f"{key}-sheet", sheets, None)
+    if len(sheets) > 1 and sheet is None and background.request(table_task(file, False), 0.5).state != "failed":
+        sheet = background.result(table_task(file, False)).sheet
+    return sheets, sheet
+
+
+def chosen_table(file: Upload, key: str) -> Table:
+    """The page ends here until it is read."""
+    sheets, sheet = sheets_of(file, key)
+    if len(sheets) > 1 and sheet is None:
+        raise InputError(
+            f"{file.name}: the sheets {', '.join(map(quoted, sheets))} each hold a table. Choose one under Sheet, or "
+            "put all the rows that belong together on one sheet."
+        )
+    return background.result(table_task(file, False, visit.choice(f"{key}-sheet", sheets, None)))
+
+
+def table_task(file: Upload, public: bool, sheet: str | None = None) -> Task[Table]:
+    quick = len(file.content) < QUICK_BYTES
+    return Task("Reading the table", _table, (file, sheet), public=public, stored=False, quick=quick)
 
 
 def _labels_task(table: Table, column: str, public: bool) -> Task[list[str]]:
@@ -120,8 +142,12 @@ def units_task(table: Table, reading: Reading, public: bool) -> Task[Parsed]:
     return Task("Checking the trees", _units, (table, reading), public=public, stored=False, quick=quick)
 
 
-def _table(file: Upload, report: Report) -> Table:
-    return read_table(file, RESERVED)
+def _sheets(file: Upload, report: Report) -> list[str]:
+    return sheet_names(file)
+
+
+def _table(file: Upload, sheet: str | None, report: Report) -> Table:
+    return read_table(file, RESERVED, sheet=sheet)
 
 
 def _labels(table: Table, column: str, report: Report) -> list[str]:

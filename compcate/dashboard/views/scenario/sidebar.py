@@ -2,12 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+import pandas as pd
 import streamlit as st
 
 from compcate.dashboard.runtime import background
+from compcate.dashboard.runtime.fits import is_public
+from compcate.dashboard.runtime.memo import kept_with
+from compcate.dashboard.runtime.navigation import OWN
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario import own
 from compcate.dashboard.widgets import controls
+from compcate.dashboard.widgets.arms import arms_of, ask_pair
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.domains import DEFAULT_DOMAIN, DOMAINS, get_domain
 from compcate.domains.base import BIAS_SOURCES
@@ -35,13 +40,27 @@ class Chosen:
             "test units": _TEST_UNITS[scenario.split],
             "training units": f"up to {scenario.size}",
             "seed": str(scenario.seed),
+            "effect": " minus ".join(scenario.system.arms[arm] for arm in reversed(scenario.pair)),
         }
+
+    @property
+    def has_part_runs(self) -> bool:
+        """Whether there are runs with some parts treated to learn from."""
+        if self.own:
+            return self.own.parsed.summary.mixed_runs > 0
+        domain = self.scenario.system
+        return kept_with(domain, "part runs", lambda: domain.part_runs(pd.Index([], dtype="str")) is not None)
 
     @property
     def tag(self) -> str:
         scenario = self.scenario
         source = self.own.parsed.name if self.own else scenario.domain
         return f"{source} bias{scenario.bias:g} size{scenario.size} seed{scenario.seed}"
+
+
+def setting_prefix(scenario: Scenario) -> str:
+    """Settings that name something in a visitor's own data begin with this, and so stay out of the address."""
+    return "" if is_public(scenario) else OWN
 
 
 def choose_scenario() -> Chosen:
@@ -52,13 +71,16 @@ def choose_scenario() -> Chosen:
     data = own.SOURCES[name].read() if name in own.SOURCES else None
     with st.sidebar:
         scenario = _settings(Scenario(data.domain if data else name))
-    background.depends_on("scenario", scenario)
+    background.depends_on("scenario", replace(scenario, control=None, treated=None))
     return Chosen(scenario, data)
 
 
 def _settings(start: Scenario) -> Scenario:
     domain = start.system
     st.caption(plain(domain.description))
+    if len(domain.arms) > 2:
+        control, treated = ask_pair(arms_of(domain), setting_prefix(start))
+        start = replace(start, control=control, treated=treated)
     # With one arm of each unit measured, there is no other arm for biased sampling to show.
     observed = domain.truth == "unknown"
     bias = controls.slider(

@@ -34,12 +34,18 @@ def open_unit(setting: str, shown: str, unit_id: str) -> None:
     visit.change({setting: unit_id}, given={setting: shown})
 
 
-def pick_unit(current: Current) -> str:
+def pick_unit(current: Current, width: int | str = "stretch") -> str:
     study, setting = current.study, current.setting("unit")
     ids = study.test.ids.tolist()
     shown = visit.choice(setting, ids, kept_with(study, "example", lambda: example_unit(study)))
     return controls.select(
-        setting, "Unit", ids, shown, help=GLOSSARY["unit"], act=lambda other: open_unit(setting, shown, other)
+        setting,
+        "Unit",
+        ids,
+        shown,
+        help=GLOSSARY["unit"],
+        width=width,
+        act=lambda other: open_unit(setting, shown, other),
     )
 
 

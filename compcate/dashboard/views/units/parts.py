@@ -9,7 +9,6 @@ from compcate.analysis.whatif import Attribution, attribute
 from compcate.dashboard.runtime.memo import kept_with
 from compcate.dashboard.views.scenario.current import Current
 from compcate.errors import InputError
-from compcate.experiments.whatif import what_if_in
 from compcate.units import Units, composition_named
 
 _KEYS = ["unit_id", "node_id", "component"]
@@ -29,6 +28,13 @@ class Parts:
         return self.table.loc[size.fillna(-1).idxmax()]
 
     @property
+    def two_trees(self) -> bool:
+        """Whether the two arms' trees differ in their nodes or edges."""
+        rows = self.table[["row0", "row1"]].to_numpy()
+        parents = np.where(self.unit.parent[rows] >= 0, self.unit.node_id[self.unit.parent[rows]], "")
+        return bool((rows < 0).any() or (parents[:, 0] != parents[:, 1]).any())
+
+    @property
     def is_split(self) -> bool:
         return bool(self.table["contribution"].notna().any())
 
@@ -42,7 +48,9 @@ def _gather(current: Current, unit_id: str) -> Parts:
     estimates, truth = current.fit.components, current.study.truth.components
     assert estimates is not None
     true = truth[truth["unit_id"] == unit_id].rename(columns=lambda name: name if name in _KEYS else f"true_{name}")
-    table = unit.paired_components().merge(estimates[estimates["unit_id"] == unit_id], on=_KEYS, how="left")
+    table = unit.paired_components(*current.scenario.pair).merge(
+        estimates[estimates["unit_id"] == unit_id], on=_KEYS, how="left"
+    )
     table = table.merge(true, on=_KEYS, how="left")
     if not current.fit.model_file:  # a visitor's model file, which this process never opens
         if not composition_named(current.domain.composition).feeds_inputs:
@@ -50,7 +58,7 @@ def _gather(current: Current, unit_id: str) -> Parts:
         why = "To split a saved model's effect among the parts, use the command compcate whatif."
         return Parts(unit, table.assign(contribution=np.nan), None, why)
     try:
-        attribution = attribute(what_if_in(current.domain, current.fit.estimator, unit))
+        attribution = attribute(current.what_if(unit))
     except InputError as error:
         return Parts(unit, table.assign(contribution=np.nan), None, str(error))
     shares = attribution.nodes[["node_id", "component", "contribution"]]

@@ -60,7 +60,9 @@ def sentence(current: Current, unit_id: str) -> None:
         words = "The model has **no estimate** for this unit."
     else:
         size = f"**{plain(amount(abs(effect), domain, signed=False))}**"
-        words = f"Treatment {'raises' if effect > 0 else 'lowers'} this unit's {outcome} by {size}"
+        control, treated = map(plain, current.arms)
+        cause = f"Against **{control}**, the arm **{treated}**" if current.has_many_arms else "Treatment"
+        words = f"{cause} {'raises' if effect > 0 else 'lowers'} this unit's {outcome} by {size}"
         if current.fit.components is not None and (parts := parts_of(current, unit_id)).is_split:
             top = parts.top
             how = ", which it removes" if top["row1"] < 0 else ", which it adds" if top["row0"] < 0 else ""
@@ -136,7 +138,7 @@ def _colouring(parts: Parts) -> str:
 
 
 def _trees(current: Current, parts: Parts, chosen: pd.Series, on_screen: bool) -> None:
-    domain, count = current.domain, 1 + int(parts.unit.changes_shape[0])
+    domain, count = current.domain, 1 + parts.two_trees
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         legend = st.container(width="content")
         value = _colouring(parts)
@@ -149,7 +151,7 @@ def _trees(current: Current, parts: Parts, chosen: pd.Series, on_screen: bool) -
     draw_trees(
         trees,
         "tree",
-        [f"**{role}:** {plain(arm)}" for role, arm in zip(("Control", "Treated"), domain.arms, strict=True)],
+        [f"**{role}:** {plain(arm)}" for role, arm in zip(("Control", "Treated"), current.arms, strict=True)],
         selected=[chosen["node_id"] if chosen[f"row{arm}"] >= 0 else None for arm in (0, 1)],
         on_click=partial(_choose, current, parts),
         on_screen=on_screen,

@@ -34,10 +34,10 @@ def headline(bench: Bench) -> None:
     what_if, domain = bench.what_if, bench.current.domain
     answer, treated = what_if.answer(), f"{len(what_if.treated):,} of {len(what_if.arms.parts):,} parts treated"
     labels = {
-        "y0": ("Outcome untreated", f"With no part treated: {plain(domain.arms[0])}."),
+        "y0": ("Outcome untreated", f"With no part treated: {plain(bench.terms.arms[0])}."),
         "y1": (
             "Outcome treated" if what_if.treats_all else f"Outcome with {treated}",
-            f"With the chosen parts treated: {plain(domain.arms[1])}.",
+            f"With the chosen parts treated: {plain(bench.terms.arms[1])}.",
         ),
         "effect": ("Effect", f"{GLOSSARY['effect']} 90%: {GLOSSARY['interval']}"),
     }

@@ -15,7 +15,6 @@ from compcate.dashboard.runtime.view import View
 from compcate.dashboard.views.scenario.current import Current
 from compcate.dashboard.views.units.parts import parts_of
 from compcate.errors import InputError
-from compcate.experiments.whatif import what_if_in
 
 TREES = {"both": None, "control": 0, "treated": 1}
 
@@ -47,7 +46,7 @@ class Bench:
     @property
     def terms(self) -> Terms:
         domain = self.current.domain
-        return Terms(domain.outcome, domain.outcome_unit, domain.arms)
+        return Terms(domain.outcome, domain.outcome_unit, self.current.arms)
 
     @property
     def facts(self) -> dict[str, str]:
@@ -139,7 +138,7 @@ def open_bench(current: Current, unit_id: str, rivals: Rivals = None) -> Bench:
     memory, edits = _memory(), visit.view().words(current.setting("edit"))
     what_if = memory.what_if
     if what_if is None or memory.subject != (current.fit, unit_id):
-        what_if = what_if_in(current.domain, current.fit.estimator, current.study.truth.sample.runs.select([unit_id]))
+        what_if = current.what_if(current.study.truth.sample.runs.select([unit_id]))
     while tuple(map(str, what_if.edits)) != edits[: len(what_if.edits)]:
         what_if = what_if.undo()
     refusal = memory.refusal[1] if memory.refusal[0] is visit.view() else ""

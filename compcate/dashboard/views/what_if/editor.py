@@ -15,6 +15,7 @@ from compcate.dashboard.runtime import fits, visit
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.what_if.bench import TREES, Bench
 from compcate.dashboard.widgets import controls, downloads
+from compcate.dashboard.widgets.arms import arms_of
 from compcate.dashboard.widgets.charts import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
@@ -103,14 +104,20 @@ def _step(seen: Covariate) -> float:
 
 def _treatment(bench: Bench, node: Node) -> None:
     what_if, name = bench.what_if, bench.node
-    controls.toggle(
-        "whatif-treated",
-        "Treat this component" if name in what_if.arms.shared else "Treat the change of tree, which it is part of",
-        what_if.arms.part_of(name) in what_if.treated,
-        help=what_if.rules.on_treating or None,
-        act=lambda on: bench.edit(Edit("treat-also" if on else "untreat", (name,))),
-        about=(bench.unit_id, name),
-    )
+    part, whole = what_if.arms.part_of(name), name not in what_if.arms.shared
+    box: dict[str, Any] = {"help": what_if.rules.on_treating or None, "about": (bench.unit_id, name)}
+    if bench.current.has_many_arms:
+        label = "Arm of the change of tree, which it is part of" if whole else "Arm of this component"
+        arms, given = arms_of(bench.current.domain), what_if.labels[what_if.given[part]]
+        controls.select("whatif-arm", label, arms, given, act=lambda arm: bench.edit(Edit("give", (arm, name))), **box)
+    else:
+        controls.toggle(
+            "whatif-treated",
+            "Treat the change of tree, which it is part of" if whole else "Treat this component",
+            part in what_if.treated,
+            act=lambda on: bench.edit(Edit("treat-also" if on else "untreat", (name,))),
+            **box,
+        )
     choices = {
         "Only this one": Edit("treat", (name,)),
         "Only its class": Edit("treat-class", (node.component,)),

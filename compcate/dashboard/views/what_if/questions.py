@@ -16,6 +16,7 @@ from compcate.dashboard.views.what_if.answer import QUANTITIES, show_trees, span
 from compcate.dashboard.views.what_if.bench import Bench
 from compcate.dashboard.views.what_if.check import check
 from compcate.dashboard.widgets import controls
+from compcate.dashboard.widgets.arms import Costs, arms_of, ask_costs, costs_fact
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.errors import InputError
@@ -89,16 +90,19 @@ def _this_run(bench: Bench) -> None:
     st.subheader("What would this very run have been?", anchor=False, help=GLOSSARY["counterfactual"])
     arms = measured_arms(what_if)
     arm = None
-    if len(arms) == 2:
-        labels = {arm: f"The {name} run" for arm, name in enumerate(("untreated", "treated"))}
-        arm = controls.segments("whatif-run", "Start from", labels)
+    names = arms_of(bench.current.domain)
+    runs = {arm: "some parts treated" if arm < 0 else names[what_if.labels[arm]] for arm in arms}
+    if len(arms) > 1:
+        arm = controls.select("whatif-run", "Start from the run with", runs, width=360)
+    if arm is not None and arm >= 0:
+        arm = what_if.labels[arm]
     train = bench.current.study.train
     result = counterfactual(
         what_if, arm, never_negative=not ((train.outcome < 0).any() or (train.unit_outcome < 0).any())
     )
     measured, expected = (plain(terms.amount(value)) for value in (result.measured, result.expected))
     st.markdown(
-        f"Under {plain(terms.arm(result.arm))} this unit measured **{measured}**, where units like it average "
+        f"With “{plain(runs[result.arm])}” this unit measured **{measured}**, where units like it average "
         f"**{expected}**. With that same luck{' and your edits' if what_if.edits else ''}:"
     )
     rows = [
@@ -117,38 +121,55 @@ def _this_run(bench: Bench) -> None:
 
 
 def _budget(bench: Bench) -> None:
-    what_if, terms, better = bench.what_if, bench.terms, bench.current.domain.better
-    arms = what_if.arms
+    what_if, terms, domain = bench.what_if, bench.terms, bench.current.domain
+    arms, many = what_if.arms, bench.current.has_many_arms
     st.subheader("Which parts are most worth treating?", anchor=False)
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        budget = controls.number("budget", "Budget: treat at most this many parts", 1, MAX_BUDGET, 3)
-        choice = bench.kept(("budget", budget), lambda: best_parts(what_if, budget, better))
-        names = [
-            f"{arms.shared[part]} ({part})" if part != TREE_CHANGE else "the change of tree" for part in choice.parts
+        label = "Budget" if many else "Budget: treat at most this many parts"
+        budget, names = controls.number("budget", label, 1, MAX_BUDGET, 3), arms_of(domain)
+        names = {label: names[label] for label in what_if.labels}
+        costs: Costs = ()
+        if many:
+            tip = "How much of the budget it takes to give one part this arm."
+            costs = ask_costs(bench.current.setting("price"), names, "Costs", tip, usual=1.0)
+    choice = bench.kept(
+        ("budget", budget, costs), lambda: best_parts(what_if, budget, domain.better, costs=dict(costs))
+    )
+    with left:
+        advised = [
+            "**{}**{}".format(
+                "the change of tree" if part == TREE_CHANGE else plain(f"{arms.shared.get(part, 'node')} ({part})"),
+                f" with {plain(names[choice.arms[part]])}" * many,
+            )
+            for part in choice.parts
         ]
-        if names:
+        if advised:
             st.markdown(
-                f"Treat {', '.join(f'**{plain(name)}**' for name in names)}, for an effect of "
-                f"**{plain(terms.amount(choice.effect, signed=True))}** "
-                f"(90%: {span(choice.lower, choice.upper, bench, signed=True)})."
+                f"Treat {', '.join(advised)}. Such advice gives **{plain(terms.amount(choice.effect, signed=True))}** "
+                f"on average (90%: {span(choice.lower, choice.upper, bench, signed=True)})."
             )
         else:
-            st.markdown("**Treat nothing:** no choice within the budget is predicted to help.")
-        searched = (
-            "No other choice is predicted to do better." if choice.exact else "This is the best that a search found."
+            st.markdown("**Treat nothing:** no choice within the budget is likely enough to help.")
+        promised, predicted = (number(value, signed=True) for value in (choice.effect, choice.predicted))
+        modest = f" The prediction itself is {predicted}, but the best of many tends to flatter." * (
+            promised != predicted
         )
-        unspent = " Treating more would not help." * (0 < len(names) < min(budget, len(arms.parts)))
-        st.caption(f"Here {better} is better. {searched}{unspent} {what_if.rules.on_treating}")
+        searched = "Every choice was weighed." if choice.exact else "This is the best that a search found."
+        st.caption(
+            f"Here {domain.better} is better. {searched} A part whose gain is within the doubt is left out.{modest} "
+            f"{what_if.rules.on_treating}"
+        )
+        given = {part: what_if.labels[what_if.given[part]] for part in what_if.treated}
         st.button(
             "Treat just these",
             key="whatif-treat-best",
             on_click=bench.edit,
             args=(choice.edit,),
-            disabled=set(choice.parts) == set(what_if.treated),
+            disabled=given == choice.arms,
         )
     with right:
         control, treated = what_if.estimates([arms.assigned(()), arms.assigned(arms.parts)])
         figure = budget_figure(choice, float((treated.total - control.total).mean()), terms)
         data = choice.budgets.drop(columns=["parts", "arms"]).astype({"edit": str})
-        chart(figure, "budget", data=data, facts=bench.facts | {"budget": str(budget)})
+        chart(figure, "budget", data=data, facts=bench.facts | costs_fact(costs) | {"budget": str(budget)})

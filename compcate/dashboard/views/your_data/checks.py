@@ -12,7 +12,9 @@ from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.fits import load_models
 from compcate.dashboard.runtime.tasks import Report, Task
 from compcate.dashboard.runtime.text import plain
+from compcate.dashboard.views.units.best_arm import ask_arm_costs
 from compcate.dashboard.widgets import controls, downloads
+from compcate.dashboard.widgets.arms import costs_fact
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing
@@ -35,14 +37,17 @@ _HELP = {
 }
 
 
-def _check(units: Units, composition: CompositionLike, models: tuple[str, ...], seed: int, report: Report) -> Checks:
+def _check(
+    units: Units, composition: CompositionLike, models: tuple[str, ...], model: str, seed: int, report: Report
+) -> Checks:
     fraction = 0.0
 
     def progress(done: float) -> None:
         nonlocal fraction
         report(fraction := done)
 
-    for checks in check_in_steps(units, composition, models, seed, progress):
+    load_models((model,))
+    for checks in check_in_steps(units, composition, models, seed, progress, model=model):
         report(fraction, checks)
         if checks.composition:  # the rivals come next, and EconML is slow to import
             load_models(models)
@@ -54,7 +59,7 @@ def checks_view(units: Units, domain: Domain, key: str, model: str = OURS, *, se
     top, choice = st.columns([3, 1], vertical_alignment="center")
     with choice.popover("Models to rank", width="stretch"):
         rivals = _choose_rivals(units, key)
-    task = Task("Checking your data", _check, (units, domain.composition, rivals, seed))
+    task = Task("Checking your data", _check, (units, domain.composition, rivals, model, seed))
     background.depends_on(f"{key}-rivals", rivals)
     status = background.request(task)
     if status.value is None or status.state == "failed":
@@ -63,23 +68,23 @@ def checks_view(units: Units, domain: Domain, key: str, model: str = OURS, *, se
         return
     checks = replace(status.value, terms=Terms(domain.outcome, domain.outcome_unit, domain.arms))
     top.markdown(f"{checks.summary} **{checks.tally}**")
-    verdicts = checks.verdicts
+    answers = checks.answers
     for name, question in QUESTIONS.items():
         with st.container(border=True, key=f"checks-{name}", gap="xsmall"):
-            if name not in verdicts:
+            if not any(answer.name == name for answer in answers):
                 st.markdown(f":gray-badge[:material/hourglass_empty: Waiting] {question}", help=_HELP[name])
-                continue
-            _verdict(question, verdicts[name], _HELP[name])
-            if shown := exhibits(checks, name):
-                with st.expander("Evidence", key=f"checks-{name}-evidence", type="compact"):
-                    for column, exhibit in zip(st.columns(len(shown), gap="large"), shown, strict=True):
-                        with column:
-                            _exhibit(exhibit)
+            for answer in (answer for answer in answers if answer.name == name):
+                _verdict(plain(answer.question), answer.verdict, _HELP[name])
+                if shown := exhibits(answer.checks, name):
+                    with st.expander("Evidence", key=f"checks-{answer.key}-evidence", type="compact"):
+                        for column, exhibit in zip(st.columns(len(shown), gap="large"), shown, strict=True):
+                            with column:
+                                _exhibit(exhibit, answer.key.removeprefix(name))
     if not status.done:
         return
     policy, facts = _policy(checks, domain, key) if checks.can_decide else (None, {})
     downloads.file(
-        lambda: html_report(checks, policy, title=downloads.origin_line(facts)).encode(),
+        lambda: html_report(checks, policy, title=domain.label, made_from=downloads.origin(facts)).encode(),
         "report.html",
         "Download report",
         primary=True,
@@ -106,9 +111,9 @@ def _verdict(question: str, verdict: Verdict, help: str) -> None:
     st.markdown(f"**{plain(verdict.headline)}** {plain(verdict.detail)}")
 
 
-def _exhibit(exhibit: Exhibit, facts: dict[str, str] | None = None) -> None:
+def _exhibit(exhibit: Exhibit, arm: str = "", facts: dict[str, str] | None = None) -> None:
     st.markdown(f"**{exhibit.title}**")
-    chart(exhibit.figure, f"checks-{exhibit.name}", data=exhibit.data, facts=facts)
+    chart(exhibit.figure, f"checks-{exhibit.name}{arm}", data=exhibit.data, facts=facts)
 
 
 def _policy(checks: Checks, domain: Domain, key: str) -> tuple[Policy, dict[str, str]]:
@@ -118,23 +123,30 @@ def _policy(checks: Checks, domain: Domain, key: str) -> tuple[Policy, dict[str,
     left, right = st.columns(2)
     with left:
         tip = "In the outcome's own unit: how much a unit must improve for its treatment to pay."
-        label = plain(terms.labelled("Cost of treating one unit"))
-        cost = controls.number(f"{key}-cost", label, 0.0, 1e15, 0.0, step=1.0, format="%g", help=tip)
+        cost: float | dict[str, float]
+        if len(domain.arms) > 2:
+            costs = ask_arm_costs(f"{key}-costs", domain)
+            cost, facts = dict(costs), costs_fact(costs)
+        else:
+            label = plain(terms.labelled("Cost of treating one unit"))
+            cost = controls.number(f"{key}-cost", label, 0.0, 1e15, 0.0, step=1.0, format="%g", help=tip)
+            facts = {"cost": f"{cost:g}"}
     with right:
         budget = controls.limit(f"{key}-budget", "Budget: the most units to treat")
-    facts = {"cost": f"{cost:g}", "budget": "no limit" if budget is None else str(budget)}
+    facts["budget"] = "no limit" if budget is None else str(budget)
     policy = checks.policy(domain.better, cost=cost, budget=budget)
     with st.container(border=True, key="checks-policy", gap="xsmall"):
         goal = f"Which choice gives the {'lowest' if domain.better == 'less' else 'highest'} {plain(terms.outcome)}?"
         _verdict(goal, policy.verdict(terms), f"Gains are measured on held-out units. {GLOSSARY['held out']}")
     left, right = st.columns(2, gap="large")
     with left:
-        _exhibit(policy_exhibit(policy, terms), facts)
+        _exhibit(policy_exhibit(policy, terms), facts=facts)
     with right:
         st.markdown("**Which gain most?**")
         columns = {
             "unit_id": Column("Unit"),
             "treat": Column("Treat?"),
+            "arm": Column("Arm"),
             "gain": amounts(terms.labelled("Gain"), "The expected improvement, less the cost.", signed=True),
             "note": NOTE,
         }

@@ -1,15 +1,19 @@
 """The questions that a visitor's table raises: its columns, its control arm, and what its outcome means."""
 
+from typing import Literal
+
 import streamlit as st
 
 from compcate.analysis.wording import covariate_name
 from compcate.dashboard.runtime import visit
 from compcate.dashboard.runtime.fits import DEFAULT_MODEL
+from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario.own import meaning_of, models_of
-from compcate.dashboard.views.scenario.reading import NO_COLUMN, ROLES, Answered, Parsed
+from compcate.dashboard.views.scenario.reading import NO_COLUMN, ROLES, Answered, Parsed, sheets_of
 from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.domains.own import Meaning
+from compcate.io.files import Upload
 from compcate.models import MODELS
 from compcate.units import ADDITIVE, HIERARCHICAL
 
@@ -17,6 +21,16 @@ _COMPOSITIONS = {
     HIERARCHICAL: "The root's outcome (hierarchical)",
     ADDITIVE: "The sum of its parts (additive)",
 }
+
+
+def ask_sheet(file: Upload, key: str) -> None:
+    """Only where a workbook has several that hold a table."""
+    sheets, sheet = sheets_of(file, key)
+    with st.container():
+        if len(sheets) > 1:
+            controls.select(f"{key}-sheet", "Sheet", sheets, sheet, placeholder="Choose a sheet")
+            if sheet:
+                st.caption(f"Not read: {plain(', '.join(other for other in sheets if other != sheet))}.")
 
 
 def ask_reading(answers: Answered) -> None:
@@ -67,7 +81,7 @@ def ask_meaning(key: str, known: Meaning | None) -> Meaning | None:
     return meaning_of(key, known)
 
 
-def ask_better(key: str, known: object) -> str | None:
+def ask_better(key: str, known: object) -> Literal["less", "more"] | None:
     options, tip = {"less": "Lower", "more": "Higher"}, "This decides which units are worth treating."
     return controls.segments(f"{key}-better", "Which outcome is better?", options, known, help=tip, width="stretch")
 

@@ -1,16 +1,19 @@
 """A model file that was downloaded earlier, or made by `compcate fit`, applied to a units table."""
 
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
 from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario.own import Own, facts_of
 from compcate.dashboard.views.scenario.reading import Reading, table_task, units_task
-from compcate.dashboard.views.your_data import tasks
+from compcate.dashboard.views.your_data import questions, tasks
 from compcate.dashboard.views.your_data.effects import effects_view, say_made_from
 from compcate.dashboard.views.your_data.files import offer, uploaded
 from compcate.dashboard.views.your_data.training import full_fit, offer_model, units_to_predict
-from compcate.domains.own import Meaning, own_domain, sample_table
+from compcate.domains.own import Meaning, sample_table
 from compcate.models import MODELS
 
 _KEY = "own-saved"
@@ -33,9 +36,16 @@ def saved_model() -> None:
     like = Reading(None, tuple(about.columns.items()), tuple(about.ignore), opened.arm_labels)
     parsed = units_to_predict(table, _KEY, st.sidebar, like)
     meaning = Meaning(opened.composition, about.outcome or "outcome", about.unit)
+    if len(opened.arm_labels) > 2:
+        with st.sidebar:
+            better = questions.ask_better(_KEY, about.better or None)
+        if better is None:
+            st.info("In the sidebar, say which outcome is better.", icon=":material/arrow_back:")
+            return
+        meaning = replace(meaning, better=better)
     say_made_from(facts_of(parsed), model.name)
     answers = background.result(tasks.saved_model_task(model, parsed.units))
-    effects_view(answers, parsed.units, own_domain(parsed.units, meaning, table.name), _KEY)
+    effects_view(answers, parsed.units, Own(_KEY, parsed, meaning).domain, _KEY, model, is_ours=False)
 
 
 def _sample() -> None:
@@ -49,5 +59,5 @@ def _sample() -> None:
     data = Own(f"{_KEY}-sample", parsed, meaning)
     trained = background.result(full_fit(data, public=True))
     say_made_from(facts_of(parsed), MODELS[data.model].label)
-    effects_view(trained.answers, parsed.units, data.domain, data.key, model=trained.model_file)
-    offer_model(trained.model_file, data)
+    save = partial(offer_model, trained.model_file, data)
+    effects_view(trained.answers, parsed.units, data.domain, data.key, trained.model_file, save_model=save)

@@ -5,7 +5,15 @@ import streamlit as st
 from compcate.dashboard.runtime import background
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario.own import MANY_PLANS, TABLE, Own, plan_covariates, plan_files
-from compcate.dashboard.views.scenario.reading import Reading, answered, left_out, plans_task, table_task, units_task
+from compcate.dashboard.views.scenario.reading import (
+    Reading,
+    answered,
+    chosen_table,
+    left_out,
+    plans_task,
+    table_task,
+    units_task,
+)
 from compcate.dashboard.views.your_data import questions
 from compcate.dashboard.views.your_data.files import offer, uploaded
 from compcate.dashboard.views.your_data.preview import first_rows
@@ -44,7 +52,10 @@ def units_table() -> None:
             f"**This is a sample:** production lines, each run with {' or '.join(get_domain(SAMPLE_DOMAIN).arms)}. "
             "Upload yours in the sidebar."
         )
-    table = background.result(table_task(file or sample, is_sample))
+    if file:
+        with st.sidebar:
+            questions.ask_sheet(file, key)
+    table = chosen_table(file, key) if file else background.result(table_task(sample, True))
     answers = answered(table, key, is_sample)
     with st.sidebar:
         questions.ask_reading(answers)

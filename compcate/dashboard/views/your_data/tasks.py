@@ -10,7 +10,7 @@ from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.models import MODELS, load_model, make_model
 from compcate.models.estimator import Interval
-from compcate.models.isolation import Answers, predict_apart
+from compcate.models.isolation import FIRST_PAIR, Among, Answers, predict_apart
 from compcate.postgres import plan_table, read_plans
 from compcate.units import CompositionLike, Units
 
@@ -36,15 +36,17 @@ def train_task(units: Units, model: str, composition: CompositionLike, public: b
     return Task(label, _train, (units, model, composition, quick), public=public, stored=False, quick=quick and small)
 
 
-def predict_task(model: Upload, units: Units, interval: Interval = "mean") -> Task[Answers]:
+def predict_task(model: Upload, units: Units, interval: Interval = "mean", among: Among = FIRST_PAIR) -> Task[Answers]:
     """For a model that this server made."""
     quick = len(units.tree) < QUICK_ROWS
-    return Task("Predicting", _predict, (model, units, interval), quick=quick)
+    return Task("Predicting", _predict, (model, units, interval, among), quick=quick)
 
 
-def saved_model_task(model: Upload, units: Units | None, interval: Interval = "mean") -> Task[Answers]:
+def saved_model_task(
+    model: Upload, units: Units | None, interval: Interval = "mean", among: Among = FIRST_PAIR
+) -> Task[Answers]:
     """For a model that a visitor brought, which this process never opens."""
-    return Task("Opening the model", _predict_apart, (model, units, interval))
+    return Task("Opening the model", _predict_apart, (model, units, interval, among))
 
 
 def _pair(files: tuple[Upload, Upload], report: Report) -> Units:
@@ -67,9 +69,9 @@ def _train(units: Units, model: str, composition: CompositionLike, quick: bool, 
     return Trained(answers, Upload("model.compcate", estimator.to_bytes()), quick)
 
 
-def _predict(model: Upload, units: Units, interval: Interval, report: Report) -> Answers:
-    return Answers.of(load_model(model), units, interval)
+def _predict(model: Upload, units: Units, interval: Interval, among: Among, report: Report) -> Answers:
+    return Answers.of(load_model(model), units, interval, among)
 
 
-def _predict_apart(model: Upload, units: Units | None, interval: Interval, report: Report) -> Answers:
-    return predict_apart(model, units, interval, lambda: report(0.5))
+def _predict_apart(model: Upload, units: Units | None, interval: Interval, among: Among, report: Report) -> Answers:
+    return predict_apart(model, units, interval, lambda: report(0.5), among=among)

@@ -1,6 +1,7 @@
 """From parsed units to a decision: look them over, train, read the effects, and check them."""
 
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
@@ -9,7 +10,7 @@ from compcate.dashboard.runtime.navigation import PAGES
 from compcate.dashboard.runtime.tasks import Status, Task
 from compcate.dashboard.views.scenario import own
 from compcate.dashboard.views.scenario.own import Own
-from compcate.dashboard.views.scenario.reading import Parsed, Reading, answered, table_task, units_task
+from compcate.dashboard.views.scenario.reading import Parsed, Reading, answered, chosen_table, units_task
 from compcate.dashboard.views.your_data import questions, tasks
 from compcate.dashboard.views.your_data.checks import checks_view
 from compcate.dashboard.views.your_data.effects import effects_view, say_made_from
@@ -58,9 +59,8 @@ def training_view(data: Own, *, is_sample: bool) -> None:
         elif shown == _NEW:
             _new_units(data, is_sample)
         elif trained := fit.value:
-            effects_view(trained.answers, parsed.units, domain, data.key, quick=trained.quick, model=trained.model_file)
-            if not trained.quick:
-                offer_model(trained.model_file, data)
+            model, save = trained.model_file, partial(offer_model, trained.model_file, data)
+            effects_view(trained.answers, parsed.units, domain, data.key, model, quick=trained.quick, save_model=save)
             if background.request(task).state == "failed":
                 background.placeholder(task)
         else:
@@ -72,7 +72,9 @@ def offer_model(file: Upload, data: Own) -> None:
 
     def content() -> bytes:
         model, meaning, reading = load_model(file), data.meaning, data.parsed.reading
-        model.about_ = About(meaning.outcome, meaning.outcome_unit, dict(reading.columns), list(reading.ignore))
+        model.about_ = About(
+            meaning.outcome, meaning.outcome_unit, dict(reading.columns), list(reading.ignore), meaning.better
+        )
         return model.to_bytes()
 
     downloads.file(content, file.name, "Model file", help="For **Saved model** on this page, and `compcate predict`.")
@@ -118,14 +120,14 @@ def _new_units(data: Own, public: bool) -> None:
     new = units_to_predict(file, "own-new", st.container(), like)
     model = background.result(full_fit(data, public)).model_file
     say_made_from(own.facts_of(data.parsed) | {"units predicted": new.name}, MODELS[data.model].label)
-    effects_view(
-        background.result(tasks.predict_task(model, new.units)), new.units, data.domain, "own-new", model=model
-    )
+    effects_view(background.result(tasks.predict_task(model, new.units)), new.units, data.domain, "own-new", model)
 
 
 def units_to_predict(file: Upload, key: str, place: st.delta_generator.DeltaGenerator, like: Reading) -> Parsed:
     """The page ends here until the questions, which are asked in `place`, are answered."""
-    table = background.result(table_task(file, False))
+    with place:
+        questions.ask_sheet(file, key)
+    table = chosen_table(file, key)
     answers = answered(table, key, False, like)
     with place:
         questions.ask_reading(answers)
