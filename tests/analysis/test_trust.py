@@ -258,7 +258,7 @@ def test_without_components_outcomes_only_the_checks_that_need_them_cannot_tell(
 
 @pytest.mark.parametrize(("other_error", "level"), [(0.5, "warning"), (0.9, "pass")])
 def test_without_components_outcomes_compositions_are_compared_on_units(monkeypatch, other_error, level):
-    runs = Runs.of(world(100).with_totals_only("additive"), "additive", 0)
+    runs = Runs.of(world(100).with_totals_only("additive"), "additive", 0, quick=True)
     unmeasured = np.full(len(runs.units.tree), np.nan)
     own, other = (
         CrossFit(runs.outcome + error, unmeasured, unmeasured, np.ones(100, bool)) for error in (1.0, other_error)
@@ -284,7 +284,8 @@ def test_the_fits_that_are_ranked_are_those_that_users_get_and_a_clear_loser_is_
     monkeypatch.setattr("compcate.analysis.trust.evidence.crossfit.make_model", make)
     steps = check_in_steps(Units.from_pandas(table), "additive", ["random-forest"], 0, no_progress)
     ranked = next(checks for checks in steps if checks.ranking).ranking.table
-    assert made == [("compositional", False)] * 4 + [("random-forest", False)]  # three folds, the other composition
+    compositions = [("compositional", True)] * 2
+    assert made == [("compositional", False)] * 3 + compositions + [("random-forest", False)]
     assert ranked["units"].tolist() == [400, 134] and ranked["clearly_worse"].tolist() == [False, True]
     assert ranked["score"].is_monotonic_increasing
 

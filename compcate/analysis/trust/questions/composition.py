@@ -68,7 +68,7 @@ class CompositionCheck:
 
 
 def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], None]) -> CompositionCheck | Verdict:
-    """`fit` is the default compositional model's. The other composition is fitted only if the data cannot say."""
+    """`fit` is the default compositional model's. Where the data cannot say, quick fits of both compositions do."""
     units, stated = runs.units, runs.composition
     if not units.input_count.any():
         return Verdict("pass", "Every unit is a single component, so the composition makes no difference.")
@@ -78,12 +78,15 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], Non
     if not by_component:
         units = units.with_totals_only(stated)
     try:
-        other_way = replace(runs, units=units, composition=stated.other)
-        rival = cross_fit(other_way, "compositional", progress, enough=holds_enough_units)
+        other_way = replace(runs, units=units, composition=stated.other, quick=True)
+        rival = cross_fit(other_way, "compositional", lambda done: progress(done / 2), enough=holds_enough_units)
     except CompositionError:
         return Verdict("pass", f"The outcomes agree with the {stated} composition.", f"They rule out {stated.other}.")
     except InputError as error:
         return Verdict("unknown", f"The data could not be fitted as {stated.other}, to compare.", str(error))
+    if not runs.quick:
+        quickly = replace(runs, quick=True)
+        fit = cross_fit(quickly, "compositional", lambda done: progress((1 + done) / 2), enough=holds_enough_units)
     if by_component:
         errors, unit = (
             np.abs([fit.residual, rival.residual])[:, units.input_count > 0],
