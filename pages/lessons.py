@@ -7,7 +7,7 @@ from compcate.dashboard.views.lessons.steps import ask_guess, choose_lesson, foo
 lesson = choose_lesson()
 st.title(lesson.question, anchor=False)
 
-steps, result = st.container(key="lesson-body").columns([1, 2], gap="large")
+steps, result = st.container(key="lesson-body").columns([7, 15], gap="medium")
 with steps:
     st.markdown(lesson.story)
     guess = ask_guess(lesson)

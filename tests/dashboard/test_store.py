@@ -3,7 +3,7 @@ import os
 import numpy as np
 import pandas as pd
 
-from compcate.dashboard.runtime import fits, store
+from compcate.dashboard.runtime import fits
 from compcate.dashboard.runtime.store import Store
 from compcate.experiments import Scenario
 
@@ -33,7 +33,7 @@ def test_a_stored_fit_gives_the_same_answers(tmp_path):
 
 def test_another_version_finds_nothing(tmp_path, monkeypatch):
     assert Store(tmp_path).save("key", 1)
-    monkeypatch.setattr(store, "version", lambda: "next")
+    monkeypatch.setattr("compcate.io.cache.version", lambda: "next")
     assert Store(tmp_path).load("key") is None
 
 

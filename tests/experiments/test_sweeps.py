@@ -43,7 +43,7 @@ def test_an_interrupted_sweep_resumes():
 
 def test_damaged_entries_are_computed_again(cache):
     before = numbers(run_sweep(SWEEP))
-    entries = sorted(cache.rglob("*.json"))
+    entries = sorted(cache.rglob("*.result"))
     entries[0].write_bytes(entries[3].read_bytes())
     entries[1].write_bytes(b"\xff\x00[")
     entries[2].write_text(entries[2].read_text().replace('"pehe": ', '"pehe": 1'))
@@ -55,7 +55,7 @@ def test_damaged_entries_are_computed_again(cache):
 def test_other_code_does_not_use_the_cache(monkeypatch):
     trial = next(run_sweep(SWEEP)).trial
     assert trials.cached_point(trial)
-    monkeypatch.setattr(trials, "_code_version", lambda: "later")
+    monkeypatch.setattr("compcate.io.cache.version", lambda: "later")
     assert trials.cached_point(trial) is None
 
 
@@ -95,7 +95,7 @@ def test_joblib_and_a_dask_cluster_give_the_numbers_of_one_process(cache, tmp_pa
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(tmp_path)}
     with LocalCluster(n_workers=1, threads_per_worker=1, **loopback) as cluster:
         pd.testing.assert_frame_equal(run("dask", scheduler=cluster.scheduler_address), alone, check_exact=True)
-        monkeypatch.setattr(trials, "_code_version", lambda: "not the workers'")
+        monkeypatch.setattr("compcate.io.cache.version", lambda: "not the workers'")
         with pytest.raises(InputError, match="other code"):
             run("stale", scheduler=cluster.scheduler_address)
 

@@ -1,78 +1,45 @@
-"""Finished public work on disk, by settings and version. No pickle, and no fault here ever reaches a page."""
+"""Finished public work in the cache on disk. No pickle, and no fault here ever reaches a page."""
 
-import contextlib
 import dataclasses
-import hashlib
 import io
 import logging
 import sys
 from collections.abc import Hashable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-import compcate
 from compcate.dashboard.runtime.tasks import Task, Value
 from compcate.errors import CompcateError
-from compcate.files import DATA_FOLDER
-from compcate.io.files import cache_folder, write_bytes
+from compcate.io.cache import MAX_BYTES, Cache
 from compcate.models import storage
 
-MAX_BYTES = 1_000_000_000
-
 _log = logging.getLogger(__name__)
-
-
-@cache
-def version() -> str:
-    """Changes with any of the package's code or data, so that an edited checkout never shows an old result."""
-    digest = hashlib.sha256(compcate.__version__.encode())
-    for path in sorted([*Path(compcate.__file__).parent.rglob("*.py"), *DATA_FOLDER.rglob("*.*")]):
-        if path.is_file():
-            digest.update(path.read_bytes())
-    return digest.hexdigest()
 
 
 class Store:
     """Holds numbers, text, bytes, arrays, pandas objects, and lists, tuples, dicts and our dataclasses of them."""
 
     def __init__(self, folder: Path | None = None, max_bytes: int = MAX_BYTES) -> None:
-        self._folder, self._max_bytes = folder or cache_folder() / "dashboard", max_bytes
-
-    def _path(self, key: Hashable) -> Path:
-        return self._folder / f"{hashlib.sha256(f'{version()}{key!r}'.encode()).hexdigest()}.result"
+        self._cache = Cache(folder, max_bytes)
 
     def load(self, key: Hashable) -> Any:
         """The stored value; None if there is none, or if it is damaged."""
-        path = self._path(key)
+        content = self._cache.get(repr(key))
         try:
-            value = _decode(storage.unpack(path.read_bytes(), path.name))
-        except (OSError, CompcateError, ValueError, TypeError, KeyError, AttributeError):
+            return content and _decode(storage.unpack(content, "a cached result"))
+        except (CompcateError, ValueError, TypeError, KeyError, AttributeError):
             return None
-        with contextlib.suppress(OSError):
-            path.touch()
-        return value
 
     def save(self, key: Hashable, value: Any) -> bool:
-        """Whether the value is now on disk. Past the limit, the least recently used entries make way."""
+        """Whether the value is now on disk."""
         try:
-            content = storage.pack(_encode(value))
-            self._folder.mkdir(parents=True, exist_ok=True)
-            write_bytes(self._path(key), content)
-        except (OSError, CompcateError, ValueError, TypeError, NotImplementedError) as error:
+            return self._cache.put(repr(key), storage.pack(_encode(value)))
+        except (CompcateError, ValueError, TypeError, NotImplementedError) as error:
             _log.warning("A result is kept in memory only: %s", error)
             return False
-        with contextlib.suppress(OSError):  # another process may be pruning too
-            entries = [(path.stat(), path) for path in self._folder.glob("*.result")]
-            room = self._max_bytes
-            for about, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
-                room -= about.st_size
-                if room < 0:
-                    path.unlink()
-        return True
 
     def warm(self, task: Task[Value]) -> Value:
         """A task's result without a server: from disk, or else computed here and stored for any server to find."""

@@ -3,30 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from functools import cache
-from importlib.metadata import version
-from pathlib import Path
 
-from compcate import __version__
 from compcate.analysis.metrics import Scores
 from compcate.errors import InputError, quoted
 from compcate.experiments.comparison import evaluate
 from compcate.experiments.scenario import Scenario
-from compcate.io.files import cache_folder, write_bytes
+from compcate.io import cache
 from compcate.models import MODELS
-
-FORMAT = 1
-_SOURCES = (
-    "units/**/*.py",
-    "models/**/*.py",
-    "domains/**/*.py",
-    "analysis/metrics.py",
-    "experiments/scenario.py",
-    "experiments/comparison.py",
-)
-_LIBRARIES = ("econml", "lightgbm", "numpy", "scikit-learn", "torch")
 
 
 @dataclass(frozen=True)
@@ -44,7 +28,7 @@ class Trial:
         """A digest of all that decides the scores."""
         settings = {field.name: getattr(self.scenario, field.name) for field in fields(Scenario)}
         settings["domain"] = [self.scenario.system.label, self.scenario.system.fingerprint]
-        return _digest([FORMAT, _code_version(), self.model, settings])
+        return hashlib.sha256(json.dumps([cache.version(), self.model, settings], sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -74,43 +58,21 @@ def run_trial(trial: Trial, progress: Callable[[float], None] = lambda fraction:
 
 def cached_point(trial: Trial) -> Point | None:
     """None if the entry is absent, unreadable or damaged."""
-    path = _entry(trial)
-    if path is None:
+    entry = cache.Cache().get(trial.key) if _is_public(trial) else None
+    if entry is None:
         return None
-    try:
-        entry = json.loads(path.read_bytes())
-        kept = entry["point"]
-        if entry["sha256"] != _digest([path.stem, kept]):
-            return None
-        return Point(trial, Scores(**kept["scores"]), kept["trained_on"], kept["fit_seconds"], cached=True)
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
+    kept = json.loads(entry)
+    return Point(trial, Scores(**kept["scores"]), kept["trained_on"], kept["fit_seconds"], cached=True)
 
 
 def keep_point(point: Point) -> Point:
     """Store the point if the cache folder allows it, and hand it back."""
-    path = _entry(point.trial)
-    if path and point.scores:
+    if point.scores and _is_public(point.trial):
         kept = {"scores": asdict(point.scores), "trained_on": point.trained_on, "fit_seconds": point.fit_seconds}
-        with suppress(OSError, InputError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            entry = {"format": FORMAT, "point": kept, "sha256": _digest([path.stem, kept])}
-            write_bytes(path, json.dumps(entry).encode())
+        cache.Cache().put(point.trial.key, json.dumps(kept).encode())
     return point
 
 
-def _entry(trial: Trial) -> Path | None:
+def _is_public(trial: Trial) -> bool:
     """A domain made at run time may be someone's private data, so nothing of it goes to disk."""
-    return cache_folder() / "sweeps" / f"{trial.key}.json" if isinstance(trial.scenario.domain, str) else None
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-@cache
-def _code_version() -> str:
-    """The source counts too, since a checkout changes without its version number."""
-    package = Path(__file__).resolve().parents[2]
-    source = [path.read_text("utf-8") for pattern in _SOURCES for path in sorted(package.glob(pattern))]
-    return _digest([__version__, source, [version(name).partition("+")[0] for name in _LIBRARIES]])
+    return isinstance(trial.scenario.domain, str)

@@ -31,7 +31,7 @@ def _point(trial: Trial, report: Report) -> Point:
 
 
 def point_task(trial: Trial) -> Task[Point]:
-    """Points have a disk cache of their own, which `compcate sweep` shares."""
+    """A point stores itself, so that `compcate sweep` finds it too."""
     label = f"{MODELS[trial.model].label}, seed {trial.scenario.seed}"
     return Task(label, _point, (trial,), public=fits.is_public(trial.scenario), stored=False, bulk=True)
 

@@ -28,7 +28,7 @@ from compcate.plots.effects import effect_range, predicted_against_true
 from compcate.plots.em4ci import sweep_figure
 from compcate.plots.lessons import projected
 
-_HEIGHT = 330
+_HEIGHT = 270  # so that a lesson with its closing idea fits 720 pixels
 
 
 def _confounding(found: confounding.Comparison) -> None:
@@ -82,7 +82,7 @@ def _front_door(found: front_door.Answers) -> None:
     left, right = st.columns([3, 5], gap="medium")
     with left:
         st.subheader("What causes what?", anchor=False, help=GLOSSARY["latent"])
-        network(shops_network(found.world.assumed.diagram()), "lesson-diagram", height=_HEIGHT - 60)
+        network(shops_network(found.world.assumed.diagram()), "lesson-diagram", height=_HEIGHT - 10)
     with right:
         figure, data = projected(estimates_figure(found.estimates), _HEIGHT), estimates_table(found.estimates)
         chart(figure, "averages", title="What does the advert do to sales?", help=GLOSSARY["front door"], data=data)

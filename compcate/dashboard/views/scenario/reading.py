@@ -74,13 +74,18 @@ def answered(table: Table, key: str, public: bool, like: Reading | None = None) 
     usual = {ours: ours for ours in names} | {ours: theirs for ours, theirs in start.columns if theirs in names}
     chosen = {ours: _column(f"{key}-column-{ours}", names, usual.get(ours, NO_COLUMN)) for ours in ROLES}
     columns = {ours: theirs for ours, theirs in chosen.items() if theirs}
-    needed = REQUIRED if like else (*REQUIRED, "treatment", *["outcome"] * ("unit_outcome" not in columns))
+    # Trees under other names look the same as no trees, so the visitor says which it is.
+    has_no_trees = not {"node_id", "parent_id"} & set(columns)
+    is_flat = has_no_trees and visit.choice(f"{key}-flat", (False, True), False)
+    needed: tuple[str, ...] = () if is_flat else REQUIRED
+    needed += () if like else ("treatment", *["outcome"] * ("unit_outcome" not in columns))
     absent = ", ".join(f"`{ours}`" for ours in needed if ours not in columns)
     labels = []
     if not absent and "treatment" in columns and not start.arms:
         labels = background.result(_labels_task(table, columns["treatment"], public))
     control = visit.choice(f"{key}-control", labels, None)
     question = f"say which of your columns is {absent}" if absent else ""
+    question += ", or that each row is a whole unit" * (has_no_trees and not is_flat)
     if labels and control is None:
         question = "say which arm is control"
 

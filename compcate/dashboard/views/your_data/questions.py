@@ -16,6 +16,7 @@ from compcate.domains.own import Meaning
 from compcate.io.files import Upload
 from compcate.models import MODELS
 from compcate.units import ADDITIVE, HIERARCHICAL
+from compcate.units.table import REQUIRED
 
 _COMPOSITIONS = {
     HIERARCHICAL: "The root's outcome (hierarchical)",
@@ -35,7 +36,10 @@ def ask_sheet(file: Upload, key: str) -> None:
 
 def ask_reading(answers: Answered) -> None:
     key = answers.key
-    with st.expander("Match the columns", expanded=not set(answers.needed) <= set(answers.names)):
+    with st.expander("Match the columns", expanded=not {*REQUIRED, *answers.needed} <= set(answers.names)):
+        with st.container():
+            if not {"node_id", "parent_id"} & set(answers.columns):
+                controls.toggle(f"{key}-flat", "Each row is a whole unit", help="An ordinary table, with no parts.")
         for ours, role in ROLES.items():
             setting = f"{key}-column-{ours}"
             controls.select(
