@@ -6,12 +6,14 @@ def page_whose_task_ends_between_two_looks():
 
     import streamlit as st
 
-    from compcate.dashboard.runtime import background
+    from compcate.dashboard.runtime import background, visit
+    from compcate.dashboard.runtime.navigation import PAGES
     from compcate.dashboard.runtime.tasks import Task
 
     if "task" not in st.session_state:
         st.session_state.release = threading.Event()
         st.session_state.task = Task("fit", st.session_state.work, (st.session_state.release,))
+    visit.arrive(PAGES[0])
     with background.watched():
         st.text(background.request(st.session_state.task).value or "not yet")
         st.session_state.release.set()

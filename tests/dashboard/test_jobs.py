@@ -243,3 +243,36 @@ started.wait()
 def test_a_server_that_stops_in_mid_fit_exits_cleanly():
     ended = subprocess.run([sys.executable, "-c", EXITS_IN_MID_FIT], capture_output=True, text=True, timeout=120)
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "unwound\n", "")
+
+
+def test_a_first_result_does_not_wait_behind_a_sweep(make, bench):
+    jobs = make(workers=2)
+    for point in range(5):
+        jobs.request("ann", bench.task(f"point {point}", bulk=True))
+    until(lambda: len(bench.started) == 2)
+    jobs.request("bob", bench.task("first"))
+    until(lambda: len(bench.started) == 3)
+    assert bench.started[2] == "first" and not bench.ended
+
+
+def test_work_goes_on_when_its_tab_is_left_until_its_data_changes(make, bench):
+    jobs, check, point = make(workers=2), bench.task("check"), bench.task("point", bulk=True)
+    for task in (check, point):
+        jobs.request("ann", task)
+    jobs.keep_only("ann", [check, point], "checks")
+    until(lambda: len(bench.started) == 2)
+    jobs.keep_only("ann", [], "effects")
+    until(lambda: bench.ended)
+    time.sleep(0.05)
+    assert bench.ended == ["point"]
+    jobs.abandon("ann", ["checks"])
+    jobs.keep_only("ann", [], "effects")
+    until(lambda: bench.ended == ["point", "check"])
+
+
+def test_a_reloaded_tab_finds_its_browsers_private_work_and_another_browser_does_not(make, bench):
+    jobs = make()
+    bench.release.set()
+    for tab, browser, fits in (("first", "ann", 1), ("reloaded", "ann", 1), ("other", "bob", 2)):
+        jobs.admit(tab, browser)
+        assert jobs.request(tab, bench.task("fit", public=False), PATIENCE).done and len(bench.started) == fits

@@ -46,7 +46,7 @@ def test_damaged_entries_are_computed_again(cache):
     entries = sorted(cache.rglob("*.result"))
     entries[0].write_bytes(entries[3].read_bytes())
     entries[1].write_bytes(b"\xff\x00[")
-    entries[2].write_text(entries[2].read_text().replace('"pehe": ', '"pehe": 1'))
+    entries[2].write_bytes(entries[2].read_bytes().replace(b'"pehe": ', b'"pehe": 1'))
     points = list(run_sweep(SWEEP))
     assert sum(point.cached for point in points) == 1
     pd.testing.assert_frame_equal(numbers(points), before)
