@@ -6,6 +6,7 @@ from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.text import plain
 from compcate.dashboard.views.scenario.current import current_study, describe, say_if_no_estimates
 from compcate.dashboard.views.scenario.sidebar import choose_scenario
+from compcate.dashboard.views.traces.changes import study_changes
 from compcate.dashboard.views.units.best_arm import all_choices, best_arm_charts, best_arm_sentence, request_choices
 from compcate.dashboard.views.units.listing import pick_unit, unit_list
 from compcate.dashboard.views.units.overlap import overlap_view
@@ -57,6 +58,7 @@ with current_study(chosen) as current:
     unit_list(current, unit_id)
     if choices:
         all_choices(current, choices, unit_id)
+    study_changes(current)
 
     st.header("Do the arms hold similar cases?", anchor=False)
     if current.domain.truth != "unknown":

@@ -4,6 +4,7 @@ import streamlit as st
 
 from compcate.dashboard.runtime import background
 from compcate.dashboard.views.scenario.current import Current, current_study, describe, say_if_no_estimates
+from compcate.dashboard.views.traces.retiming import unit_retiming
 from compcate.dashboard.views.units.listing import pick_unit
 from compcate.dashboard.views.what_if.answer import headline, trees
 from compcate.dashboard.views.what_if.bench import Rivals, open_bench
@@ -37,3 +38,4 @@ with current_study() as current:
         describe(current)
         say_if_no_estimates(current)
     workbench(current, unit_id, unitary_fits(current) if checking() else None)
+    unit_retiming(current, unit_id)

@@ -7,12 +7,14 @@ from compcate.dashboard.views.your_data.diagram import diagram_and_samples
 from compcate.dashboard.views.your_data.one_query import one_query
 from compcate.dashboard.views.your_data.saved_model import saved_model
 from compcate.dashboard.views.your_data.sources import many_plans, units_table
+from compcate.dashboard.views.your_data.traces import traces
 from compcate.dashboard.widgets import controls
 
 KINDS = {
     "Units table": units_table,
     "Many plans": many_plans,
     "One query": one_query,
+    "Traces": traces,
     "Diagram and samples": diagram_and_samples,
     "Saved model": saved_model,
 }

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from compcate.cli.arm_options import arm_files
-from compcate.errors import InputError, quoted
 
 
 def traces(
@@ -48,13 +47,14 @@ def traces(
     from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
     from compcate.traces import files_of, read_traces
+    from compcate.traces.attributes import treated_values
 
     control, treated = control or [], treated or []
     arms = arm_files(arm or [], next(iter(control), None), next(iter(treated), None))
     inputs = files_of([*control, *treated, *arms.values()])
     check_outputs([out, skipped], inputs=[file for file in inputs if isinstance(file, Path)])
     read = read_traces(
-        control, treated, arms=arms, by=_attribute(by or []), service=service, covariates=covariate or ()
+        control, treated, arms=arms, by=treated_values(by) if by else None, service=service, covariates=covariate or ()
     )
     write_table(read.frame, out)
     if skipped:
@@ -63,13 +63,3 @@ def traces(
         typer.echo(note, err=True)
     if read.control:
         typer.echo(f"To use this table, give --control {shlex.quote(read.control)}.", err=True)
-
-
-def _attribute(pairs: list[str]) -> tuple[str, list[str]] | None:
-    split = [tuple(part.strip() for part in pair.partition("=")) for pair in pairs]
-    for pair, (name, _, value) in zip(pairs, split, strict=True):
-        if not name or not value:
-            raise InputError(f"--by {quoted(pair)}: write the attribute and its treated value, as service.version=2.0.")
-        if name != split[0][0]:
-            raise InputError(f"--by names both {quoted(split[0][0])} and {quoted(name)}. Arms come from one attribute.")
-    return (split[0][0], [value for _, _, value in split]) if split else None

@@ -67,6 +67,7 @@ class Meaning:
 
 
 PLANS = Meaning("additive", "execution time", "ms", "less", plans=True)
+TRACES = Meaning("additive", "response time", "ms", "less")
 
 
 def own_domain(units: Units, meaning: Meaning, name: str, texts: Mapping[str, str] | None = None) -> RecordedDomain:

@@ -45,6 +45,17 @@ def covariate(name: str, values: Sequence[Value | None], is_root: BoolArray) -> 
     return column.rename(f"span.{name}" if name_key(name) in RESERVED or name_key(name).startswith("unit_") else name)
 
 
+def treated_values(pairs: Sequence[str]) -> tuple[str, list[str]]:
+    """The attribute and its values, from texts such as `service.version=2.0`."""
+    split = [tuple(part.strip() for part in pair.partition("=")) for pair in pairs]
+    for pair, (name, _, value) in zip(pairs, split, strict=True):
+        if not name or not value:
+            raise InputError(f"{quoted(pair)}: write the attribute and its treated value, as in service.version=2.0.")
+        if name != split[0][0]:
+            raise InputError(f"Arms come from one attribute, not from both {quoted(split[0][0])} and {quoted(name)}.")
+    return split[0][0], [value for _, _, value in split]
+
+
 def arms_by_attribute(
     name: str, values: Sequence[Value | None], service: pd.Series, treated: Sequence[str], only: str | None
 ) -> tuple[pd.Series, list[str]]:

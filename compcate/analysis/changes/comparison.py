@@ -82,7 +82,7 @@ def changes(
     combined = composition_named(composition or ADDITIVE)
     arms = _pair(units, control, treated)
     labels = ("control", "treated") if units.arm_labels == ("0", "1") else units.arm_labels
-    terms = terms or Terms(*(("a request's time", "ms") if traced else ()), arms=(labels[arms[0]], labels[arms[1]]))
+    terms = terms or Terms(*(("response time", "ms") if traced else ()), arms=(labels[arms[0]], labels[arms[1]]))
     runs = comparable_runs(units, combined, *arms, seed)
     units, everything = runs.units, np.arange(len(runs.side))
 

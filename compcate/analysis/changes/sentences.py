@@ -12,7 +12,7 @@ _MORE_CALLS = 0.25  # the relative change in a group's number of components that
 def headline(overall: pd.DataFrame, groups: pd.DataFrame, terms: Terms) -> str:
     mean, tail = overall.loc["mean"], overall.loc["p95"]
     said = [
-        f"From {terms.arm(0)} to {terms.arm(1)}, the mean of {terms.outcome} changes by {_change(mean, terms)}, "
+        f"From {terms.arm(0)} to {terms.arm(1)}, {terms.outcome} changes on average by {_change(mean, terms)}, "
         f"and its p95 by {_change(tail, terms)}."
     ]
     if len(groups) > 1:
@@ -27,9 +27,7 @@ def headline(overall: pd.DataFrame, groups: pd.DataFrame, terms: Terms) -> str:
         if row["clear"] and abs(after - before) > _MORE_CALLS * before:
             said.append(f"It occurs {number(after)} times in a run, against {number(before)}.")
     if abs(mean["unadjusted"] - mean["change"]) > _MIX_MATTERS * (mean["upper"] - mean["lower"]) / 2 > 0:
-        said.append(
-            f"The arms' mixes differ: their plain means are {terms.amount(mean['unadjusted'], signed=True)} apart."
-        )
+        said.append(f"The mix differs too, so plain means would say {terms.amount(mean['unadjusted'], signed=True)}.")
     return " ".join(said)
 
 

@@ -41,9 +41,13 @@ class Page:
 
 
 PAGES = [
-    Page("units", "Units", ("unit", "node", "arm", "colour", "cost", "components", "sort", "first")),
+    Page("units", "Units", ("unit", "node", "arm", "colour", "cost", "components", "quantiles", "sort", "first")),
     Page("compare", "Compare", ("models", "view", "axis", "metric", "seeds", "rank")),
-    Page("what_if", "What if", ("unit", "node", "edit", "covariate", "show", "question", "budget", "price", "by")),
+    Page(
+        "what_if",
+        "What if",
+        ("unit", "node", "edit", "covariate", "show", "question", "budget", "retime-*", "price", "by"),
+    ),
     Page(
         "em4ci",
         "EM4CI",

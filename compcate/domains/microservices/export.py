@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from compcate.traces.span import Kind
 
 VERSIONS = ("1.0", "2.0")
 ITEMS = "items"  # the attribute of a request's root span
+_SAMPLE_REQUESTS = 600
 _EPOCH_NS = 1_767_225_600 * 10**9  # the first of January 2026
 
 
@@ -26,6 +28,11 @@ def exports(size: int, seed: int, release: Mapping[str, float] = RELEASE) -> tup
         traces = [rng.bytes(16).hex() for _ in requests]
         files.append(Upload(name, otlp(requests, traces, times + after * 86_400_000, np.full(len(times), bool(after)))))
     return files[0], files[1]
+
+
+@cache
+def sample_exports() -> tuple[Upload, Upload]:
+    return exports(_SAMPLE_REQUESTS, 0)
 
 
 def otlp(requests: Sequence[Request], traces: Sequence[str], times: FloatArray, released: BoolArray) -> bytes:

@@ -16,8 +16,9 @@ from compcate.dashboard.views.scenario.reading import (
     plans_task,
     units_task,
 )
+from compcate.dashboard.views.scenario.traces import brought, traces_task
 from compcate.domains.base import Domain
-from compcate.domains.own import PLANS, Meaning, own_domain
+from compcate.domains.own import PLANS, TRACES, Meaning, own_domain
 from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.io.tables import Table
@@ -26,6 +27,7 @@ from compcate.units import ADDITIVE, Composition
 from compcate.units.table import RESERVED
 
 TABLE, MANY_PLANS = "own", "own-plans"
+OWN_TRACES = "own-traces"
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,10 @@ def _from_plans() -> Own:
     return Own(MANY_PLANS, background.result(units_task(table, reading, False)), PLANS, plans.texts)
 
 
+def _from_traces() -> Own:
+    return Own(OWN_TRACES, background.result(traces_task(brought()))[0], TRACES)
+
+
 @dataclass(frozen=True)
 class Source:
     label: str  # as a domain
@@ -117,6 +123,7 @@ class Source:
 SOURCES = {
     TABLE: Source("Your data", lambda: visit.view().file("own-table"), _from_table),
     MANY_PLANS: Source("Your plans", plan_files, _from_plans),
+    OWN_TRACES: Source("Your traces", brought, _from_traces),
 }
 
 

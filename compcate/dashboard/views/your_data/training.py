@@ -11,6 +11,7 @@ from compcate.dashboard.runtime.tasks import Status, Task
 from compcate.dashboard.views.scenario import own
 from compcate.dashboard.views.scenario.own import Own
 from compcate.dashboard.views.scenario.reading import Parsed, Reading, answered, chosen_table, units_task
+from compcate.dashboard.views.traces.changes import own_changes
 from compcate.dashboard.views.your_data import questions, tasks
 from compcate.dashboard.views.your_data.checks import checks_view
 from compcate.dashboard.views.your_data.effects import effects_view, say_made_from
@@ -23,7 +24,13 @@ from compcate.io.files import Upload
 from compcate.models import MODELS, load_model
 from compcate.models.storage import About
 
-_READ, _EFFECTS, _TRUST, _NEW = _TABS = ("What was read", "Effects", "Can I trust it?", "New units")
+_READ, _EFFECTS, _CHANGES, _TRUST, _NEW = _TABS = (
+    "What was read",
+    "Effects",
+    "Percentiles",
+    "Can I trust it?",
+    "New units",
+)
 
 
 def offer_training(parsed: Parsed, key: str, *, ready: bool) -> None:
@@ -50,10 +57,12 @@ def training_view(data: Own, *, is_sample: bool) -> None:
     say_made_from(own.facts_of(parsed), MODELS[data.model].label)
     if not is_sample:
         _links(data.key)
-    shown, tab = controls.tabs(f"{data.key}-tab", _TABS[:3] if data.meaning.plans else _TABS, _EFFECTS)
+    shown, tab = controls.tabs(f"{data.key}-tab", _TABS[:-1] if data.meaning.plans else _TABS, _EFFECTS)
     with tab:
         if shown == _READ:
             preview(parsed)
+        elif shown == _CHANGES:
+            own_changes(parsed.units, domain, data.key)
         elif shown == _TRUST:
             checks_view(parsed.units, domain, data.key, data.model)
         elif shown == _NEW:

@@ -1,0 +1,1 @@
+"""What changed between two arms as measured, and the views of traced requests."""
