@@ -61,5 +61,6 @@ def traces(
         write_table(read.skipped, skipped)
     for note in read.notes:
         typer.echo(note, err=True)
-    if read.control:
-        typer.echo(f"To use this table, give --control {shlex.quote(read.control)}.", err=True)
+    if out and read.frame["treatment"].nunique() > 1:
+        words = ["compcate", "changes", str(out), *(["--control", read.control] if read.control else [])]
+        typer.echo(f"To see what changed: {shlex.join(words)}", err=True)

@@ -80,6 +80,8 @@ class Collected:
     ) -> None:
         """`ids` are those of the trace, the span and its parent."""
         trace, span, parent = (plain_id(text or "") for text in ids)
+        if not trace or not span:
+            raise msgspec.ValidationError("A span needs its own id and its trace's.")
         peer = ""
         if kind == Kind.CLIENT:
             peer = next((str(attributes[key]) for key in _PEER_KEYS if attributes.get(key)), "")
@@ -120,7 +122,7 @@ class _OfTrace(msgspec.Struct):
 
 def plain_id(text: str) -> str:
     """Hex ids are the same in either letter case. Those in base64, which ends in =, are not."""
-    return text if text.endswith("=") else text.lower()
+    return text.strip() if text.endswith("=") else text.strip().lower()
 
 
 def says_nothing(name: str) -> bool:

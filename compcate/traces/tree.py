@@ -10,6 +10,8 @@ _LATEST = 2**63  # nanoseconds; the formats' times are 64-bit
 _OVERHANG = 1_000_000  # nanoseconds by which work that was waited for may end after its parent: clocks tick in ms
 
 _ENDS_WITH = 0.05  # the share of a wrapper's duration by which its end may differ from that of the call it waits for
+# Past these, a trace is beyond repair, and the search for parents would take the square of its size.
+_MOST_WITH_ONE_ID, _MOST_ORPHANS = 100, 1_000
 _MOST_WRAPPERS = 20  # among one span's children
 
 
@@ -69,6 +71,8 @@ def _merged(spans: list[Span]) -> dict[str, list[Span]]:
         same = by_id.setdefault(span.id, [])
         whole = next((other for other in same if _is_part(span, other)), None)
         if whole is None:
+            if len(same) == _MOST_WITH_ONE_ID:
+                raise BrokenTraceError(f"over {_MOST_WITH_ONE_ID} of its spans have one id")
             same.append(span)
             continue
         whole.name, whole.peer = whole.name or span.name, whole.peer or span.peer
@@ -107,6 +111,8 @@ def _root(tops: list[Span]) -> Span:
     """`tops` are the spans whose parent is not there, the earliest first."""
     if not tops:
         raise BrokenTraceError("its spans' parents form a cycle")
+    if len(tops) > _MOST_ORPHANS:
+        raise BrokenTraceError(f"over {_MOST_ORPHANS:,} of its spans have lost their parents")
     rivals = [span for span in tops if not span.parent and span.start is not None] or tops
     root = rivals[0]
     if not all(_holds(root, other) for other in rivals[1:]):

@@ -50,6 +50,7 @@ FORMS = {
     "otlp, a line for each span, children first": lines([otlp([span]) for span in SPANS[::-1]], "\r\n"),
     "otlp, indented documents in a row": "\n".join(json.dumps(otlp([span]), indent=2) for span in SPANS),
     "otlp, ids in either case": lines([otlp(SPANS[:2]), otlp([replace(s, trace="A1") for s in SPANS[2:]])]),
+    "otlp, an emoji cut in half": json.dumps(otlp([replace(SPANS[0], tags={"q": "\U0001f600\ud83d"}), *SPANS[1:]])),
     "otlp, sent twice": lines([otlp(SPANS)] * 2),
     "otlp, a parent of zeros": json.dumps(otlp([replace(SPANS[0], parent="0" * 16), *SPANS[1:]])),
     "tempo": renamed(

@@ -22,6 +22,8 @@ MAX_FILE_BYTES = 1_000_000_000  # unpacked; a file is held in memory while it is
 MAX_SPANS = 2_000_000
 _ENDINGS = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$|\.gz$", re.IGNORECASE)
 _DOCUMENT_START = re.compile(rb"\n(?=[{\[])")
+# JavaScript writes half of a pair where it cuts a long attribute, and the parser would refuse the document for it.
+_SURROGATES = re.compile(rb"\\u[dD](?:([89abAB]\w\w\\u[dD][c-fC-F]\w\w)|[89a-fA-F]\w\w)")
 _CHUNK = 2**20
 _MOST_WRAPPERS = 3  # as in [[span]] or {"result": {"resourceSpans": ...}}
 
@@ -83,7 +85,10 @@ def _utf8(file: Source) -> memoryview:
         text.reconfigure(errors="replace")
         while chunk := text.read(_CHUNK):
             content.write(chunk.encode())
-    return content.getbuffer()
+    buffer = content.getbuffer()
+    for start, end in [match.span() for match in _SURROGATES.finditer(buffer) if not match[1]]:
+        buffer[start:end] = rb"\ufffd"
+    return buffer
 
 
 class _File:

@@ -1,7 +1,5 @@
 """OTLP's JSON encoding. Unknown fields are ignored, and a 64-bit integer may be a number or a string."""
 
-from typing import Annotated
-
 import msgspec
 
 from compcate.traces.span import KINDS, Collected, Kind, Value
@@ -20,8 +18,8 @@ class _Attribute(msgspec.Struct, gc=False):
 
 
 class _Span(msgspec.Struct, rename="camel", gc=False):
-    trace_id: Annotated[str, msgspec.Meta(min_length=1)]
-    span_id: Annotated[str, msgspec.Meta(min_length=1)]
+    trace_id: str
+    span_id: str
     parent_span_id: str | None = None
     name: str | None = None
     kind: int | str | None = None
@@ -44,6 +42,7 @@ class _ResourceSpans(msgspec.Struct, rename="camel"):
     instrumentation_library_spans: list[_Scope] | None = None  # the earlier name of scope_spans
 
 
+_A_YEAR = 365 * 86_400 * 10**9  # a time of 0 is one that was not set, unless the clock itself began at 0
 _SPAN = msgspec.json.Decoder(_Span, strict=False)
 _RESOURCE_SPANS = msgspec.json.Decoder(_ResourceSpans, strict=False)
 
@@ -56,18 +55,18 @@ def read_resource_spans(entry: msgspec.Raw, into: Collected, place: str) -> None
         for raw in scope.spans or ():
             try:
                 span = _SPAN.decode(raw)
+                start, end = span.start_time_unix_nano, span.end_time_unix_nano or None
+                into.add(
+                    (span.trace_id, span.span_id, span.parent_span_id),
+                    service,
+                    span.name or "",
+                    KINDS.get(span.kind, Kind.UNKNOWN),
+                    (start or (0 if end and end < _A_YEAR else None), end),
+                    _values(span.attributes, into.keys),
+                    resource,
+                )
             except msgspec.DecodeError:
                 into.refuse(raw, place)
-                continue
-            into.add(
-                (span.trace_id, span.span_id, span.parent_span_id),
-                service,
-                span.name or "",
-                KINDS.get(span.kind, Kind.UNKNOWN),
-                (span.start_time_unix_nano, span.end_time_unix_nano or None),
-                _values(span.attributes, into.keys),
-                resource,
-            )
 
 
 def _values(attributes: list[_Attribute] | None, keys: frozenset[str]) -> dict[str, Value | None]:
