@@ -65,6 +65,7 @@ def retime(
         Path | None, typer.Option(metavar="FILE", help="Write each request's time before and after.")
     ] = None,
     control: Control = None,
+    sheet: Sheet = None,
 ) -> None:
     """Play traced requests again, with some spans faster or slower.
 
@@ -79,7 +80,7 @@ def retime(
     check_outputs([out], inputs=[units])
     amounts = _amounts("--speed-up", speed_up, "%"), _amounts("--delay", delay, "ms")
     played = retiming.retime(
-        read_units(units, control=control),
+        read_units(units, control=control, sheet=sheet),
         speed_up=amounts[0],
         delay=amounts[1],
         swap=swap or (),

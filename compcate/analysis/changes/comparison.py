@@ -1,6 +1,6 @@
 """`changes`: two arms' measured outcomes side by side, as if both had the same mix of units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -82,7 +82,8 @@ def changes(
     combined = composition_named(composition or ADDITIVE)
     arms = _pair(units, control, treated)
     labels = ("control", "treated") if units.arm_labels == ("0", "1") else units.arm_labels
-    terms = terms or Terms(*(("response time", "ms") if traced else ()), arms=(labels[arms[0]], labels[arms[1]]))
+    usual = Terms("response time", "ms") if traced else Terms()
+    terms = terms or replace(usual, arms=(labels[arms[0]], labels[arms[1]]))
     runs = comparable_runs(units, combined, *arms, seed)
     units, everything = runs.units, np.arange(len(runs.side))
 

@@ -53,7 +53,8 @@ def comparable_runs(units: Units, composition: Composition, control: int, treate
 
     runs_of_unit = np.bincount(2 * units.tree_unit + side, minlength=2 * len(units)).reshape(-1, 2)
     weight, kept = 1 / runs_of_unit[units.tree_unit, side], np.ones(len(side), bool)
-    stratum, cluster = np.zeros(len(side), np.int64), units.tree_unit
+    stratum: IntArray = np.zeros(len(side), np.int64)
+    cluster = units.tree_unit
     if not runs_of_unit.all():
         if traced:
             stratum, cluster = units.component[units.root], units.tree_unit // max(1, len(units) // _BLOCKS)
@@ -100,7 +101,7 @@ def _require_both(side: IntArray, units: Units, arms: tuple[int, int], which: st
 
 def _on_both_sides(stratum: IntArray, side: IntArray, kept: BoolArray) -> BoolArray:
     counts = np.bincount(2 * stratum + side, kept, 2 * stratum.max() + 2).reshape(-1, 2)
-    return kept & counts.all(axis=1)[stratum]
+    return kept & counts[stratum].all(axis=1)
 
 
 def _visits(units: Units, treated: int, side: IntArray) -> tuple[IntArray, str]:
