@@ -176,7 +176,7 @@ def _domain(
         bias_covariate="x",
         same_tree=True,
         rules=EditRules(
-            other_inputs=ANY if composition == "additive" else (0, 1 if shape == "chain" else 2),
+            other_inputs=(0, 1 if shape == "chain" else 2) if composition_named(composition).feeds_inputs else ANY,
             limits={"x": _X_LIMITS},
         ),
     )

@@ -13,7 +13,7 @@ from compcate.em4ci import Samples
 from compcate.errors import InputError
 from compcate.experiments.em4ci import Problem
 from compcate.experiments.scenario import Scenario, Study
-from compcate.units import CompositionLike, Units
+from compcate.units import CompositionLike, Units, composition_named
 
 UNIT, TREATMENT, OUTCOME = "whole unit", "treatment", "outcome"
 MOST_PARTS = 3  # each multiplies the size of the outcome's table
@@ -126,11 +126,11 @@ def _fixed_parts(runs: Units, composition: CompositionLike) -> tuple[dict[str, F
     if any((ids[rows] != ids[rows[0]]).any() for ids in (runs.node_id, parent_id)):
         return {}, []
     usable = np.isfinite(runs.outcome[rows]).all(axis=0)
-    usable &= runs.parent[rows[0]] >= 0 if composition == "hierarchical" else rows.shape[1] > 1
+    usable &= runs.parent[rows[0]] >= 0 if composition_named(composition).feeds_inputs else rows.shape[1] > 1
     kept = np.flatnonzero(usable)
     chosen = rows[:, kept[np.argsort(runs.depth[rows[0, kept]], kind="stable")][:MOST_PARTS]]
     names = {row: f"{runs.node_id[row]} outcome" for row in chosen[0]}
-    feeds = names if composition == "hierarchical" else {}
+    feeds = names if composition_named(composition).feeds_inputs else {}
     edges = [(name, feeds.get(runs.parent[row], OUTCOME)) for row, name in names.items()]
     return dict(zip(names.values(), runs.outcome[chosen].T, strict=True)), edges
 

@@ -1,15 +1,22 @@
 """How the outcomes of a unit's components combine into the unit's."""
 
 from enum import StrEnum
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
-from compcate.arrays import FloatArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.errors import InputError, quoted
 
-if TYPE_CHECKING:
-    from compcate.units.units import Units
+
+class Forest(Protocol):
+    """Trees whose rows stand together, as in `Units`."""
+
+    @property
+    def root(self) -> IntArray: ...
+
+    @property
+    def tree_start(self) -> IntArray: ...
 
 
 class Composition(StrEnum):
@@ -32,7 +39,7 @@ class Composition(StrEnum):
     def other(self) -> "Composition":
         return ADDITIVE if self.feeds_inputs else HIERARCHICAL
 
-    def total(self, units: "Units", values: FloatArray) -> FloatArray:
+    def total(self, units: Forest, values: FloatArray) -> FloatArray:
         """(rows, ...) -> (trees, ...): the root's value, or the sum over the tree."""
         if self.feeds_inputs:
             return values[units.root]

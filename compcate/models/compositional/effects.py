@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from compcate.arrays import FloatArray, IntArray, TextArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.fitted import Fitted
 from compcate.models.compositional.support import FEW
 from compcate.models.contrast import Z_90, Contrast
@@ -33,14 +33,6 @@ class Side:
     mean: FloatArray  # (n, members)
     extra_variance: FloatArray  # (n,) what the members' spread does not show
     notes: Notes
-
-    @property
-    def note(self) -> TextArray:
-        return self.notes.text
-
-    @property
-    def rank(self) -> IntArray:
-        return self.notes.kind
 
     def take(self, which: IntArray, absent: float) -> "Side":
         there = which >= 0
