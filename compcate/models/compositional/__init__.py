@@ -4,8 +4,8 @@ from compcate.models.compositional.assembly import Assembly
 from compcate.models.compositional.catalogue import Catalogue, Covariate, known_class, listed
 from compcate.models.compositional.effects import half_width
 from compcate.models.compositional.inference.coalitions import Coalitions
-from compcate.models.compositional.inference.replay import Luck
 from compcate.models.compositional.model import CompositionalModel
+from compcate.models.compositional.noises.continuous import Luck
 
 __all__ = [
     "Assembly",

@@ -10,8 +10,9 @@ from compcate.models.compositional.catalogue import Catalogue, as_trained, catal
 from compcate.models.compositional.fitted import Fitted, Outcomes
 from compcate.models.compositional.inference.coalitions import Coalitions
 from compcate.models.compositional.inference.remembering import Remembering
-from compcate.models.compositional.inference.replay import Luck, replay
+from compcate.models.compositional.inference.replay import luck_of, replay
 from compcate.models.compositional.inference.residuals import component_residuals
+from compcate.models.compositional.noises.continuous import Luck
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.estimator import Interval
 from compcate.units import Units
@@ -25,7 +26,7 @@ class Assembly:
 
     @property
     def hierarchical(self) -> bool:
-        return self._fitted.features.hierarchical
+        return self._fitted.features.composition.feeds_inputs
 
     @property
     def members(self) -> int:
@@ -44,7 +45,7 @@ class Assembly:
     @property
     def highest(self) -> float:
         """The most that a component's outcome can be: 1 for a risk, or else infinity."""
-        return float("inf")
+        return max(noise.highest for noise in self._fitted.stack.noises[:-1])
 
     @property
     def run_factor(self) -> float:
@@ -59,12 +60,14 @@ class Assembly:
     @property
     def parts_interact(self) -> bool:
         """Whether a part's arm moves the outcomes of parts that it does not feed."""
-        return False
+        context = self._fitted.features.context
+        return context is not None and context.follows_arms
 
     @property
     def part_effects_known(self) -> bool:
         """False where parts interact and training held only runs with all parts under one arm."""
-        return True
+        context = self._fitted.features.context
+        return context is None or context.parts_seen or not context.follows_arms
 
     def remembering(self) -> "Assembly":
         """The same model, keeping the subtrees that it evaluates, for many questions about nearly the same tree."""
@@ -91,7 +94,7 @@ class Assembly:
 
     def luck(self, units: Units, arm: IntArray, outcome: FloatArray) -> Luck:
         """How each component's measured `outcome` lay beside what its inputs and covariates predicted."""
-        return Luck.of(self._fitted, units, arm, outcome)
+        return luck_of(self._fitted, units, arm, outcome)
 
     def replay(self, units: Units, arm: IntArray, luck: Luck, same: IntArray) -> tuple[FloatArray, FloatArray]:
         """Outcomes, and the variance that is left, where each row keeps the luck of row `same` (-1 for none)."""

@@ -12,7 +12,7 @@ from compcate.models.compositional.support import FEW
 from compcate.models.contrast import Z_90, Contrast
 from compcate.models.notes import Notes
 from compcate.models.question import Interval, Question
-from compcate.units import ADDITIVE, HIERARCHICAL, Composition, Units
+from compcate.units import ADDITIVE, Units
 
 _RUN_DRAWS = 16
 
@@ -58,13 +58,9 @@ def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: In
     return Side(outcomes.mean, run, fitted.support.notes(units, arm, fitted.modelled(code, arm))), doubt
 
 
-def _composition(fitted: Fitted) -> Composition:
-    return HIERARCHICAL if fitted.features.hierarchical else ADDITIVE
-
-
 def _whole_units(fitted: Fitted, units: Units, interval: Interval) -> Side:
     parts, doubt = component_outcomes(fitted, units, units.arm, interval)
-    mean, run = (_composition(fitted).total(units, each) for each in (parts.mean, parts.extra_variance))
+    mean, run = (fitted.features.composition.total(units, each) for each in (parts.mean, parts.extra_variance))
     extra = fitted.run_factor * run + ADDITIVE.total(units, doubt)
     return Side(mean, extra, parts.notes.gravest(units.tree, len(mean)))
 
@@ -100,7 +96,7 @@ def component_effects(fitted: Fitted, question: Question) -> pd.DataFrame:
         for arm, rows in zip(pair, (shared["row0"], shared["row1"]), strict=True):
             position = np.full(len(units.tree) + 1, -1)
             position[units.rows_of(question.trees(arm))] = np.arange(len(sides[arm].mean))
-            found.append(sides[arm].take(position[rows], _composition(fitted).absent))
+            found.append(sides[arm].take(position[rows], fitted.features.composition.absent))
         places.append(units.unit[np.maximum(shared["row0"], shared["row1"])] * len(question.pairs) + number)
         keys = question.keys.iloc[places[-1]].reset_index()
         arms = np.select([shared["row0"] < 0, shared["row1"] < 0], ["treated", "control"], "both")

@@ -4,15 +4,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
+from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
-from compcate.models.compositional.data.rows import Features
+from compcate.models.compositional.data.features import Features
+from compcate.models.compositional.data.rows import Rows, Step
 from compcate.models.compositional.inference.propagation import (
     Level,
     Realise,
     levels_of,
     noise_patterns,
     one_level,
+    pass_means,
     pattern_of,
     propagate,
     unmodelled,
@@ -22,7 +25,7 @@ from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.threads import one_thread
 from compcate.units import Units
 
-_CHUNK = 400_000  # rows x members x draws at a time, which keeps a height's work in the cache
+CHUNK = 400_000  # rows x members x draws at a time, which keeps a height's work in the cache
 _MOST_DRAWS = 64
 _patterns = lru_cache(maxsize=8)(noise_patterns)
 
@@ -51,14 +54,15 @@ class Fitted:
         return self.support.features
 
     def modelled(self, component: IntArray, arm: IntArray) -> BoolArray:
-        return self.stack.shares.sum(axis=0)[component, arm] > 0
+        return self.stack.shares.any(axis=(0, 3))[component, arm]
 
     def levels(self, units: Units) -> list[Level]:
-        return levels_of(units.parent, units.height) if self.features.hierarchical else one_level(len(units.tree))
+        feeds = self.features.composition.feeds_inputs
+        return levels_of(units.parent, units.height) if feeds else one_level(len(units.tree))
 
     def outcomes(self, units: Units, arm: IntArray) -> Outcomes:
         """Every component's outcome when each row has its own `arm` (rows,)."""
-        per_chunk = max(_CHUNK // (self.members * self.draws), 20 * int(units.height.max()))
+        per_chunk = max(CHUNK // (self.members * self.draws), 20 * int(units.height.max()))
         chunk = (np.cumsum(units.tree_size) - units.tree_size) // per_chunk
         if not chunk.any():
             return self._outcomes(units, arm)
@@ -66,20 +70,35 @@ class Fitted:
         parts = [self._outcomes(units.take_trees(trees), arm[units.rows_of(trees)]) for trees in chunks]
         return Outcomes(np.concatenate([p.mean for p in parts]), np.concatenate([p.variance for p in parts]))
 
-    def realiser(self, node_id: TextArray) -> Realise:
-        """Adds to these nodes' means the noise that goes with their ids."""
+    def realiser(self, node_id: TextArray, component: IntArray) -> Realise:
+        """Gives these nodes the noise of their class, with the draws that go with their ids."""
         if self.draws == 1:
-            return lambda which, mean, variance: mean
-        pattern, noise = pattern_of(node_id), _patterns(self.members, self.draws, self.seed)
-        return lambda which, mean, variance: mean + variance.sqrt() * noise[pattern[which]]
+            return pass_means
+        pattern, normal = pattern_of(node_id), _patterns(self.members, self.draws, self.seed)
+
+        def realise(which: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
+            drawn = normal[pattern[which]]
+            for noise, own in self.stack.by_noise(component[which]):
+                drawn[own] = noise.draw(mean[own], variance[own], drawn[own])
+            return drawn
+
+        return realise
+
+    def propagate(self, step: Step, levels: list[Level], role: IntArray, realise: Realise) -> Outcomes:
+        with one_thread():
+            pooling = self.features.pooling
+            found = propagate(step, levels, pooling, role, self.members, self.draws, realise, self.lowest)
+        return Outcomes(*(each.numpy() for each in found))
+
+    def prepare(self, rows: Rows) -> Step:
+        with one_thread():
+            return self.stack.prepare(rows)
 
     def _outcomes(self, units: Units, arm: IntArray) -> Outcomes:
-        rows = self.features.rows(units, arm)
-        levels, realise = self.levels(units), self.realiser(units.node_id)
-        with one_thread():
-            mean, variance = propagate(self.stack.prepare(rows), levels, self.members, self.draws, realise, self.lowest)
+        rows, levels = self.features.rows(units, arm), self.levels(units)
+        found = self.propagate(self.prepare(rows), levels, rows.role, self.realiser(units.node_id, rows.component))
         missing = unmodelled(~self.modelled(rows.component, arm), levels)[:, None]
-        return Outcomes(np.where(missing, np.nan, mean.numpy()), np.where(missing, np.nan, variance.numpy()))
+        return Outcomes(np.where(missing, np.nan, found.mean), np.where(missing, np.nan, found.variance))
 
     def with_enough_draws(self, units: Units) -> "Fitted":
         """As few draws as keep Monte Carlo error small beside the members' spread, on the deepest of these units."""

@@ -1,5 +1,6 @@
 """`CompositionalModel`: its settings, and how they and the data decide the way it is trained."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,22 +10,24 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from compcate.errors import InputError, quoted
-from compcate.models.compositional import effects
+from compcate.models.compositional import description, effects
 from compcate.models.compositional.assembly import Assembly
-from compcate.models.compositional.data.examples import Examples, usable_rows
-from compcate.models.compositional.data.rows import Features
+from compcate.models.compositional.catalogue import listed
+from compcate.models.compositional.data.examples import usable_rows
+from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.fitted import Fitted
-from compcate.models.compositional.stack import Stack
-from compcate.models.compositional.support import ClassSupport
+from compcate.models.compositional.links.link import LINKS
 from compcate.models.compositional.threads import one_thread
-from compcate.models.compositional.training.competition import LEARNERS, Learned, between, learn
+from compcate.models.compositional.training.by_component import fit_by_component, strays_of
+from compcate.models.compositional.training.competition import LEARNERS, between
 from compcate.models.compositional.training.end_to_end import fit_end_to_end
 from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.question import Arm, Question
-from compcate.units import CompositionLike, Units
+from compcate.units import Composition, CompositionLike, Units, composition_named
 
 MEMBERS = 8
+_MOSTLY = 0.99  # of rows must be of a class with measured outcomes; one unmeasured row does not change the method
 
 
 class CompositionalModel(Estimator):
@@ -38,6 +41,10 @@ class CompositionalModel(Estimator):
     learner
         "auto" stacks splines, networks and boosting for each class by held-out error. Otherwise "neural", "spline",
         "linear", "boosting", "forest" or any scikit-learn regressor.
+    links
+        The link of some classes, by their names, such as {"Join": "sum"}. The others' are chosen on held-out error.
+    context
+        False keeps every class from seeing the rest of its unit, even where that would predict better.
     component_covariates
         False hides components' own covariates: each class sees the flattened unit instead.
     component_outcomes
@@ -47,12 +54,15 @@ class CompositionalModel(Estimator):
     """
 
     treats_parts = True
+    set_aside_: Sequence[str] = ()  # a sentence on each outcome that the fit left out; a model file does not hold them
 
     def __init__(
         self,
         composition: CompositionLike = "hierarchical",
         *,
         learner: Any = "auto",
+        links: Mapping[str, str] | None = None,
+        context: bool = True,
         component_covariates: bool = True,
         component_outcomes: bool | None = None,
         quick: bool = False,
@@ -60,6 +70,8 @@ class CompositionalModel(Estimator):
     ) -> None:
         self.composition = composition
         self.learner = learner
+        self.links = links
+        self.context = context
         self.component_covariates = component_covariates
         self.component_outcomes = component_outcomes
         self.quick = quick
@@ -90,9 +102,17 @@ class CompositionalModel(Estimator):
     def learner_shares(self) -> pd.DataFrame:
         """For each class, the share that each learner has in its model."""
         check_is_fitted(self)
-        stack, arm = self.fitted_.stack, self.fitted_.support.count.argmax(axis=1)[:-1]
-        shares = stack.shares[:, np.arange(len(arm)), arm].T
-        return pd.DataFrame(shares, pd.Index(self.fitted_.features.classes, name="component"), list(stack.learners))
+        return description.learner_shares(self.fitted_)
+
+    def mechanisms(self) -> pd.DataFrame:
+        """For each class: its training `rows`, its `link`, `learner` and `noise`, and whether it sees the `context`."""
+        check_is_fitted(self)
+        return description.mechanisms(self.fitted_)
+
+    def describe(self) -> str:
+        """The same in words, a line for each class, and then a line for each outcome that was set aside."""
+        check_is_fitted(self)
+        return description.described(self.fitted_, list(self.set_aside_))
 
     def _contrasts(self, question: Question) -> list[Contrast]:
         return effects.unit_effects(self.fitted_, question)
@@ -103,32 +123,54 @@ class CompositionalModel(Estimator):
                 f"learner is {quoted(self.learner)}; it must be a scikit-learn regressor or one of "
                 f"{', '.join(LEARNERS)}."
             )
-        measured = units.take_trees(np.flatnonzero(units.measured))
+        composition, measured = composition_named(self.composition), units.take_trees(np.flatnonzero(units.measured))
         if self.component_outcomes is False:
-            measured = measured.with_totals_only(self.composition)
-        features = Features.learn(measured, self.composition == "hierarchical", self.component_covariates)
+            measured = measured.with_totals_only(composition)
+        features, by_component = (
+            Features.learn(measured, composition, self.component_covariates),
+            self._trains_by_component(measured, composition),
+        )
+        self._check_links(features.classes, by_component)
         rng, members = np.random.default_rng(self.random_state), 1 if self.quick else MEMBERS
+        self.set_aside_ = ()
         with one_thread():
-            if self._trains_by_component(measured):
-                measured = self._complete_cut_runs(measured, features, rng, between(progress, 0, 0.02))
-                fitted = _by_component(measured, features, self.learner, members, rng, between(progress, 0.02, 0.97))
-                self.fitted_: Fitted = fitted.with_enough_draws(units) if features.hierarchical else fitted
-            else:
-                self.fitted_ = self._end_to_end(measured, features, members, rng, progress)
+            if not by_component:
+                self.fitted_: Fitted = fit_end_to_end(measured, features, members, rng, progress)
+                return
+            if strays := strays_of(measured, features):
+                self.set_aside_ = [stray.described(measured) for stray in strays]
+                stray = np.isin(np.arange(len(measured.tree)), [stray.row for stray in strays])
+                measured = replace(measured, outcome=np.where(stray, np.nan, measured.outcome))
+                features = Features.learn(measured, composition, self.component_covariates)
+            measured = self._complete_cut_runs(measured, features, rng, between(progress, 0, 0.02))
+            settings = self.learner, self.links or {}, self.context, members
+            fitted = fit_by_component(measured, features, *settings, rng, between(progress, 0.02, 0.97))
+            self.fitted_ = fitted.with_enough_draws(units) if composition.feeds_inputs else fitted
 
-    def _trains_by_component(self, units: Units) -> bool:
+    def _check_links(self, classes: list[str], by_component: bool) -> None:
+        if not isinstance(self.links or {}, Mapping):
+            raise InputError(f'links is {quoted(self.links)}; it must map classes to links, like {{"Join": "sum"}}.')
+        for name, link in (self.links or {}).items():
+            if name not in classes:
+                raise InputError(f"A link is declared for class {quoted(name)}, but the classes are {listed(classes)}.")
+            if not isinstance(link, str) or link not in LINKS:
+                raise InputError(
+                    f"The link of class {quoted(name)} is {quoted(link)}. Choose from: {', '.join(LINKS)}."
+                )
+            if not by_component:
+                raise InputError(f"Class {quoted(name)} has a declared link, which needs components' own outcomes.")
+
+    def _trains_by_component(self, units: Units, composition: Composition) -> bool:
         """Whether components' outcomes are enough to learn from, or units' outcomes are needed."""
-        usable = usable_rows(units, self.composition == "hierarchical")
-        has_total = ~np.isnan(units.tree_outcomes(self.composition))
-        by_component = len(np.unique(units.arm[usable])) == 2
-        by_unit = len(np.unique(units.tree_arm[has_total])) == 2
-        neural = self.learner in ("auto", "neural")
-        if by_unit and neural and not self.component_outcomes:
-            rows, cell = has_total[units.tree], 2 * units.component + units.arm
-            return by_component and usable.sum() >= rows.sum() / 2 and bool(np.isin(cell[rows], cell[usable]).all())
+        usable, with_total = usable_rows(units, composition), ~np.isnan(units.tree_outcomes(composition))[units.tree]
+        by_component, by_unit = (len(np.unique(units.arm[rows])) == units.n_arms for rows in (usable, with_total))
+        if by_unit and self.learner in ("auto", "neural") and not self.component_outcomes:
+            learned = np.isin(units.component, units.component[usable])[with_total]
+            return bool(by_component and usable.sum() >= with_total.sum() / 2 and learned.mean() >= _MOSTLY)
         if not by_component:
-            needs = "components' outcomes under both arms" + " (a component's own and its inputs')" * (
-                self.composition == "hierarchical"
+            needs = (
+                "components' outcomes under every arm"
+                + " (a component's own and its inputs')" * composition.feeds_inputs
             )
             remedy = "Use the default or the neural model, which can learn from units' outcomes alone."
             raise InputError(f"This model needs {needs}. {remedy if by_unit else 'Fill in outcome, or unit_outcome.'}")
@@ -141,56 +183,9 @@ class CompositionalModel(Estimator):
         cut = ~np.isnan(units.at_least) & np.isnan(units.tree_outcomes(self.composition))
         if not cut.any():
             return units
-        first = _by_component(units, features, "auto", 1, rng, progress)
+        first = fit_by_component(units, features, "auto", self.links or {}, False, 1, rng, progress)
         guess = first.outcomes(units, units.arm).mean[:, 0]
         total = replace(units, outcome=guess).tree_outcomes(self.composition)
         factor = np.fmax(1, np.divide(units.at_least, total, out=np.ones(len(total)), where=total > 0))
         fill = cut[units.tree] & np.isnan(units.outcome)
         return replace(units, outcome=np.where(fill, guess * factor[units.tree], units.outcome))
-
-    def _end_to_end(
-        self, units: Units, features: Features, members: int, rng: np.random.Generator, progress: Progress
-    ) -> Fitted:
-        n_classes, total = len(features.classes) + 1, units.tree_outcomes(self.composition)
-        rows = features.rows(units, units.arm)
-        network = fit_end_to_end(units, rows, n_classes, features.hierarchical, members, rng, progress)
-        support = ClassSupport.learn(features, units, ~(np.isnan(total) & np.isnan(units.at_least))[units.tree])
-        stack = Stack({"neural": network}, (support.count > 0)[None].astype(float), np.ones(n_classes))
-        return Fitted(support, stack, members, draws=1, seed=0, lowest=-np.inf, run_factor=1.0)
-
-
-def _by_component(
-    units: Units, features: Features, learner: Any, members: int, rng: np.random.Generator, progress: Progress
-) -> Fitted:
-    rows = features.rows(units, units.arm)
-    examples = Examples.gather(units, rows, len(features.classes) + 1, features.hierarchical, members, rng)
-    learned = learn(examples, learner, rng, progress)
-    return Fitted(
-        ClassSupport.learn(features, units, usable_rows(units, features.hierarchical)),
-        learned.stack,
-        members,
-        draws=1,
-        seed=int(rng.integers(2**31)),
-        lowest=0.0 if examples.outcome.min() >= 0 else -np.inf,
-        run_factor=1.0 if features.hierarchical else _run_factor(examples, learned),
-        shared=_shared(examples, learned),
-    )
-
-
-def _run_factor(examples: Examples, learned: Learned) -> float:
-    """The factor on the summed variances under which 90% of held-out units fall within their 90% interval."""
-    tree = np.unique(examples.tree, return_inverse=True)[1]
-    squared = np.bincount(tree, examples.outcome - learned.mean) ** 2 / np.bincount(tree, learned.variance)
-    return float(np.quantile(squared, 0.9) / 1.645**2)
-
-
-def _shared(examples: Examples, learned: Learned) -> float:
-    """The correlation of two components' held-out errors in one unit, less two standard errors, and at least 0.
-
-    With one run of each unit, nothing tells whether what its components miss together would recur.
-    """
-    error = ((examples.outcome - learned.mean) / np.sqrt(learned.variance + 1e-300)).clip(-3, 3)
-    error, size = error - error.mean(), np.bincount(examples.tree)
-    products = np.bincount(examples.tree, error) ** 2 - np.bincount(examples.tree, error**2)
-    whole = (size * (size - 1)).sum() * error.var()
-    return float(np.clip((products.sum() - 2 * np.linalg.norm(products)) / whole, 0, 1)) if whole > 0 else 0.0

@@ -1,104 +1,103 @@
-"""Weighing learners for each class by their error on held-out components."""
+"""The fitted mechanisms: for each class, a weighted mean of a few links with their learners, and a noise."""
 
-import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Learner, Rows, Step
-
-_SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's weights
-_SMALLEST = 0.1
-_JUDGED_ROWS = 20_000
+from compcate.models.compositional.learners.spread import Spread
+from compcate.models.compositional.links.link import Link
+from compcate.models.compositional.noises.continuous import Noise
 
 
 @dataclass(frozen=True)
-class Stack:
-    """A weighted mean of learners. A class and arm whose weights are all 0 has no model."""
+class Mechanism:
+    """A link and a learner, for some classes."""
 
-    learners: dict[str, Learner]
-    shares: FloatArray  # (learners, classes, arms)
-    variance_factor: FloatArray  # (classes,) brings the learners' variance in line with held-out error
+    link: Link
+    learner: Learner
+    spread: Spread | None = None  # the variance, where the learner gives only a mean
 
-    def first_members(self, count: int) -> "Stack":
-        used = self.shares.sum(axis=(1, 2)) > 0
-        kept = {name: fit.first_members(count) for (name, fit), u in zip(self.learners.items(), used, strict=True) if u}
-        return replace(self, learners=kept, shares=self.shares[used])
+    @property
+    def name(self) -> str:
+        return self.learner.name
+
+    def of_members(self, members: slice) -> "Mechanism":
+        return replace(self, learner=self.learner.of_members(members))
 
     def prepare(self, rows: Rows) -> Step:
-        shares = self.shares[:, rows.component, rows.arm]
-        used = shares > 0
-        steps = [
-            learner.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
-            for learner, own in zip(self.learners.values(), used, strict=True)
-        ]
-        places, factor = np.cumsum(used, axis=1) - 1, self.variance_factor[rows.component]
+        linked = self.link.around(rows, self.learner.prepare(rows))
+        if self.spread is None:
+            return linked
+        variance = self.spread.prepare(rows)
 
         def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            mean, variance = pooled.new_zeros(2, *pooled.shape[:-1])
-            for learner_step, share, place in zip(steps, shares[:, which], places[:, which], strict=True):
-                part = np.flatnonzero(share)
-                if learner_step and len(part):
-                    index, weight = torch.from_numpy(part), torch.from_numpy(share[part])[:, None, None]
-                    own_mean, own_variance = learner_step(place[part], pooled if share.all() else pooled[index])
-                    mean.index_add_(0, index, own_mean * weight)
-                    variance.index_add_(0, index, own_variance * weight)
-            return mean, variance * torch.from_numpy(factor[which])[:, None, None]
+            mean = linked(which, pooled)[0]
+            return mean, variance(which, mean, pooled)
 
         return step
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """One learner's predictions for examples that it did not see, each (n,)."""
+class Stack:
+    """A class and arm whose shares are all 0 has no model."""
 
-    mean: FloatArray
-    variance: FloatArray
-    extrapolated: FloatArray  # from the member that never saw the largest inputs
+    mechanisms: list[Mechanism]
+    shares: FloatArray  # (mechanisms, classes, arms, members)
+    variance_factor: FloatArray  # (classes,) brings the learners' variance in line with held-out error
+    noises: list[Noise]  # by class
+    stand_in: IntArray  # (classes, arms) the arm that is evaluated: another where the class was never seen in this one
+    borrowed: FloatArray  # (classes, arms, members) and the effect of other classes that is then added
 
     @classmethod
-    def of(cls, learner: Learner, examples: Examples) -> "HeldOut":
-        mean, variance = examples.predictions(learner)
-        return cls(examples.held_out(mean), examples.held_out(variance), mean[:, -1])
+    def of(cls, mechanisms: list[Mechanism], shares: FloatArray, arms: int) -> "Stack":
+        """With `shares` (mechanisms, classes, members) in every arm, continuous noise, and nothing borrowed."""
+        _, classes, members = shares.shape
+        stand_in, borrowed = np.tile(np.arange(arms), (classes, 1)), np.zeros((classes, arms, members))
+        by_arm = np.repeat(shares[:, :, None], arms, axis=2)
+        return cls(mechanisms, by_arm, np.ones(classes), [Noise()] * classes, stand_in, borrowed)
 
-    def take(self, which: IntArray) -> "HeldOut":
-        return HeldOut(self.mean[which], self.variance[which], self.extrapolated[which])
+    @cached_property
+    def _first_alike(self) -> IntArray:
+        """(classes,) the first class with the same noise, so that they can be drawn together."""
+        first: dict[object, int] = {}
+        keys = [code if vars(noise) else noise.name for code, noise in enumerate(self.noises)]
+        return np.array([first.setdefault(key, code) for code, key in enumerate(keys)])
 
+    def by_noise(self, component: IntArray) -> Iterator[tuple[Noise, IntArray | slice]]:
+        """Each noise that these rows have, with its rows."""
+        alike = self._first_alike[component]
+        codes = np.unique(alike)
+        for code in codes:
+            yield self.noises[code], np.flatnonzero(alike == code) if len(codes) > 1 else slice(None)
 
-def choose_shares(examples: Examples, held_out: list[HeldOut]) -> FloatArray:
-    """(learners, classes) the posterior mean of each learner's share, over a grid, given the held-out errors."""
-    grid = np.array([w for w in itertools.product(range(11), repeat=len(held_out)) if sum(w) == 10]) / 10
-    spread = np.exp(np.mean([np.log(h.variance + 1e-300) for h in held_out], axis=0) / 2)
-    near, far = np.column_stack([h.mean for h in held_out]), np.column_stack([h.extrapolated for h in held_out])
-    own_say, rows_worth = np.zeros((examples.n_classes, len(grid))), 1e-9
-    for code, own in enumerate(examples.by_class):
-        for means, rows in ((near, own), (far, own[examples.largest[own]])):
-            if len(rows):
-                rows = rows[:: -(-len(rows) // _JUDGED_ROWS)]
-                each = _losses(examples, rows, means[rows] @ grid.T, spread[rows])
-                total = each.sum(axis=0).clip(min=1e-300)
-                # Gaussian errors give the number of rows; a few large errors give far fewer.
-                worth = min(len(rows), 3 / (((each[:, total.argmin()] / total.min()) ** 2).sum() + 1e-300))
-                own_say[code] += worth * np.log(total / total.min())
-                rows_worth += worth
-    score = own_say + own_say.sum(axis=0) * min(1, _SHARED_ROWS / rows_worth)
-    belief = np.exp((score.min(axis=1, keepdims=True) - score) / 2)
-    shares = (belief @ grid / belief.sum(axis=1, keepdims=True)).T
-    shares[shares < _SMALLEST] = 0
-    return shares / shares.sum(axis=0)
+    def prepare(self, rows: Rows) -> Step:
+        cell = rows.component, rows.arm
+        shares, borrowed = self.shares[:, *cell], torch.from_numpy(self.borrowed[cell])
+        used, rows = shares.any(axis=2), rows.under(self.stand_in[cell])
+        steps = [
+            mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
+            for mechanism, own in zip(self.mechanisms, used, strict=True)
+        ]
+        places, factor = np.cumsum(used, axis=1) - 1, torch.from_numpy(self.variance_factor[rows.component])
 
+        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+            mean, variance = pooled.new_zeros(2, *pooled.shape[:-1])
+            for mechanism_step, own, share, place in zip(steps, used[:, which], shares, places, strict=True):
+                part = np.flatnonzero(own)
+                if mechanism_step and len(part):
+                    index, weight = torch.from_numpy(part), torch.from_numpy(share[which[part]])[..., None]
+                    own_mean, own_variance = mechanism_step(place[which[part]], pooled if own.all() else pooled[index])
+                    mean.index_add_(0, index, own_mean * weight)
+                    variance.index_add_(0, index, own_variance * weight)
+            mean, variance = mean + borrowed[which, :, None], variance * factor[which, None, None]
+            for noise, alike in self.by_noise(rows.component[which]):
+                mean[alike], variance[alike] = noise.moments(mean[alike], variance[alike])
+            return mean, variance
 
-def _losses(examples: Examples, rows: IntArray, means: FloatArray, spread: FloatArray) -> FloatArray:
-    """(rows, mixtures) halfway between the absolute errors that decide large effects and the relative ones.
-
-    That is the squared error over the predicted spread or, for multiplicative outcomes, Tweedie's deviance at 1.5.
-    """
-    outcome = examples.outcome[rows, None]
-    if not examples.multiplicative:
-        return (means - outcome) ** 2 / spread[:, None]
-    root = np.sqrt(means + examples.small_outcome)
-    return (np.sqrt(outcome + examples.small_outcome) - root) ** 2 / root
+        return step

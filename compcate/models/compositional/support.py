@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.data.rows import Features
+from compcate.models.compositional.data.features import Features
 from compcate.models.coverage import Coverage
 from compcate.models.notes import BORROWED, NEVER_SEEN, Kind, Note, Notes
 from compcate.units import Units
@@ -25,7 +25,12 @@ class ClassSupport:
     @classmethod
     def learn(cls, features: Features, units: Units, used: BoolArray) -> "ClassSupport":
         seen = Coverage.learn(
-            features.encoding, features.classes, units, used, by_arm=True, counts_inputs=features.hierarchical
+            features.encoding,
+            features.classes,
+            units,
+            used,
+            by_arm=True,
+            counts_inputs=features.composition.feeds_inputs,
         )
         cell = (features.codes(units) * units.n_arms + units.arm)[used]
         count = np.bincount(cell, minlength=len(seen.low) * units.n_arms).reshape(-1, units.n_arms)
@@ -35,7 +40,12 @@ class ClassSupport:
     def _coverage(self) -> Coverage:
         features = self.features
         return Coverage(
-            features.encoding, features.classes, features.hierarchical, self.low, self.high, self.always_filled
+            features.encoding,
+            features.classes,
+            features.composition.feeds_inputs,
+            self.low,
+            self.high,
+            self.always_filled,
         )
 
     def check_columns(self, units: Units) -> None:

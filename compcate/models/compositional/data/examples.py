@@ -5,15 +5,18 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.data.rows import LEAF, POOLS, SUM, Learner, Rows, pool
-from compcate.models.compositional.data.scaling import Scaling, is_skewed
-from compcate.units import Units
+from compcate.models.compositional.data.features import Features
+from compcate.models.compositional.data.rows import LEAF, SUM, Learner, Rows
+from compcate.models.compositional.data.scaling import Scaling
+from compcate.units import Composition, Units
 from compcate.units.trees import groups
 
-_LARGEST = 0.12  # the share of each class's inputs that the probing member never sees
-_CHUNK = 8_000
+_LARGEST = 0.12  # the share of each class's inputs that the scouting member never sees
+_FEWEST_FED = 50  # rows with inputs that a class needs for that
+_CHUNK = 50_000
 
 
 def member_weights(n_units: int, members: int, rng: np.random.Generator) -> tuple[FloatArray, IntArray]:
@@ -26,20 +29,20 @@ def member_weights(n_units: int, members: int, rng: np.random.Generator) -> tupl
     return weights / weights.mean(axis=0), fold
 
 
-def usable_rows(units: Units, hierarchical: bool) -> BoolArray:
+def usable_rows(units: Units, composition: Composition) -> BoolArray:
     """Rows whose outcome is measured, and in a hierarchy their inputs' too."""
     unmeasured = np.isnan(units.outcome)
     lacks_input = np.bincount(units.parent[unmeasured & (units.parent >= 0)], minlength=len(unmeasured)) > 0
-    return ~unmeasured & ~(lacks_input & hierarchical) & (units.arm >= 0)
+    return ~unmeasured & ~(lacks_input & composition.feeds_inputs) & (units.arm >= 0)
 
 
-def measured_inputs(units: Units, hierarchical: bool) -> FloatArray:
-    """(rows, POOLS) the pooled measured outcomes of each row's inputs."""
+def _measured_inputs(units: Units, features: Features, role: IntArray) -> FloatArray:
+    """(rows, pools) the pooled measured outcomes of each row's inputs."""
     fed = np.flatnonzero(units.parent >= 0)
-    if not hierarchical or not len(fed):
-        return np.zeros((len(units.parent), POOLS))
-    values = torch.tensor(units.outcome[fed])[:, None, None]
-    return pool(values, torch.tensor(units.parent[fed]), len(units.parent))[:, 0, 0].contiguous().numpy()
+    if not features.composition.feeds_inputs or not len(fed):
+        return np.zeros((len(role), features.pooling.width))
+    values, slots = torch.tensor(units.outcome[fed])[:, None, None], torch.tensor(units.parent[fed])
+    return features.pooling.of(values, role[fed], slots, len(role))[:, 0, 0].contiguous().numpy()
 
 
 @dataclass(frozen=True)
@@ -48,78 +51,80 @@ class Examples:
 
     n_classes: int  # with the code for an unknown class
     rows: Rows
-    pooled: FloatArray  # (n, POOLS)
+    pooled: FloatArray  # (n, pools)
     outcome: FloatArray  # (n,)
+    source: IntArray  # (n,) the row in the units
     tree: IntArray  # (n,)
+    unit: IntArray  # (n,)
     weights: FloatArray  # (members, n)
     fold: IntArray  # (n,) the member that left this row out
     largest: BoolArray  # (n,) left out by one extra, last member, to judge extrapolation
     scaling: Scaling
-    multiplicative: bool  # whether outcomes are sizes that span powers of ten, like times, and go by ratios
 
     @classmethod
-    def gather(
-        cls, units: Units, rows: Rows, n_classes: int, hierarchical: bool, members: int, rng: np.random.Generator
-    ) -> "Examples":
-        kept = np.flatnonzero(usable_rows(units, hierarchical))
-        rows, pooled = rows.take(kept), measured_inputs(units, hierarchical)[kept]
-        weights, fold = member_weights(len(units), members, rng)
-        unit = units.unit[kept]
-        scaling = Scaling.learn(rows, pooled, n_classes)
-        largest = np.zeros(len(kept), bool)
-        return cls(
-            n_classes,
-            rows,
-            pooled,
-            units.outcome[kept],
-            units.tree[kept],
-            weights[:, unit],
-            fold[unit],
-            largest,
-            scaling,
-            bool(rows.own[:, LEAF].all() and is_skewed(units.outcome[kept])),
-        )
+    def gather(cls, units: Units, features: Features, weights: FloatArray, fold: IntArray) -> "Examples":
+        """`weights` and `fold` are those of `member_weights`."""
+        kept, rows = np.flatnonzero(usable_rows(units, features.composition)), features.rows(units, units.arm)
+        rows, pooled, unit = rows.take(kept), _measured_inputs(units, features, rows.role)[kept], units.unit[kept]
+        n_classes, outcome = len(features.classes) + 1, units.outcome[kept]
+        scaling = Scaling.learn(rows, pooled[:, : features.pooling.seen], n_classes)
+        shares = weights[:, unit], fold[unit], np.zeros(len(kept), bool)
+        return cls(n_classes, rows, pooled, outcome, kept, units.tree[kept], unit, *shares, scaling)
 
-    def with_probe(self) -> "Examples":
+    def with_scout(self) -> "Examples":
         """Add the member that never sees the largest inputs. Deeper units have larger inputs than any in training."""
         largest = np.zeros(len(self.outcome), bool)
         for own in self.by_class:
             fed = own[self.rows.own[own, LEAF] == 0]
-            if len(fed) >= 50:
+            if len(fed) >= _FEWEST_FED:
                 size = np.abs(self.pooled[fed, SUM])
                 largest[fed] = size > np.quantile(size, 1 - _LARGEST)
         return replace(self, weights=np.vstack([self.weights, ~largest]), largest=largest) if largest.any() else self
 
     def take(self, which: IntArray) -> "Examples":
-        by_row = {name: getattr(self, name)[which] for name in ("pooled", "outcome", "tree", "fold", "largest")}
+        names = "pooled", "outcome", "source", "tree", "unit", "fold", "largest"
+        by_row = {name: getattr(self, name)[which] for name in names}
         return replace(self, rows=self.rows.take(which), weights=self.weights[:, which], **by_row)
 
     def thinned(self, most: int) -> "Examples":
-        """At most this many rows of each class, evenly spaced."""
-        kept = [own[np.linspace(0, len(own) - 1, min(most, len(own))).astype(int)] for own in self.by_class]
-        return self.take(np.sort(np.concatenate(kept)))
+        """At most this many rows of each class."""
+        return self.take(np.sort(np.concatenate([evenly(own, most) for own in self.by_class])))
+
+    @property
+    def n_arms(self) -> int:
+        return len(self.rows.arm_columns) + 1
 
     @cached_property
     def by_class(self) -> list[IntArray]:
         return groups(self.rows.component, self.n_classes)
 
     @cached_property
-    def small_outcome(self) -> float:
-        """Of multiplicative outcomes, the size below which ratios no longer matter."""
-        positive = self.outcome[self.outcome > 0]
-        return float(np.quantile(positive, 0.2)) if len(positive) else 1.0
+    def count(self) -> IntArray:
+        """(classes,) rows."""
+        return np.bincount(self.rows.component, minlength=self.n_classes)
 
-    def predictions(self, learner: Learner) -> tuple[FloatArray, FloatArray]:
-        """Each member's mean and variance (n, members), given the measured inputs."""
-        means, variances = [], []
-        for start in range(0, len(self.outcome), _CHUNK):
-            part = np.arange(start, min(start + _CHUNK, len(self.outcome)))
-            pooled = torch.tensor(self.pooled[part])[:, None, None].expand(-1, len(self.weights), 1, -1)
-            mean, variance = learner.prepare(self.rows.take(part))(part - start, pooled)
-            means.append(mean[..., 0].numpy())
-            variances.append(variance[..., 0].numpy())
-        return np.concatenate(means), np.concatenate(variances)
+    @property
+    def inputs(self) -> Tensor:
+        """The measured inputs, as one draw of one member."""
+        return torch.from_numpy(self.pooled)[:, None, None]
 
-    def held_out(self, by_member: FloatArray) -> FloatArray:
-        """(n, members) -> (n,): for each row, the value from the member that left it out."""
-        return by_member[np.arange(len(self.fold)), self.fold]
+    def predicted(self, learner: Learner, member: int, which: IntArray) -> FloatArray:
+        """(2, which) one member's mean and variance, given the measured inputs."""
+        one, found = learner.of_members(slice(member, member + 1)), np.zeros((2, len(which)))
+        for start in range(0, len(which), _CHUNK):
+            part = which[start : start + _CHUNK]
+            step = one.prepare(self.rows.take(part))
+            found[:, start : start + _CHUNK] = torch.stack(step(np.arange(len(part)), self.inputs[part]))[..., 0, 0]
+        return found
+
+    def held_out(self, learner: Learner) -> FloatArray:
+        """(2, n) for each row, the mean and the variance from the member that left it out."""
+        found = np.zeros((2, len(self.fold)))
+        for member, own in enumerate(groups(self.fold)):
+            found[:, own] = self.predicted(learner, member, own)
+        return found
+
+
+def evenly(rows: IntArray, most: int) -> IntArray:
+    """At most this many of the rows, evenly spaced."""
+    return rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]

@@ -7,11 +7,13 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, POOLS, Rows
+from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, Rows
 from compcate.units.trees import groups
 
 LONG_TAIL = 7
-OWN, POOLED = slice(None, -POOLS), slice(-POOLS, None)
+_LONE, _FEWEST = 0.005, 20  # the share of values at each end that may stand alone, among at least this many
+_REACH_OF_SIZES = 50  # times the range of the rest
+_SMALL = 0.2  # the share of positive values that are small
 
 
 def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
@@ -20,12 +22,32 @@ def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
     return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > tail * np.median(positive))
 
 
+def small_size(values: FloatArray) -> float:
+    """Of sizes with a long tail, the one below which all are alike."""
+    positive = values[values > 0]
+    return float(np.quantile(positive, _SMALL)) if len(positive) else 1.0
+
+
+def core_range(ordered: FloatArray) -> tuple[float, float]:
+    """The least and the greatest of these sorted values, but for the very few that lie far from all others."""
+    lone = 1 + int(len(ordered) * _LONE)
+    if len(ordered) < _FEWEST or ordered[lone] == ordered[-1 - lone]:
+        return ordered[0], ordered[-1]
+    low, high = ordered[lone], ordered[-1 - lone]
+    reach = (high - low) * (_REACH_OF_SIZES if is_skewed(ordered[lone:-lone]) else 1)
+    first, last = (
+        np.searchsorted(ordered, low - min(reach, high - low)),
+        np.searchsorted(ordered, high + reach, "right"),
+    )
+    return ordered[first], ordered[last - 1]
+
+
 @dataclass(frozen=True)
 class Scaling:
     """A variable's position is asinh((value - centre) / width), shifted and scaled to be -1 to 1 in training.
 
     That is nearly linear for most variables, and logarithmic for sizes with a long tail.
-    Every array is (classes, own columns + POOLS).
+    Every array is (classes, own columns + pools).
     """
 
     centre: FloatArray
@@ -36,37 +58,49 @@ class Scaling:
     high: FloatArray
     levels: IntArray  # distinct values
     skewed: BoolArray
+    pools: int
+
+    @property
+    def own(self) -> slice:
+        return slice(self.gain.shape[1] - self.pools)
+
+    @property
+    def pooled(self) -> slice:
+        return slice(self.own.stop, None)
 
     @classmethod
     def learn(cls, rows: Rows, pooled: FloatArray, n_classes: int, tail: float = LONG_TAIL) -> "Scaling":
         """`tail` is that of `is_skewed`, for covariates and inputs."""
-        shape = (n_classes, rows.own.shape[1] + POOLS)
+        shape = (n_classes, rows.own.shape[1] + pooled.shape[1])
         centre, width, low, high = np.zeros(shape), np.ones(shape), np.zeros(shape), np.zeros(shape)
         levels, skewed = np.zeros(shape, np.int64), np.zeros(shape, bool)
         for code, own in enumerate(groups(rows.component, n_classes)):
-            seen = set()
-            for column, values in enumerate([*rows.own[own].T, *pooled[own[rows.own[own, LEAF] == 0]].T]):
-                at = code, column
-                if not len(values):
-                    continue
-                low[at], high[at] = values.min(), values.max()
-                if high[at] - low[at] <= 1e-12 * abs(high[at]) or values.tobytes() in seen:
+            if not len(own):
+                continue
+            seen, fed = set(), own[rows.own[own, LEAF] == 0]
+            blocks = rows.own[own], pooled[fed] if len(fed) else np.zeros((1, pooled.shape[1]))
+            low[code], high[code] = (np.concatenate([end(each, axis=0) for each in blocks]) for end in (np.min, np.max))
+            columns = [*blocks[0].T, *blocks[1].T]
+            for column in np.flatnonzero(high[code] - low[code] > 1e-12 * np.abs(high[code])):
+                at, values = (code, column), columns[column]
+                if values.tobytes() in seen:
                     continue
                 seen.add(values.tobytes())
-                levels[at], skewed[at] = (
-                    len(np.unique(values)),
-                    is_skewed(values, tail if column >= FIRST_COVARIATE else LONG_TAIL),
-                )
+                values = np.sort(values)
+                low[at], high[at] = core_range(values)
+                values = values[(low[at] <= values) & (values <= high[at])]
+                levels[at] = 1 + np.count_nonzero(np.diff(values))
+                skewed[at] = levels[at] > 2 and is_skewed(values, tail if column >= FIRST_COVARIATE else LONG_TAIL)
                 if skewed[at]:
-                    width[at] = np.quantile(values[values > 0], 0.2)
+                    width[at] = small_size(values)
                 else:
                     centre[at], width[at] = np.median(values), 3 * values.std()
-        return cls(centre, width, np.empty(0), np.empty(0), low, high, levels, skewed)._spanning()
+        return cls(centre, width, np.empty(0), np.empty(0), low, high, levels, skewed, pooled.shape[1])._spanning()
 
     def by_ratios(self) -> "Scaling":
         """With every covariate that is always positive on a log scale, where products and quotients are straight."""
         positive = (self.low > 0) & (self.levels > 1)
-        positive[:, :FIRST_COVARIATE] = positive[:, POOLED] = False
+        positive[:, :FIRST_COVARIATE] = positive[:, self.pooled] = False
         width = np.minimum(0.02 * self.high, np.where(self.skewed, self.width, np.inf))
         centre, width = np.where(positive, 0, self.centre), np.where(positive, width, self.width)
         return replace(self, centre=centre, width=width)._spanning()
@@ -88,7 +122,7 @@ class Scaling:
         return (warped - middle.float()) * gain.float()
 
     def own_positions(self, rows: Rows) -> Tensor:
-        return self.position(torch.from_numpy(rows.own), rows.component, OWN)
+        return self.position(torch.from_numpy(rows.own), rows.component, self.own)
 
 
 def per_row(array: FloatArray, like: Tensor) -> Tensor:

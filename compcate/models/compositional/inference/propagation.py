@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import BoolArray, IntArray, TextArray
-from compcate.models.compositional.data.rows import POOLS, Step, pool
+from compcate.models.compositional.data.rows import Pooling, Step
 from compcate.units.trees import groups
 
 _PATTERNS = 2039
@@ -58,8 +58,20 @@ Realise = Callable[[IntArray, Tensor, Tensor], Tensor]
 """(rows, mean, variance) -> the outcomes (rows, members, draws) that these rows pass on."""
 
 
+def pass_means(rows: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
+    """The `Realise` without noise."""
+    return mean
+
+
 def propagate(
-    step: Step, levels: list[Level], members: int, draws: int, realise: Realise, lowest: float = -_LARGEST
+    step: Step,
+    levels: list[Level],
+    pooling: Pooling,
+    role: IntArray,
+    members: int,
+    draws: int,
+    realise: Realise,
+    lowest: float = -_LARGEST,
 ) -> tuple[Tensor, Tensor]:
     """Each row's expected outcome and the variance of its outcome, both (rows, members), by Monte Carlo."""
     size = sum(len(level.rows) for level in levels)
@@ -67,9 +79,11 @@ def propagate(
     means, variances = [], []
     for level in levels:
         if len(level.inputs):
-            pooled = pool(outcomes.index_select(0, level.inputs), level.slots, len(level.rows))
+            inputs = outcomes.index_select(0, level.inputs)
+            pooled = pooling.of(inputs, role[level.inputs.numpy()], level.slots, len(level.rows))
+            pooled = pooled.clamp(-_LARGEST, _LARGEST) if pooling.product else pooled
         else:
-            pooled = outcomes.new_zeros(len(level.rows), members, 1, POOLS)
+            pooled = outcomes.new_zeros(len(level.rows), members, 1, pooling.width)
         mean, variance = step(level.rows, pooled)
         mean = mean.clamp(max(lowest, -_LARGEST), _LARGEST)
         if level is not levels[-1]:

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.fitted import Fitted, Outcomes
-from compcate.models.compositional.inference.propagation import Level, propagate, unmodelled
-from compcate.models.compositional.threads import one_thread
+from compcate.models.compositional.inference.propagation import Level, unmodelled
 from compcate.units import Units
 from compcate.units.trees import groups
 
@@ -40,13 +39,14 @@ class Remembering(Fitted):
         if len(self.memory) > room:
             self.memory.clear()
         rows = self.features.rows(units, arm)
+        kinds = list(zip(rows.component.tolist(), rows.group.tolist(), rows.role.tolist(), strict=True))
         fed: list[list[int]] = [[] for _ in arm]  # for each row, the distinct subtrees that feed it
         place, distinct = np.empty(len(arm), np.int64), dict[_Subtree, int]()
         subtrees: list[_Subtree] = []
         examples, heights, edges = [], list[int](), []
         for row in np.argsort(-units.depth, kind="stable").tolist():
             below = tuple(subtrees[each] for each in fed[row])
-            key = self.draws, units.node_id[row], int(rows.component[row]), rows.own[row].tobytes(), below
+            key = self.draws, units.node_id[row], kinds[row], rows.own[row].tobytes(), below
             subtree = self.memory.setdefault(key, _Subtree())
             if subtree not in distinct:
                 inputs = fed[row] if subtree.answer is None else []
@@ -56,30 +56,29 @@ class Remembering(Fitted):
                 subtrees.append(subtree)
                 examples.append(row)
             place[row] = distinct[subtree]
-            if self.features.hierarchical and units.parent[row] >= 0:
+            if self.features.composition.feeds_inputs and units.parent[row] >= 0:
                 fed[units.parent[row]].append(distinct[subtree])
 
         example, new = np.array(examples), np.array([subtree.answer is None for subtree in subtrees])
         answers, among_new = np.empty((2, len(new), self.members, self.draws)), np.cumsum(new) - 1
         for position in np.flatnonzero(~new):
             answers[:, position] = subtrees[position].answer
-        with one_thread():
-            evaluate = self.stack.prepare(rows.take(example[new])) if new.any() else None
+        evaluate = self.prepare(rows.take(example[new])) if new.any() else None
 
-            def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-                needed = which[new[which]]
-                if evaluate and len(needed):
-                    mean, variance = evaluate(among_new[needed], pooled[torch.from_numpy(new[which])])
-                    answers[0, needed], answers[1, needed] = mean.numpy(), variance.numpy()
-                return torch.from_numpy(answers[0, which]), torch.from_numpy(answers[1, which])
+        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+            needed = which[new[which]]
+            if evaluate and len(needed):
+                mean, variance = evaluate(among_new[needed], pooled[torch.from_numpy(new[which])])
+                answers[0, needed], answers[1, needed] = mean.numpy(), variance.numpy()
+            return torch.from_numpy(answers[0, which]), torch.from_numpy(answers[1, which])
 
-            levels, realise = _levels(np.array(heights), edges), self.realiser(units.node_id[example])
-            mean, variance = propagate(step, levels, self.members, self.draws, realise, self.lowest)
+        realise = self.realiser(units.node_id[example], rows.component[example])
+        found = self.propagate(step, _levels(np.array(heights), edges), rows.role[example], realise)
         for position in np.flatnonzero(new):
             subtrees[position].answer = answers[:, position].copy()
         missing = ~self.modelled(rows.component, arm)
         missing = (unmodelled(missing, self.levels(units)) if missing.any() else missing)[:, None]
-        return Outcomes(*(np.where(missing, np.nan, each.numpy()[place]) for each in (mean, variance)))
+        return Outcomes(*(np.where(missing, np.nan, each[place]) for each in (found.mean, found.variance)))
 
 
 def _levels(height: IntArray, edges: list[tuple[int, int]]) -> list[Level]:

@@ -1,23 +1,25 @@
 """Boosted trees over all classes at once, with the class as a category, so that rare classes borrow from the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray
 from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import Rows
 from compcate.models.compositional.learners.input_path import fit_path, off_path
 from compcate.models.compositional.learners.power_law import PowerLaw
-from compcate.models.compositional.learners.tabular import Wrapped, table_of
+from compcate.models.compositional.learners.tabular import Tabular, table_of
 from compcate.models.estimator import Progress
 
 if TYPE_CHECKING:
     import lightgbm
 
 _ROUNDS = 150
-_SETTINGS = {
+_FEWEST = 20  # rows that a class needs for a scale of its own
+SETTINGS = {
     "learning_rate": 0.1,
     "num_leaves": 15,
     "min_data_in_leaf": 5,
@@ -28,22 +30,32 @@ _SETTINGS = {
     "num_threads": 1,
     "deterministic": True,
     "force_col_wise": True,
+    "feature_pre_filter": False,
     "verbosity": -1,
 }
 
 
-@dataclass(frozen=True)
-class Boosting(Wrapped):
-    """Each member is LightGBM's text for one model, or for two where outcomes are multiplicative.
+Aim = Literal["mean", "typical logarithm", "logarithm of the mean"]
+"""What the trees fit. The last two take outcomes that are logarithms: one gets small outcomes right, one large."""
 
-    Those two are a Poisson fit, which gets the large outcomes right, and a fit to the logarithm, which gets the
-    small ones right. The prediction is their geometric mean.
-    """
+_OBJECTIVES: dict[Aim, dict[str, object]] = {
+    "mean": {"objective": "l2"},
+    "typical logarithm": {"objective": "huber"},
+    # Tweedie's Newton steps are at most 2. Poisson's have no bound, and reach e^50 on outcomes with a long tail.
+    "logarithm of the mean": {"objective": "tweedie", "tweedie_variance_power": 1.5, "lambda_l2": 3},
+}
+
+
+@dataclass(frozen=True)
+class Boosting(Tabular):
+    """value = path + start + offset + scale x trees. Each member is LightGBM's text for models that are averaged."""
 
     offset: FloatArray  # (classes,)
     scale: FloatArray  # (classes,)
-    start: PowerLaw | None  # None where outcomes are not multiplicative
-    shift: float  # added before the logarithm
+    start: PowerLaw | None
+    grouped: bool  # whether the class's group is a last column
+
+    name: ClassVar[str] = "boosting"
 
     @cached_property
     def _boosters(self) -> list[list["lightgbm.Booster"]]:
@@ -51,43 +63,44 @@ class Boosting(Wrapped):
 
         return [[lightgbm.Booster(model_str=text.tobytes().decode()) for text in texts] for texts in self.members]
 
-    def regress(self, member: int, component: IntArray, table: FloatArray) -> FloatArray:
-        x = np.column_stack([component, table])
+    def of_members(self, members: slice) -> "Boosting":
+        return replace(super().of_members(members), start=self.start and self.start.of_members(members))
+
+    def _columns(self, rows: Rows, table: FloatArray) -> FloatArray:
+        return np.column_stack([rows.component, table, *[rows.group] * self.grouped])
+
+    def regress(self, member: int, rows: Rows, table: FloatArray) -> FloatArray:
+        x = self._columns(rows, table)
         raw = np.mean([np.asarray(b.predict(x, raw_score=True, num_threads=1)) for b in self._boosters[member]], axis=0)
-        if self.start:
-            raw = (np.exp(raw + self.start.predict(member, component, table)) - self.shift).clip(min=0)
-        return self.offset[component] + self.scale[component] * raw
+        start = self.start.predict(member, rows) if self.start else 0
+        return start + self.offset[rows.component] + self.scale[rows.component] * raw
 
 
-def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progress) -> Boosting:
+def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progress, aim: Aim = "mean") -> Boosting:
     import lightgbm
 
-    path, component = fit_path(examples), examples.rows.component
-    rest = off_path(path, examples)
-    offset, scale = np.full(examples.n_classes, rest.mean()), np.full(examples.n_classes, rest.std() or 1.0)
-    start, shift = None, 0.0
-    if examples.multiplicative:
-        offset[:], scale[:] = 0, rest.mean()
-        shift = examples.small_outcome / rest.mean()
-        start = PowerLaw.fit(examples, np.log(examples.outcome / rest.mean() + shift))
-    else:
+    rows, path = examples.rows, fit_path(examples)
+    rest, offset, scale = off_path(path, examples), np.zeros(examples.n_classes), np.ones(examples.n_classes)
+    if aim == "mean":
+        offset[:], scale[:] = rest.mean(), rest.std() or 1.0
         for code, own in enumerate(examples.by_class):
-            if len(own) >= 20:
+            if len(own) >= _FEWEST:
                 offset[code], scale[code] = rest[:, own].mean(), rest[:, own].std() or 1e-6 * scale[code]
-    x = np.column_stack([component, table_of(examples.rows, examples.pooled)])
-    members = []
+    start = None if aim == "mean" else PowerLaw.fit(replace(examples, outcome=rest.mean(axis=0)))
+    model = Boosting(path, [], offset, scale, start, bool(np.ptp(rows.group)))
+    x = model._columns(rows, table_of(rows, examples.pooled))
+    settings = SETTINGS | _OBJECTIVES[aim]
+    data = lightgbm.Dataset(x, categorical_feature=[0] + [x.shape[1] - 1] * model.grouped, params=SETTINGS).construct()
+    centre = np.log(np.exp(rest - rest.max()).mean()) + rest.max()  # keeps the exponentials near 1
     for member, weight in enumerate(examples.weights):
-        seen = weight > 0 if weight.any() else np.ones(len(weight), bool)
-        y = ((rest[member] - offset[component]) / scale[component])[seen]
-        targets = {"poisson": y + shift, "huber": np.log(y + shift)} if start else {"l2": y}
-        first = start.predict(member, component, examples.rows.own)[seen] if start else None
-        texts = []
-        for objective, label in targets.items():
-            progress(member / len(examples.weights))
-            data = lightgbm.Dataset(
-                x[seen], label, weight=weight[seen] + 1e-6, init_score=first, categorical_feature=[0]
-            )
-            settings = _SETTINGS | {"objective": objective, "seed": int(rng.integers(2**31))}
-            texts.append(np.frombuffer(lightgbm.train(settings, data, _ROUNDS).model_to_string().encode(), np.uint8))
-        members.append(texts)
-    return Boosting(path, None, members, offset, scale, start, shift).with_noise(examples)
+        progress(member / len(examples.weights))
+        seen = np.flatnonzero(weight if weight.any() else weight + 1)
+        label = (rest[member] - offset[rows.component]) / scale[rows.component]
+        own = data.subset(seen.tolist()).construct()
+        if start:
+            label = np.exp(label - centre) if aim == "logarithm of the mean" else label - centre
+            own.set_init_score(start.predict(member, rows)[seen] - centre)
+        own.set_label(label[seen]).set_weight(weight[seen] + 1e-6)
+        trees = lightgbm.train(settings | {"seed": int(rng.integers(2**31))}, own, _ROUNDS, keep_training_booster=True)
+        model.members.append([np.frombuffer(trees.model_to_string().encode(), np.uint8)])
+    return model

@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import Rows
 from compcate.models.compositional.learners.input_path import fit_path, off_path
-from compcate.models.compositional.learners.tabular import Wrapped, table_of
+from compcate.models.compositional.learners.tabular import Tabular, table_of
 from compcate.models.estimator import Progress
 from compcate.models.tree_arrays import TreeArrays
 
@@ -18,19 +19,19 @@ _FEWEST = 12  # rows that a regressor needs; a class with fewer gets its mean in
 
 
 @dataclass(frozen=True)
-class Regressors(Wrapped):
+class Regressors(Tabular):
     """Each member is a list with, for each class, a fitted regressor or an array of its mean in each arm."""
 
     columns: list[IntArray]  # for each class, the columns that vary in it
 
-    def regress(self, member: int, component: IntArray, table: FloatArray) -> FloatArray:
-        result = np.zeros(len(component))
-        for code in np.unique(component):
-            fit, own = self.members[member][code], table[component == code]
+    name: str
+
+    def regress(self, member: int, rows: Rows, table: FloatArray) -> FloatArray:
+        result = np.zeros(len(table))
+        for code in np.unique(rows.component):
+            fit, own = self.members[member][code], rows.component == code
             is_means = isinstance(fit, np.ndarray)
-            result[component == code] = (
-                fit[own[:, 0].astype(int)] if is_means else fit.predict(own[:, self.columns[code]])
-            )
+            result[own] = fit[rows.arm[own]] if is_means else fit.predict(table[own][:, self.columns[code]])
         return result
 
 
@@ -47,14 +48,13 @@ def fit_regressors(examples: Examples, regressor: Any, rng: np.random.Generator,
             seen = own[weights[own] > 0]
             if len(seen) < _FEWEST or not len(columns[code]):
                 weight, arm = weights[own] + 1e-9, examples.rows.arm[own]
-                fits.append(
-                    np.bincount(arm, weight * rest[member, own], 2) / np.bincount(arm, weight, 2).clip(min=1e-300)
-                )
+                total, size = (np.bincount(arm, each, examples.n_arms) for each in (weight * rest[member, own], weight))
+                fits.append(total / size.clip(min=1e-300))
             else:
                 x, y = table[seen][:, columns[code]], rest[member, seen]
                 fits.append(_fit(regressor, x, y, weights[seen], count, rng))
         members.append(fits)
-    return Regressors(path, None, members, columns).with_noise(examples)
+    return Regressors(path, members, columns, "forest" if isinstance(regressor, str) else "regressor")
 
 
 def _fit(

@@ -1,4 +1,4 @@
-"""The variance of each class's outcome, for learners that only give a mean."""
+"""The variance of each class's outcome, for learners that give only a mean."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _RIDGE = 3.0
 
 
 @dataclass(frozen=True)
-class Noise:
+class Spread:
     """Log variance, linear in the covariates' positions, log |mean| and log |mean - sum of the inputs|.
 
     The last two let noise grow with the outcome, or with the part of it that the component adds.
@@ -28,7 +28,7 @@ class Noise:
     bounds: FloatArray  # (classes, 2) of the log variance
 
     @classmethod
-    def fit(cls, examples: Examples, mean: FloatArray, residual: FloatArray) -> "Noise":
+    def fit(cls, examples: Examples, mean: FloatArray, residual: FloatArray) -> "Spread":
         """Maximise the Gaussian likelihood of the residuals, by Fisher scoring."""
         own = examples.scaling.own_positions(examples.rows).double()
         sizes = torch.tensor(np.abs(np.column_stack([mean, mean - examples.pooled[:, SUM]])))

@@ -1,7 +1,7 @@
-"""A learner on the logarithm of outcomes that span powers of ten, like times."""
+"""The log scale, for sizes that go by ratios, like times."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -9,47 +9,49 @@ from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import Learner, Rows, Step
+from compcate.models.compositional.data.rows import Rows
+from compcate.models.compositional.data.scaling import is_skewed, small_size
+from compcate.models.compositional.links.plain import Scale
 
-_HEADROOM = 0.7  # a prediction may reach twice the class's largest outcome
+_HEADROOM = 0.7  # a prediction may reach twice the largest outcome seen
+_WIDEST = 1.5  # the variance of the logarithm, past which a log-normal's own is set by outcomes never seen
+_FACTORS = (0.5, 3)  # a mean further than this from the typical value wants another scale
+_BELOW_ALL = 0.05  # of a small size: the shift where there is no long tail, and so no size too small to matter
 
 
 @dataclass(frozen=True)
-class Logged:
-    """outcome = factor * exp(inner) - shift."""
+class Log(Scale):
+    """rest = factor x exp(min(value, bound)) - shift, and never below 0."""
 
-    inner: Learner
-    shift: float
-    ceiling: FloatArray  # (classes,) on the log scale, where one wild extrapolation would outweigh all else
-    factor: FloatArray  # (classes,) from the median to the mean
+    shift: float  # the size below which ratios no longer matter
+    bound: FloatArray  # (classes,) one wild exponent would outweigh all else
+    factor: FloatArray  # (classes,) from the typical value to the mean
+
+    name: ClassVar[str] = "log"
 
     @classmethod
-    def fit(cls, examples: Examples, fit_inner: Callable[[Examples], Learner]) -> "Logged":
-        component, shift = examples.rows.component, examples.small_outcome
-        log = np.log(examples.outcome + shift)
-        ceiling = np.full(examples.n_classes, np.log(shift))
-        np.maximum.at(ceiling, component, log + _HEADROOM)
-        inner = fit_inner(replace(examples, outcome=log, multiplicative=False))
-        plain = cls(inner, shift, ceiling, np.ones(len(ceiling)))
-        median = examples.held_out(examples.predictions(plain)[0]) + shift
-        # The factor of least Tweedie deviance, drawn towards 1 by one row's worth of weight.
-        weight = np.bincount(component, np.sqrt(median), len(ceiling))
-        prior = weight / np.bincount(component, minlength=len(ceiling)).clip(min=1) + 1e-300
-        measured = np.bincount(component, np.exp(log) / np.sqrt(median), len(ceiling))
-        return replace(plain, factor=((measured + prior) / (weight + prior)).clip(0.5, 3))
+    def learn(cls, examples: Examples, *, across_classes: bool = False) -> "Log":
+        """A learner that works `across_classes` is bounded by the largest outcome of any, and others by each one's."""
+        rest = examples.outcome.clip(min=0)
+        shift = small_size(rest) * (1 if is_skewed(rest) else _BELOW_ALL)
+        bound = np.full(examples.n_classes, np.log(shift + rest.max() * across_classes))
+        np.maximum.at(bound, examples.rows.component, np.log(rest + shift))
+        return cls(shift, bound + _HEADROOM, np.ones(examples.n_classes))
 
-    def first_members(self, count: int) -> "Logged":
-        return replace(self, inner=self.inner.first_members(count))
+    def working(self, examples: Examples, guess: FloatArray) -> Examples:
+        return replace(examples, outcome=np.log(examples.outcome.clip(min=0) + self.shift))
 
-    def prepare(self, rows: Rows) -> Step:
-        inner = self.inner.prepare(rows)
+    def restore(
+        self, rows: Rows, which: IntArray, pooled: Tensor, value: Tensor, variance: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        bound, factor = (torch.from_numpy(a[rows.component[which]])[:, None, None] for a in (self.bound, self.factor))
+        mean = (factor * value.minimum(bound).exp()).clamp(min=self.shift)
+        return mean - self.shift, mean**2 * variance.clamp(max=_WIDEST).expm1()
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            ceiling, factor = (
-                torch.from_numpy(array[rows.component[which]])[:, None, None] for array in (self.ceiling, self.factor)
-            )
-            log, log_variance = inner(which, pooled)
-            mean = (factor * log.minimum(ceiling).exp()).clamp(min=self.shift)
-            return mean - self.shift, mean**2 * log_variance.clamp(max=1.5).expm1()
-
-        return step
+    def aimed(self, component: IntArray, rest: FloatArray, held_out: FloatArray) -> "Log":
+        """The factor of least Tweedie deviance, drawn towards 1 by one row's worth of weight."""
+        typical, classes = held_out + self.shift, len(self.bound)
+        weight = np.bincount(component, np.sqrt(typical), classes)
+        prior = weight / np.bincount(component, minlength=classes).clip(min=1) + 1e-300
+        measured = np.bincount(component, (rest + self.shift) / np.sqrt(typical), classes)
+        return replace(self, factor=self.factor * ((measured + prior) / (weight + prior)).clip(*_FACTORS))

@@ -1,105 +1,179 @@
-"""From measured components to a fitted `Stack`: which learners are tried, and what is checked on held-out units."""
+"""Which learners are tried for each class, each under the class's link, and how they do on held-out units."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from compcate.arrays import FloatArray
-from compcate.models.compositional.bottleneck import fit_bottleneck
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import LEAF, Learner
-from compcate.models.compositional.data.scaling import OWN
-from compcate.models.compositional.learners.boosting import fit_boosting
+from compcate.models.compositional.data.rows import Learner
+from compcate.models.compositional.learners.boosting import Aim, fit_boosting
+from compcate.models.compositional.learners.means import fit_means
 from compcate.models.compositional.learners.network.training import fit_network
 from compcate.models.compositional.learners.regressors import fit_regressors
 from compcate.models.compositional.learners.spline.learner import fit_spline
-from compcate.models.compositional.links.ceiling import Ceilings
-from compcate.models.compositional.links.log import Logged
-from compcate.models.compositional.stack import HeldOut, Stack, choose_shares
+from compcate.models.compositional.learners.spread import Spread
+from compcate.models.compositional.links.link import Link
+from compcate.models.compositional.stack import Mechanism
+from compcate.models.compositional.training.link_choice import LinkChoice, linked, rough_means, working
+from compcate.models.compositional.training.shares import HeldOut, choose_shares
 from compcate.models.estimator import Progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
 _TRIAL_ROWS = 12_000
 _FEW_COVARIATES = 8
+_SMOOTH_ROWS, _SMOOTH_CLASSES = 30, 32  # a spline and a network go to a class with these rows, or among these largest
+# Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a larger share.
+_EARNED, _EARNED_WITH_INPUTS = 0.35, 0.6
+_ENOUGH_ROWS = 0.05  # the share of rows in whose classes they must earn it
+_LOG_AIMS: tuple[Aim, ...] = ("logarithm of the mean", "typical logarithm")
+_SPLINE_SCALES = ("plain", "log", "logit")  # a spline has the terms to do without a ceiling, and so checks that link
+_TREE_SCALES = ("plain", "log", "ceiling")
 
-
-@dataclass(frozen=True)
-class Learned:
-    stack: Stack
-    mean: FloatArray  # (examples,) held out, unless there is only one member
-    variance: FloatArray
+Fit = Callable[[Examples, Link, Progress], Learner]
 
 
 def between(progress: Progress, start: float, end: float) -> Progress:
     return lambda fraction: progress(start + (end - start) * fraction)
 
 
-def learn(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learned:
-    """`learner` is one of `LEARNERS` or a scikit-learn regressor."""
-    members = len(examples.weights)
-    many_covariates = (examples.scaling.gain[:, OWN] > 0).sum(axis=1).max() > _FEW_COVARIATES
-    if learner == "auto" and many_covariates and examples.multiplicative:
-        # On a log scale and among many covariates, a smooth model's mistakes are huge, and too rare to show held out.
-        learner = "boosting"
-    if learner == "auto" and members > 1:
-        examples = examples.with_probe()
-        fits = {
-            "spline": _fit_one(examples, "spline", rng, between(progress, 0, 0.35)),
-            "neural": _fit_one(examples, "neural", rng, between(progress, 0.35, 0.8)),
-        }
-        held_out = [HeldOut.of(fit, examples) for fit in fits.values()]
-        if _boosting_helps(examples, held_out, rng, between(progress, 0.8, 0.85)):
-            fits["boosting"] = fit_boosting(examples, rng, between(progress, 0.85, 1))
-            held_out.append(HeldOut.of(fits["boosting"], examples))
-    else:
+@dataclass
+class Competition:
+    """The mechanisms that have been fitted so far, with their predictions for examples that they did not see."""
+
+    examples: Examples
+    links: LinkChoice
+    rng: np.random.Generator
+    mechanisms: list[Mechanism] = field(default_factory=list)
+    held_out: list[HeldOut] = field(default_factory=list)
+
+    def run(self, learner: Any, progress: Progress) -> None:
+        """`learner` is one of `LEARNERS` or a scikit-learn regressor."""
         if learner == "auto":
-            learner = "neural" if many_covariates else "spline"
-        fit = _fit_one(examples, learner, rng, progress)
-        fits, held_out = {learner if isinstance(learner, str) else "regressor": fit}, [HeldOut.of(fit, examples)]
+            self._run_all(progress)
+        else:
+            self._enter(learner, self.examples.count > 0, progress)
 
-    shares = choose_shares(examples, held_out)
-    component = examples.rows.component
-    mean = (shares[:, component] * [h.mean for h in held_out]).sum(axis=0)
-    variance = (shares[:, component] * [h.variance for h in held_out]).sum(axis=0) + 1e-300
-    ratio = np.minimum((examples.outcome - mean) ** 2 / variance, 100)
-    factor = (np.bincount(component, ratio, examples.n_classes) + 1) / (
-        np.bincount(component, None, examples.n_classes) + 1
+    def _run_all(self, progress: Progress) -> None:
+        examples, quick = self.examples, len(self.examples.weights) == 1
+        present, varies = examples.count > 0, examples.scaling.gain > 0
+        varies[:, examples.rows.arm_columns] = False
+        large = np.argsort(np.argsort(-examples.count, kind="stable")) < _SMOOTH_CLASSES
+        smooth = varies.any(axis=1) & (large | (examples.count >= _SMOOTH_ROWS))
+        many = varies[:, examples.rows.covariates].sum(axis=1) > _FEW_COVARIATES
+        rough = self._too_rough(smooth & many & (self.links.scale_of() == "log"))
+        smooth &= ~rough
+        neural = many | (self.links.scale_of() == "ceiling")
+        self._enter("spline", smooth & ~(quick & neural), between(progress, 0, 0.35))
+        self._enter("neural", smooth & (neural | (not quick)), between(progress, 0.35, 0.8))
+        self._enter("means", present & ~smooth & ~rough, between(progress, 0.8, 0.8))
+        on_log = rough if quick else present & (self.links.scale_of(["log"]) == "log")
+        if rough.any() or (not quick and self._trees_help(present & (self.links.scale_of() == "log"), progress)):
+            self._enter("boosting", on_log, between(progress, 0.8, 0.95), ("log",))
+        others = present & (self.links.scale_of() != "log")
+        if not quick and self._trees_help(others, progress):
+            self._enter("boosting", others, between(progress, 0.9, 1))
+
+    def _enter(self, learner: Any, classes: BoolArray, progress: Progress, scales: tuple[str, ...] = ()) -> None:
+        if not classes.any():
+            return
+        fits = self._fits(learner, self.examples, classes, scales)
+        for done, (link, some, fit) in enumerate(fits):
+            mechanism = Mechanism(
+                link, fit(working(link, some), link, between(progress, done / len(fits), (done + 1) / len(fits)))
+            )
+            mechanism, held_out = _judged(mechanism, some, self.examples, classes)
+            self.mechanisms.append(mechanism)
+            self.held_out.append(held_out)
+
+    def _fits(
+        self, learner: Any, examples: Examples, classes: BoolArray, scales: tuple[str, ...] = ()
+    ) -> list[tuple[Link, Examples, Fit]]:
+        """What is to be fitted for these classes: a learner for each scale that they have, or two."""
+        rng, links = self.rng, self.links
+        if learner == "boosting":
+            return [
+                (link, some, lambda some, link, progress, aim=aim: fit_boosting(some, rng, progress, aim))  # type: ignore[misc]
+                for link, some in linked(examples, links.best(scales or _TREE_SCALES), classes, across_classes=True)
+                for aim in (_LOG_AIMS if link.scale.name == "log" else ("mean",))
+            ]
+
+        def fit(some: Examples, link: Link, progress: Progress) -> Learner:
+            if learner in ("spline", "linear"):
+                return fit_spline(some, progress, curved=learner == "spline")
+            if learner == "neural":
+                return fit_network(some, rng, progress, share=link.scale.name == "ceiling")
+            return fit_means(some) if learner == "means" else fit_regressors(some, learner, rng, progress)
+
+        if learner == "means":  # every class lends to its group
+            chosen, classes = links.best(["plain"]), examples.count > 0
+        else:
+            chosen = links.best() if learner == "neural" else links.best(_SPLINE_SCALES)
+        return [(link, some, fit) for link, some in linked(examples, chosen, classes)]
+
+    def _trial(self, classes: BoolArray, progress: Progress) -> tuple[IntArray, HeldOut]:
+        """One member of boosting on a sample: the rows that it left out, and its predictions for them."""
+        examples = self.examples
+        own = np.flatnonzero(classes[examples.rows.component])
+        own = np.sort(self.rng.permutation(own)[:_TRIAL_ROWS])
+        fold = examples.fold if examples.fold.any() else examples.unit % 8
+        weights = (fold != 0)[None] * 1.0
+        trial = replace(examples, weights=weights, fold=fold * 0, largest=examples.largest & False).take(own)
+        mean = np.full(len(fold), np.nan)
+        for link, some, fit in {
+            link.scale.name: (link, some, fit) for link, some, fit in self._fits("boosting", trial, classes)[::-1]
+        }.values():
+            unseen = np.flatnonzero(some.weights[0] == 0)
+            predicted = some.predicted(Mechanism(link, fit(working(link, some), link, progress)), 0, unseen)[0]
+            mean[np.searchsorted(examples.source, some.source[unseen])] = predicted
+        unseen = np.flatnonzero(~np.isnan(mean))
+        return unseen, HeldOut(mean, mean * np.nan, mean).take(unseen)
+
+    def _too_rough(self, classes: BoolArray) -> BoolArray:
+        """These classes, if trees beat a rough smooth fit on them.
+
+        They have many covariates on the log scale, where a smooth learner is slow and its rare mistakes are huge.
+        """
+        if not classes.any():
+            return classes
+        unseen, trees = self._trial(classes, lambda done: None)
+        smooth = np.zeros(len(self.examples.fold))
+        for link, some in linked(self.examples, self.links.best(), classes):
+            smooth[np.searchsorted(self.examples.source, some.source)] = rough_means(link, some)[0]
+        closer = np.abs(trees.mean - self.examples.outcome[unseen]) < np.abs(smooth - self.examples.outcome)[unseen]
+        return classes & (closer.sum() >= len(closer) / 2 - np.sqrt(len(closer)))
+
+    def _trees_help(self, classes: BoolArray, progress: Progress) -> bool:
+        examples = self.examples
+        if examples.count[classes].sum() < _ENOUGH_ROWS * len(examples.fold):
+            return False
+        unseen, trees = self._trial(classes, lambda done: progress(0.8))
+        if not len(unseen):
+            return False
+        rivals = [each.take(unseen) for each in self.held_out]
+        trees = replace(trees, variance=np.fmax.reduce([rival.variance for rival in rivals]))
+        judged = replace(examples, largest=examples.largest & False).take(unseen)
+        earned = choose_shares(judged, [*rivals, trees])[-1] > (
+            _EARNED_WITH_INPUTS if examples.pooled.any() else _EARNED
+        )
+        return bool(examples.count[earned].sum() >= _ENOUGH_ROWS * len(examples.fold))
+
+
+def _judged(mechanism: Mechanism, some: Examples, examples: Examples, classes: BoolArray) -> tuple[Mechanism, HeldOut]:
+    """The mechanism aimed at the mean and given a variance, and its held-out predictions among all `examples`."""
+    mean, variance = some.held_out(mechanism)
+    if mechanism.link.scale.name == "log":
+        mechanism = replace(mechanism, link=mechanism.link.aimed(some, mean))
+        mean, variance = some.held_out(mechanism)
+    if not variance.any():
+        spread = Spread.fit(some, mean, some.outcome - mean)
+        mechanism, variance = replace(mechanism, spread=spread), spread.of_examples(some, mean)
+    found: FloatArray = np.full((3, len(examples.fold)), np.nan)
+    place, largest = np.searchsorted(examples.source, some.source), np.flatnonzero(some.largest)
+    found[:2, place], found[2, place[largest]] = (
+        (mean, variance),
+        some.predicted(mechanism, len(some.weights) - 1, largest)[0],
     )
-
-    seen = np.zeros((examples.n_classes, 2), bool)
-    seen[component, examples.rows.arm] = True
-    # Only boosting shares what it learns between classes, so only it can stand in for an unseen one.
-    stand_in = np.array([name == "boosting" for name in fits], float)[:, None, None]
-    stack = Stack(fits, np.where(seen, shares[:, :, None], stand_in), factor)
-    return Learned(stack.first_members(members), mean, variance * factor[component])
-
-
-def _fit_one(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
-    if learner in ("spline", "neural") and examples.multiplicative:
-        return Logged.fit(examples, lambda logged: _fit_plainly(logged, learner, rng, progress))
-    if learner == "neural" and (ceilings := Ceilings.find(examples)):
-        return fit_bottleneck(examples, ceilings, rng, progress)
-    return _fit_plainly(examples, learner, rng, progress)
-
-
-def _fit_plainly(examples: Examples, learner: Any, rng: np.random.Generator, progress: Progress) -> Learner:
-    if learner in ("spline", "linear"):
-        return fit_spline(examples, progress, curved=learner == "spline")
-    if learner == "neural":
-        return fit_network(examples, rng, progress)
-    if learner == "boosting":
-        return fit_boosting(examples, rng, progress)
-    return fit_regressors(examples, learner, rng, progress)
-
-
-def _boosting_helps(examples: Examples, held_out: list[HeldOut], rng: np.random.Generator, progress: Progress) -> bool:
-    """Try one member. Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a larger share."""
-    sample = np.sort(rng.permutation(len(examples.outcome))[:_TRIAL_ROWS])
-    trial = replace(examples, weights=examples.weights[:1], fold=examples.fold * 0, largest=examples.largest & False)
-    unseen = np.flatnonzero(examples.fold == 0)
-    if not len(unseen):
-        return False
-    boosting = HeldOut.of(fit_boosting(trial.take(sample), rng, progress), trial.take(unseen))
-    share = choose_shares(trial.take(unseen), [*(h.take(unseen) for h in held_out), boosting])[-1, :-1]
-    return bool(share.max() > (0.35 if examples.rows.own[:, LEAF].all() else 0.6))
+    return mechanism, HeldOut(*np.where(classes[examples.rows.component], found, np.nan))

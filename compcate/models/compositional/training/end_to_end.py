@@ -8,11 +8,17 @@ from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import member_weights
-from compcate.models.compositional.data.rows import MINIMUM, POOLS, SUM, Rows
-from compcate.models.compositional.data.scaling import POOLED, Scaling, is_skewed
-from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, propagate
+from compcate.models.compositional.data.features import Features
+from compcate.models.compositional.data.rows import MINIMUM, SUM, Rows
+from compcate.models.compositional.data.scaling import Scaling, is_skewed
+from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, pass_means, propagate
 from compcate.models.compositional.learners.network.learner import Network, initial_weights, minimise, penalty
-from compcate.models.compositional.learners.network.training import likelihood_loss, padded
+from compcate.models.compositional.learners.network.training import COVARIATE_MARGIN, for_all_classes, likelihood_loss
+from compcate.models.compositional.links.link import Link
+from compcate.models.compositional.links.plain import Scale
+from compcate.models.compositional.stack import Mechanism, Stack
+from compcate.models.compositional.support import ClassSupport
 from compcate.models.estimator import Progress
 from compcate.units import Units
 
@@ -20,7 +26,8 @@ _STEPS = 500
 _TRIAL_STEPS = 150
 _BATCH_ROWS = 500
 _RATE = 0.015
-_PATHS = np.vstack([np.zeros(POOLS), np.eye(POOLS)[[SUM, MINIMUM]]])
+_HEADROOM = 2  # times the largest unit's outcome, which no part's exceeds
+_POSITIVE_MARGIN = 1.2  # covariates are held near their range where the output is exponentiated
 
 
 @dataclass(frozen=True)
@@ -37,9 +44,11 @@ class _Batch:
 class _Problem:
     """Measured trees, cut into batches, and their loss under some weights."""
 
-    def __init__(self, units: Units, rows: Rows, n_classes: int, hierarchical: bool, rng: np.random.Generator) -> None:
-        self.units, self.hierarchical, self.n_classes, self.rng = units, hierarchical, n_classes, rng
-        total = units.tree_outcomes("hierarchical" if hierarchical else "additive")
+    def __init__(self, units: Units, features: Features, rng: np.random.Generator) -> None:
+        self.units, self.features, self.n_classes, self.rng = units, features, len(features.classes) + 1, rng
+        self.hierarchical, pools = features.composition.feeds_inputs, features.pooling.width
+        self.paths = np.vstack([np.zeros(pools), np.eye(pools)[[SUM, MINIMUM]]])
+        rows, total = features.rows(units, units.arm), units.tree_outcomes(features.composition)
         self.censored = np.isnan(total)
         self.total = np.where(self.censored, units.at_least, total)
         known = np.flatnonzero(~np.isnan(self.total))
@@ -53,18 +62,24 @@ class _Problem:
     def _untrained(self, rows: Rows, known: IntArray) -> Network:
         """Hidden outcomes have no scale of their own, so all classes get the units' outcomes'."""
         total = self.total[known]
-        scaling = Scaling.learn(rows, np.zeros((len(rows.component), POOLS)), self.n_classes)
-        log_link = not self.hierarchical and is_skewed(total)
+        scaling = Scaling.learn(rows, np.zeros((len(rows.component), self.paths.shape[1])), self.n_classes)
+        positive = not self.hierarchical and is_skewed(total)
         size = 1 if self.hierarchical else self.units.tree_size[known].mean()
         spread = total.std() or abs(total.mean()) or 1.0
         if self.hierarchical:
-            scaling.centre[:, POOLED], scaling.width[:, POOLED] = total.mean(), 10 * spread
-            scaling.middle[:, POOLED], scaling.gain[:, POOLED] = 0, 2.5
+            scaling.centre[:, scaling.pooled], scaling.width[:, scaling.pooled] = total.mean(), 10 * spread
+            scaling.middle[:, scaling.pooled], scaling.gain[:, scaling.pooled] = 0, 2.5
         offset, scale = (
-            (0, np.median(total[total > 0]) / size) if log_link else (total.mean() / size, spread / size**0.5)
+            (0, np.median(total[total > 0]) / size) if positive else (total.mean() / size, spread / size**0.5)
         )
         classes = np.ones(self.n_classes)
-        return Network(scaling, np.zeros(0), offset * classes, scale * classes, log_link, np.inf, [])
+        network = Network(
+            scaling, np.zeros(0), offset * classes, scale * classes, "plain", 0, COVARIATE_MARGIN, np.inf, []
+        )
+        if not positive:
+            return network
+        bound = float(np.log(_HEADROOM * total.max() / scale))
+        return replace(network, head="positive", log_bound=bound, covariate_margin=_POSITIVE_MARGIN)
 
     def _batch(self, rows: Rows, trees: IntArray) -> _Batch:
         part, source = self.units.take_trees(trees), self.units.rows_of(trees)
@@ -75,8 +90,8 @@ class _Problem:
         )
 
     def with_paths(self, paths: FloatArray) -> Network:
-        """A member for each fixed path (members, POOLS). A learned path fits shallow trees and fails on deep ones."""
-        network = replace(self.network, path=np.tile(paths[:, None, None], (1, self.n_classes, 2, 1)))
+        """A member for each fixed path (members, pools). A learned path fits shallow trees and fails on deep ones."""
+        network = replace(self.network, path=np.tile(paths[:, None, None], (1, self.n_classes, self.features.arms, 1)))
         return replace(network, offset=network.offset * 0) if paths.any() and self.hierarchical else network
 
     def predict(self, network: Network, weights: list[Tensor], batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
@@ -84,9 +99,11 @@ class _Problem:
         mean, variance = propagate(
             lambda which, pooled: network.evaluate(weights, batch.rows, batch.own, which, pooled),
             batch.levels,
+            self.features.pooling,
+            batch.rows.role,
             len(network.path),
             1,
-            lambda rows, mean, variance: mean,
+            pass_means,
         )
         if self.hierarchical:
             return mean[batch.root].T, variance[batch.root].T, mean.T
@@ -115,35 +132,37 @@ class _Problem:
             return (misfit + penalty(weights).sum(1) / self.size).sum()
 
         generator = torch.Generator().manual_seed(int(self.rng.integers(2**62)))
-        start = initial_weights(len(weight), self.n_classes - 1, self.batches[0].own.shape[1] + POOLS, generator)
+        inputs = self.batches[0].own.shape[1] + self.paths.shape[1]
+        start = initial_weights(len(weight), self.n_classes - 1, inputs, self.features.arms, generator)
         return minimise(start, loss, steps, _RATE, progress)
 
     def best_path(self, progress: Progress) -> FloatArray:
         """Whether outcomes are built afresh, add up or are bounded by the least input, judged on the deepest units."""
         order = np.lexsort((self.rng.random(len(self.units)), self.units.unit_depth))
         unseen = np.isin(np.arange(len(self.units)), order[-max(1, len(order) // 5) :])
-        network = self.with_paths(_PATHS)
-        weights = self.train(network, np.tile(~unseen, (len(_PATHS), 1)).astype(float), _TRIAL_STEPS, progress)
-        error = np.zeros(len(_PATHS))
+        network = self.with_paths(self.paths)
+        weights = self.train(network, np.tile(~unseen, (len(self.paths), 1)).astype(float), _TRIAL_STEPS, progress)
+        error = np.zeros(len(self.paths))
         for batch in self.batches[:40]:
             judged = unseen[self.units.tree_unit[batch.trees]] & ~self.censored[batch.trees]
             error += ((self.predict(network, weights, batch)[0].numpy() - self.total[batch.trees]) ** 2) @ judged
-        return _PATHS[np.nan_to_num(error, nan=np.inf).argmin()]
+        return self.paths[np.nan_to_num(error, nan=np.inf).argmin()]
 
 
 def fit_end_to_end(
-    units: Units,
-    rows: Rows,
-    n_classes: int,
-    hierarchical: bool,
-    members: int,
-    rng: np.random.Generator,
-    progress: Progress,
-) -> Network:
+    units: Units, features: Features, members: int, rng: np.random.Generator, progress: Progress
+) -> Fitted:
     """Maximise the likelihood of units' outcomes. Components' outcomes count too, where there are any."""
-    problem = _Problem(units, rows, n_classes, hierarchical, rng)
-    path = problem.best_path(lambda done: progress(0.15 * done)) if hierarchical else _PATHS[0]
+    problem = _Problem(units, features, rng)
+    path = problem.best_path(lambda done: progress(0.15 * done)) if problem.hierarchical else problem.paths[0]
     network = problem.with_paths(np.tile(path, (members, 1)))
     weights = member_weights(len(units), members, rng)[0]
     trained = problem.train(network, weights, _STEPS, lambda done: progress(0.15 + 0.85 * done))
-    return replace(network, weights=padded(trained))
+    n_classes = problem.n_classes
+    network = replace(network, weights=for_all_classes(trained, np.arange(n_classes - 1), n_classes))
+    support = ClassSupport.learn(features, units, ~np.isnan(problem.total)[units.tree])
+    mechanism = Mechanism(Link(np.zeros(n_classes, np.int64), Scale(), features.pooling.seen), network)
+    stack = Stack.of([mechanism], np.tile(support.count.any(axis=1)[:, None] * 1.0, (1, 1, members)), features.arms)
+    # A class that was never seen in an arm has the outcome that it has in the arm that it knows best.
+    stand_in = np.where(support.count > 0, stack.stand_in, support.count.argmax(axis=1)[:, None])
+    return Fitted(support, replace(stack, stand_in=stand_in), members, draws=1, seed=0, lowest=-np.inf, run_factor=1.0)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from compcate.arrays import FloatArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.learners.input_path import fit_path, off_path
@@ -14,7 +14,6 @@ from compcate.models.compositional.learners.network.learner import (
     Network,
     forward,
     initial_weights,
-    mean_and_spread,
     minimise,
     penalty,
 )
@@ -23,9 +22,14 @@ from compcate.models.estimator import Progress
 _STEPS = 700
 _QUICK_STEPS = 400
 _ROWS = 640  # a step, over all classes
-RATE = 0.02
-PRIOR = 2
-SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
+_ROWS_OF_A_CLASS = (16, 160)
+_RATE = 0.02
+_PRIOR = 2
+_OWN_PACE = 1.0  # how fast a class's weights may leave those that all classes share
+_OWN_PACE_OF_SHARES = 0.2  # shares are on one scale for all classes, so these have more to learn from each other
+COVARIATE_MARGIN = 4.0
+_INPUT_MARGIN = 1.3
+_SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
 
 
 def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
@@ -38,45 +42,60 @@ def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor
     return (each * (weight * spread / spread.mean(-1, keepdim=True))).mean(-1)
 
 
-def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress) -> Network:
-    path = fit_path(examples)
-    rest, component = off_path(path, examples), examples.rows.component
+def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress, *, share: bool = False) -> Network:
+    """Each class's weights are those that all share, plus its own. `share` says that outcomes are from 0 to 1."""
+    network, codes = _untrained(examples, share), np.flatnonzero(examples.count)
+    component, rows = examples.rows.component, examples.rows
+    fed = network.pooled_inputs(rows, np.arange(len(component)), examples.inputs)[:, 0, 0]
+    x = torch.cat([network.own_inputs(rows), fed], 1)
+    rest = off_path(network.path, examples)
+    target = torch.from_numpy((rest - network.offset[component]) / network.scale[component]).float()
+    weight, sizes = torch.from_numpy(examples.weights).float(), torch.from_numpy(examples.count[codes])
+    batches = _batches([examples.by_class[code] for code in codes], len(weight), rng)
+    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
+    start = initial_weights(len(weight), 1, x.shape[1], examples.n_arms, generator)
+    layers, pace = len(start), _OWN_PACE_OF_SHARES if share else _OWN_PACE
+
+    def joined(weights: list[Tensor]) -> list[Tensor]:
+        return [torch.add(a, own, alpha=pace) for a, own in zip(weights[:layers], weights[layers:], strict=True)]
+
+    def loss(weights: list[Tensor], step: int) -> Tensor:
+        batch, whole = batches[step - 1], joined(weights)
+        raw = forward(whole, x[batch].expand(len(weight), -1, -1, -1), rows.arm_columns)
+        misfit = likelihood_loss(*network.mean_and_spread(raw), target[:, batch], weight[:, batch])
+        prior = penalty(weights[:layers]) / len(sizes) + penalty(weights[layers:])
+        return (misfit + _PRIOR * prior / sizes).sum()
+
+    start += [torch.zeros(len(weight), len(codes), *layer.shape[2:]) for layer in start]
+    trained = joined(minimise(start, loss, len(batches), _RATE, progress))
+    return replace(network, weights=for_all_classes(trained, codes, examples.n_classes))
+
+
+def _untrained(examples: Examples, share: bool) -> Network:
+    scaling = Scaling.learn(examples.rows, examples.pooled[:, : examples.scaling.pools], examples.n_classes, _SIZE)
     offset, scale = np.zeros(examples.n_classes), np.ones(examples.n_classes)
+    if share:
+        path = np.zeros((len(examples.weights), examples.n_classes, examples.n_arms, scaling.pools))
+        return Network(scaling.by_ratios(), path, offset, scale, "share", 0.0, 6.0, _INPUT_MARGIN, [])
+    path = fit_path(examples)
+    rest = off_path(path, examples)
     for code, own in enumerate(examples.by_class):
         if len(own):
             offset[code] = rest[:, own].mean()
             scale[code] = rest[:, own].std() or 1e-6 * abs(offset[code]) or 1e-15
-    scaling = Scaling.learn(examples.rows, examples.pooled, examples.n_classes, SIZE)
-    network = Network(scaling, path, offset, scale, False, 1.3, [])
-
-    pooled = torch.from_numpy(examples.pooled)[:, None, None]
-    fed = network.pooled_inputs(examples.rows, np.arange(len(component)), pooled)[:, 0, 0]
-    x = torch.cat([network.own_inputs(examples.rows), fed], 1)
-    target = torch.from_numpy((rest - offset[component]) / scale[component]).float()
-    weight = torch.from_numpy(examples.weights).float()
-    batches, sizes = class_batches(examples, rng)
-
-    def loss(weights: list[Tensor], step: int) -> Tensor:
-        batch = batches[step - 1]
-        mean, log_sd = mean_and_spread(forward(weights, x[batch].expand(len(weight), -1, -1, -1)), network.log_link)
-        return (
-            likelihood_loss(mean, log_sd, target[:, batch], weight[:, batch]) + PRIOR * penalty(weights) / sizes
-        ).sum()
-
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    start = initial_weights(len(weight), len(sizes), x.shape[1], generator)
-    return replace(network, weights=padded(minimise(start, loss, len(batches), RATE, progress)))
+    return Network(scaling, path, offset, scale, "plain", 0.0, COVARIATE_MARGIN, _INPUT_MARGIN, [])
 
 
-def class_batches(examples: Examples, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """Each step's rows (steps, classes, rows), passing through each class in a shuffled order, and classes' sizes."""
-    shuffled = [rng.permutation(own) if len(own) else np.zeros(1, np.int64) for own in examples.by_class[:-1]]
-    sizes = torch.tensor([len(own) for own in shuffled])
-    steps = _STEPS if len(examples.weights) > 1 else _QUICK_STEPS
-    shape = steps, min(max(_ROWS // len(sizes), 24), 160, int(sizes.max()))
-    return torch.from_numpy(np.stack([np.resize(own, shape) for own in shuffled], 1)), sizes
+def _batches(by_class: list[IntArray], members: int, rng: np.random.Generator) -> Tensor:
+    """Each step's rows (steps, classes, rows), passing through each class in a shuffled order."""
+    rows = min(int(np.clip(_ROWS // len(by_class), *_ROWS_OF_A_CLASS)), max(map(len, by_class)))
+    shape = _STEPS if members > 1 else _QUICK_STEPS, rows
+    return torch.from_numpy(np.stack([np.resize(rng.permutation(own), shape) for own in by_class], 1))
 
 
-def padded(weights: list[Tensor]) -> list[FloatArray]:
-    """The known classes' weights, and zeros for an unknown class."""
-    return [np.pad(weight.numpy(), ((0, 0), (0, 1), (0, 0), (0, 0))) for weight in weights]
+def for_all_classes(weights: list[Tensor], codes: IntArray, n_classes: int) -> list[FloatArray]:
+    """The weights of the classes with these codes, and zeros for the others."""
+    padded = [np.zeros((len(weight), n_classes, *weight.shape[2:]), np.float32) for weight in weights]
+    for whole, weight in zip(padded, weights, strict=True):
+        whole[:, codes] = weight.numpy()
+    return padded

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import IntArray
-from compcate.models.compositional.data.rows import ARM, COUNT, LEAF, POOLS, Rows
-from compcate.models.compositional.data.scaling import OWN, Scaling, per_row
+from compcate.models.compositional.data.rows import COUNT, LEAF, Rows
+from compcate.models.compositional.data.scaling import Scaling, per_row
 
 LINE, BEND, COARSE, FINE = range(4)
 """The kinds of atom. BEND is the logarithm of a covariate with a long tail, and the square of a pooled input."""
@@ -31,7 +31,7 @@ def waves(position: Tensor, count: int = SPAN - 2) -> Tensor:
 
 def pooled_atoms(values: Tensor, scaling: Scaling, component: IntArray, which: int, count: int = SPAN) -> Tensor:
     """One pooled input (rows, ...) -> its first `count` atom columns (rows, ..., count)."""
-    column = which - POOLS
+    column = which - scaling.pools
     size = np.maximum(np.abs(scaling.low[component, column]), np.abs(scaling.high[component, column]))
     line = values / per_row(np.where(size > 0, size, 1), values)
     if count == 1:
@@ -46,10 +46,12 @@ def pooled_atoms(values: Tensor, scaling: Scaling, component: IntArray, which: i
 def own_atoms(rows: Rows, scaling: Scaling, columns: IntArray) -> Tensor:
     """(rows, columns, SPAN) for rows of one class."""
     low, high, skewed = (
-        array[rows.component[0], OWN][columns] for array in (scaling.low, scaling.high, scaling.skewed)
+        array[rows.component[0], scaling.own][columns] for array in (scaling.low, scaling.high, scaling.skewed)
     )
     span = np.where(high > low, high - low, 1)
-    origin = np.where(skewed | (columns == LEAF), 0, np.where(columns == ARM, 0.5, (low + high) / 2))
+    origin = np.where(
+        skewed | (columns == LEAF), 0, np.where(np.isin(columns, rows.arm_columns), 0.5, (low + high) / 2)
+    )
     line = (rows.own[:, columns].clip(low - _REACH * span, high + _REACH * span) - origin) / span
     position = scaling.own_positions(rows)[:, columns]
     return torch.cat(
@@ -59,7 +61,7 @@ def own_atoms(rows: Rows, scaling: Scaling, columns: IntArray) -> Tensor:
 
 def atoms_of_class(scaling: Scaling, code: int, curved: bool) -> list[Atom]:
     """The atoms that the class's variables have enough distinct values for."""
-    first_pool = scaling.levels.shape[1] - POOLS
+    first_pool = scaling.own.stop
     atoms = []
     for column, levels in enumerate(scaling.levels[code]):
         bends = levels > 5 and (column >= first_pool or scaling.skewed[code, column])

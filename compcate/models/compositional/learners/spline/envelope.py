@@ -20,7 +20,7 @@ _SLACK = 1.5  # on the path's slopes
 
 @dataclass(frozen=True)
 class Envelope:
-    path: FloatArray  # (1, classes, arms, POOLS)
+    path: FloatArray  # (1, classes, arms, pools)
     bounds: FloatArray  # (4, classes) the least and the greatest outcome, then the same beside the path
 
     @classmethod

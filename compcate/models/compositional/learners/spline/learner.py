@@ -8,11 +8,11 @@ from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import LEAF, POOLS, Rows, Step
+from compcate.models.compositional.data.rows import LEAF, Rows, Step
 from compcate.models.compositional.learners.spline.basis import BEND, SPAN, AtomTable, own_atoms, pooled_atoms
 from compcate.models.compositional.learners.spline.envelope import Envelope
 from compcate.models.compositional.learners.spline.search import TermSearch
-from compcate.models.compositional.learners.spread import Noise
+from compcate.models.compositional.learners.spread import Spread
 from compcate.models.estimator import Progress
 from compcate.units.trees import groups
 
@@ -33,20 +33,25 @@ class ClassSpline:
 @dataclass(frozen=True)
 class Spline:
     classes: list[ClassSpline | None]
-    noise: Noise
+    spread: Spread
     envelope: Envelope
+    curved: bool
 
-    def first_members(self, count: int) -> "Spline":
-        return replace(self, classes=[fit and replace(fit, members=fit.members[:count]) for fit in self.classes])
+    @property
+    def name(self) -> str:
+        return "spline" if self.curved else "linear"
+
+    def of_members(self, members: slice) -> "Spline":
+        return replace(self, classes=[fit and replace(fit, members=fit.members[members]) for fit in self.classes])
 
     def prepare(self, rows: Rows) -> Step:
-        scaling = self.noise.scaling
-        used = np.zeros((len(self.classes), 1 + POOLS * SPAN), bool)
+        scaling = self.spread.scaling
+        used = np.zeros((len(self.classes), 1 + scaling.pools * SPAN), bool)
         for code, fit in enumerate(self.classes):
             if fit:
                 used[code, fit.input_factor] = True
-        # (classes, POOLS) how many of each pooled input's atom columns the class needs
-        needs = (used[:, 1:].reshape(-1, POOLS, SPAN) * np.arange(1, SPAN + 1)).max(axis=2)
+        # (classes, scaling.pools) how many of each pooled input's atom columns the class needs
+        needs = (used[:, 1:].reshape(-1, scaling.pools, SPAN) * np.arange(1, SPAN + 1)).max(axis=2)
         counts = needs.max(axis=0)
         slots = np.flatnonzero(np.concatenate([[True], (np.arange(SPAN) < counts[:, None]).ravel()]))
         members = next(len(fit.members) for fit in self.classes if fit)
@@ -55,9 +60,9 @@ class Spline:
             if fit and len(own):
                 atoms = own_atoms(rows.take(own), scaling, np.array(fit.variables, np.int64))
                 products = AtomTable.of(fit.variables, atoms).products(fit.own_factors)
-                spread = fit.members.T[:, :, None] * (fit.input_factor[:, None] == slots)[:, None]
-                slopes[own] = (products.T @ torch.from_numpy(spread).flatten(1)).reshape(len(own), members, -1)
-        variance = self.noise.prepare(rows)
+                by_slot = fit.members.T[:, :, None] * (fit.input_factor[:, None] == slots)[:, None]
+                slopes[own] = (products.T @ torch.from_numpy(by_slot).flatten(1)).reshape(len(own), members, -1)
+        variance = self.spread.prepare(rows)
         starts = 1 + np.cumsum(counts) - counts
 
         def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,12 +85,12 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True) -
     """Search for each class's terms on some of its rows, and fit each member's coefficients on many."""
     quick = len(examples.weights) == 1
     some = examples.thinned(_SEARCHED_ROWS // (1 + quick))
-    searches, noise = _search(some, curved, 6 if quick else 8, lambda done: progress(0.7 * done))
+    searches, spread = _search(some, curved, 6 if quick else 8, lambda done: progress(0.7 * done))
     many = examples.thinned(_FITTED_ROWS)
     mean = np.zeros(len(many.outcome))
     for code, search in searches.items():
         mean[many.by_class[code]] = search.move_to(many.take(many.by_class[code]))
-    weights = 1 / noise.of_examples(many, mean)
+    weights = 1 / spread.of_examples(many, mean)
     classes: list[ClassSpline | None] = [None] * examples.n_classes
     for code, search in searches.items():
         progress(0.7 + 0.3 * code / examples.n_classes)
@@ -95,10 +100,10 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True) -
     curves_inputs = [
         bool(fit and ((fit.input_factor[fit.input_factor > 0] - 1) % SPAN > BEND).any()) for fit in classes
     ]
-    return Spline(classes, noise, Envelope.fit(many, np.array(curves_inputs)))
+    return Spline(classes, spread, Envelope.fit(many, np.array(curves_inputs)), curved)
 
 
-def _search(examples: Examples, curved: bool, rounds: int, progress: Progress) -> tuple[dict[int, TermSearch], Noise]:
+def _search(examples: Examples, curved: bool, rounds: int, progress: Progress) -> tuple[dict[int, TermSearch], Spread]:
     """Alternate between growing each class's terms and re-estimating the variance that weights its rows."""
     searches = {code: TermSearch(examples.take(own), curved) for code, own in enumerate(examples.by_class) if len(own)}
     mean, residual, weights = examples.outcome.copy(), examples.outcome.copy(), np.ones(len(examples.outcome))
@@ -107,8 +112,8 @@ def _search(examples: Examples, curved: bool, rounds: int, progress: Progress) -
             progress((done + code / examples.n_classes) / rounds)
             own = examples.by_class[code]
             mean[own], residual[own] = search.grow(weights[own])
-        noise = Noise.fit(examples, mean, residual)
+        spread = Spread.fit(examples, mean, residual)
         if all(search.settled for search in searches.values()):
             break
-        weights = 1 / noise.of_examples(examples, mean)
-    return searches, noise
+        weights = 1 / spread.of_examples(examples, mean)
+    return searches, spread

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import ARM, COUNT, LEAF, POOLS
+from compcate.models.compositional.data.rows import COUNT, LEAF
 from compcate.models.compositional.learners import evidence
 from compcate.models.compositional.learners.spline.basis import (
     BEND,
@@ -18,7 +18,6 @@ from compcate.models.compositional.learners.spline.basis import (
     LINE,
     SPAN,
     WIDTH,
-    Atom,
     AtomTable,
     Term,
     atoms_of_class,
@@ -31,7 +30,6 @@ POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
 _HEAVIEST = 300
-_TREATMENT: Atom = (ARM, LINE)
 
 
 def width(term: Term) -> int:
@@ -50,6 +48,8 @@ class TermSearch:
     def __init__(self, examples: Examples, curved: bool) -> None:
         self.curved, self.first_pool = curved, examples.rows.own.shape[1]
         self.atoms = atoms_of_class(examples.scaling, int(examples.rows.component[0]), curved)
+        self.arm_columns, self.pools = examples.rows.arm_columns, examples.scaling.pools
+        self.treatments = [atom for atom in self.atoms if atom[0] in self.arm_columns]
         self.offset = float(np.median(examples.outcome))
         self.terms: list[Term] = [()]
         self.precision = np.full(1, 1e-3)
@@ -82,13 +82,14 @@ class TermSearch:
 
     def _cost(self, term: Term) -> float:
         """Nats of evidence that a term must bring: more for each variable and curve, and if it compounds with depth."""
-        if term in ((), (_TREATMENT,)):
+        untreated = tuple(atom for atom in term if atom not in self.treatments)
+        if not untreated:
             return 0
-        variables = len({column for column, _ in term} - {ARM, LEAF})
+        variables = len({column for column, _ in untreated} - {LEAF})
         curves = sum(kind >= COARSE for _, kind in term)
         column, kind = term[-1]
         compounds = column >= self.first_pool and (2 if kind == BEND else kind == LINE and len(term) > 1)
-        if term[0] == _TREATMENT and term[1:] in self.terms:  # an effect is likely to act through what is there
+        if untreated != term and untreated in self.terms:  # an effect is likely to act through what is there
             return 0.2 + 1.5 * compounds
         repeats = len(term) - len({column for column, _ in term})
         return 0.3 * math.log(len(self.atoms)) * max(2 * variables - 1, 1) + 2 * curves + 1.5 * compounds + repeats / 2
@@ -96,8 +97,11 @@ class TermSearch:
     def _allowed(self, term: Term) -> bool:
         if len(term) > MAX_FACTORS or width(term) > 25 or sum(column >= self.first_pool for column, _ in term) > 1:
             return False
+        treated = sum(atom in self.treatments for atom in term)
+        if treated > 1:
+            return False
         if not self.curved:
-            return len(term) == 1 or (len(term) == 2 and term[0] in (_TREATMENT, (LEAF, LINE)) and term[0] != term[1])
+            return len(term) == 1 or (len(term) == 2 and bool(treated or (LEAF, LINE) in term) and term[0] != term[1])
         for (column, kind), (other, other_kind) in itertools.pairwise(term):
             if column == other and ((column, COARSE) not in self.atoms or max(kind, other_kind) >= COARSE):
                 return False
@@ -109,7 +113,7 @@ class TermSearch:
     def _candidates(self, weight: Tensor) -> list[Term]:
         """New terms, those that agree best with the residual first."""
         shorter = (term[:i] + term[i + 1 :] for term in self.terms for i in range(len(term)))
-        stems = list(dict.fromkeys([*self.terms, *shorter, *[(_TREATMENT,)] * (_TREATMENT in self.atoms)]))
+        stems = list(dict.fromkeys([*self.terms, *shorter, *[(atom,) for atom in self.treatments]]))
         design = self.design(stems)
         atoms = self.table.values[[i for atom in self.atoms for i in self.table.span(atom)]]
         atoms = atoms - (atoms @ weight / weight.sum())[:, None]
@@ -131,9 +135,11 @@ class TermSearch:
         """Terms that differ too little from those so far for their agreement with the residual to show."""
         lines = [atom for atom in self.atoms if atom[1] == LINE]
         in_use = {column for term in self.terms for column, _ in term}
-        terms: list[Term] = [(atom,) for atom in lines if atom[0] <= LEAF or atom[0] >= self.first_pool]
+        terms: list[Term] = [
+            (atom,) for atom in lines if not LEAF < atom[0] < self.first_pool or atom in self.treatments
+        ]
         for term in self.terms:
-            terms.append((_TREATMENT, *term))
+            terms += [(atom, *term) for atom in self.treatments]
             for i, (column, kind) in enumerate(term):
                 rest = term[:i] + term[i + 1 :]
                 kinds = (LINE, BEND, COARSE, FINE) if kind == COARSE else (LINE, BEND, COARSE)
@@ -171,7 +177,7 @@ class TermSearch:
     def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
         weight = _relative(weights)
-        terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS)
+        terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS * (3 + len(self.arm_columns)) // 4)
         design = self.design(terms)
         posterior = self._select(terms, design, weight)
         kept = [terms[group] for group in posterior.groups]
@@ -208,4 +214,8 @@ class TermSearch:
         slot = np.array([own.index(c) if c in own else len(own) + c - self.first_pool for c in self.table.columns])
         moved = np.concatenate([[0], (1 + slot[:, None] * SPAN + np.arange(SPAN)).ravel()]).astype(np.int64)
         factors, last_own = moved[self.factors(self.terms)], len(own) * SPAN
-        return own, np.where(factors > last_own, 0, factors), (factors.max(axis=1) - last_own).clip(0, POOLS * SPAN)
+        return (
+            own,
+            np.where(factors > last_own, 0, factors),
+            (factors.max(axis=1) - last_own).clip(0, self.pools * SPAN),
+        )

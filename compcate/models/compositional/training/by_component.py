@@ -1,0 +1,113 @@
+"""Fitting where components' outcomes are measured: strays, links, the context, learners and noise, in that order."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from compcate.arrays import FloatArray
+from compcate.models.compositional.data.examples import Examples, member_weights, usable_rows
+from compcate.models.compositional.data.features import Features
+from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.links.anchors import Anchor
+from compcate.models.compositional.stack import Stack
+from compcate.models.compositional.support import ClassSupport
+from compcate.models.compositional.training.borrowing import with_borrowed_arms
+from compcate.models.compositional.training.competition import Competition, between
+from compcate.models.compositional.training.context_search import find_context
+from compcate.models.compositional.training.link_choice import choose_links
+from compcate.models.compositional.training.noise_choice import choose_noises
+from compcate.models.compositional.training.shares import by_member, choose_shares
+from compcate.models.compositional.training.strays import Stray, find_strays
+from compcate.models.contrast import Z_90
+from compcate.models.estimator import Progress
+from compcate.units import Units
+
+_LARGEST_RATIO = 100  # of one squared residual to its expected size
+
+
+def strays_of(units: Units, features: Features) -> list[Stray]:
+    examples = Examples.gather(units, features, np.ones((1, len(units))), np.zeros(len(units), np.int64))
+    return find_strays(examples, units, features.composition.feeds_inputs)
+
+
+def fit_by_component(
+    units: Units,
+    features: Features,
+    learner: Any,
+    links: Mapping[str, str],
+    context: bool,
+    members: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Fitted:
+    features, sharing = (
+        replace(features, product=features.composition.feeds_inputs),
+        member_weights(len(units), members, rng),
+    )
+    declared = {features.classes.index(name): link for name, link in links.items()}
+    examples = Examples.gather(units, features, *sharing)
+    choice = choose_links(examples, declared, features.classes)
+    progress(0.05)
+    if context and (found := find_context(units, features, examples, choice, rng)):
+        features = replace(features, context=found)
+        examples = Examples.gather(units, features, *sharing)
+        choice = choose_links(examples, declared, features.classes)
+    if learner == "auto" and members > 1:
+        examples = examples.with_scout()
+    competition = Competition(examples, choice, rng)
+    competition.run(learner, between(progress, 0.1, 1))
+    stack, error, variance = _stacked(competition, members)
+    product = any((mechanism.link.anchor == Anchor.PRODUCT).any() for mechanism in stack.mechanisms)
+    return Fitted(
+        ClassSupport.learn(replace(features, product=product), units, usable_rows(units, features.composition)),
+        with_borrowed_arms(stack, examples),
+        members,
+        draws=1,
+        seed=int(rng.integers(2**31)),
+        lowest=0.0 if examples.outcome.min() >= 0 else -np.inf,
+        run_factor=1.0 if features.composition.feeds_inputs else _run_factor(examples, error, variance),
+        shared=_shared(examples, error, variance) if features.context else 0.0,
+    )
+
+
+def _stacked(competition: Competition, members: int) -> tuple[Stack, FloatArray, FloatArray]:
+    """The stack, and each example's held-out error under it with the variance that it expects."""
+    examples, held_out, component = competition.examples, competition.held_out, competition.examples.rows.component
+    if members > 1:
+        shares = choose_shares(examples, held_out)
+    else:  # nothing is held out
+        shares = np.array([np.bincount(component, ~np.isnan(h.mean), examples.n_classes) for h in held_out])
+    # A class that was never seen has the usual shares of the learners that can tell it from others of its kind.
+    lending = ("boosting", "means") if np.ptp(examples.rows.group) else ("boosting",)
+    shares[:, -1] = shares @ examples.count * np.isin([each.name for each in competition.mechanisms], lending)
+    shares /= shares.sum(axis=0).clip(min=1e-300)
+
+    error = examples.outcome - np.nansum(shares[:, component] * [h.mean for h in held_out], axis=0)
+    variance = np.nansum(shares[:, component] * [h.variance for h in held_out], axis=0) + 1e-300
+    ratio = np.minimum(error**2 / variance, _LARGEST_RATIO)
+    factor = (np.bincount(component, ratio, examples.n_classes) + 1) / (examples.count + 1)
+    used = np.flatnonzero(shares.any(axis=1))
+    mechanisms = [competition.mechanisms[at].of_members(slice(members)) for at in used]
+    stack = Stack.of(mechanisms, by_member(shares[used], members, competition.rng), examples.n_arms)
+    noises = choose_noises(examples, np.sign(error) * np.sqrt(ratio))
+    return replace(stack, variance_factor=factor, noises=noises), error, variance * factor[component]
+
+
+def _run_factor(examples: Examples, error: FloatArray, variance: FloatArray) -> float:
+    """The factor on the summed variances under which 90% of held-out runs fall within their 90% interval."""
+    tree = np.unique(examples.tree, return_inverse=True)[1]
+    return float(np.quantile(np.bincount(tree, error) ** 2 / np.bincount(tree, variance), 0.9) / Z_90**2)
+
+
+def _shared(examples: Examples, error: FloatArray, variance: FloatArray) -> float:
+    """The correlation of two components' held-out errors in one run, less two standard errors, and at least 0.
+
+    Where parts are known to depend on each other, what they miss together may be what the context failed to hold.
+    """
+    error = (error / np.sqrt(variance)).clip(-3, 3)
+    error, size = error - error.mean(), np.bincount(examples.tree)
+    products = np.bincount(examples.tree, error) ** 2 - np.bincount(examples.tree, error**2)
+    whole = (size * (size - 1)).sum() * error.var()
+    return float(np.clip((products.sum() - 2 * np.linalg.norm(products)) / whole, 0, 1)) if whole > 0 else 0.0
