@@ -22,7 +22,7 @@ def cache(tmp_path, monkeypatch):
     """Only quick fits are made, which are all that these tests look at."""
     monkeypatch.setenv("COMPCATE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        "compcate.dashboard.runtime.fits.evaluate", lambda *args, quick=True: evaluate(*args, quick=True)
+        "compcate.dashboard.runtime.fits.evaluate", lambda *args, **settings: evaluate(*args, quick=True)
     )
     imports.ready.set()  # no other thread is importing
     yield tmp_path / "cache"

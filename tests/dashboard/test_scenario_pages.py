@@ -19,7 +19,7 @@ from compcate.plots.effects import shared_range
 
 SMALL = {"domain": "parallel", "size": "100"}
 SLOW = (": fit", "overlap", "EM4CI")
-INTERNAL = re.compile(r"treatment [01]\b|\bunit_[a-z]|\b(true_)?y[01]\b|\bnan\b")
+INTERNAL = re.compile(r"treatment [01]\b|\bunit_[a-z]|\b(?:true_)?y[01]\b|\bnan\b")
 
 
 @pytest.mark.parametrize("domain", DOMAINS)

@@ -140,6 +140,7 @@ class Visitor:
         return self._run(states)
 
     def press(self, key):
+        assert key in self.buttons, self.text
         self.buttons[key].click()
         return self.send()
 
