@@ -21,7 +21,7 @@ class Server:
 
 
 @contextlib.contextmanager
-def running_server(folder: Path, python: str = sys.executable) -> Iterator[Server]:
+def running_server(folder: Path, python: str = sys.executable, **variables: str) -> Iterator[Server]:
     """From the moment that its port opens. Its cache and its log are in `folder`."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -29,7 +29,7 @@ def running_server(folder: Path, python: str = sys.executable) -> Iterator[Serve
     command = [python, "-m", "compcate", "dashboard", "--no-browser", "--port", str(port)]
     cache, log = folder / "cache", folder / "server.log"
     with log.open("w") as output:
-        environment = os.environ | {"COMPCATE_CACHE": str(cache)}
+        environment = os.environ | {"COMPCATE_CACHE": str(cache)} | variables
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
     try:
         deadline = time.monotonic() + _PATIENCE

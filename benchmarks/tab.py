@@ -4,9 +4,10 @@ from urllib.parse import urlsplit
 
 PATIENCE = 120  # seconds
 
-# True once the page has been drawn to its end and none of its background work is pending.
-SETTLED = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
-    && document.querySelector('h1') && !document.querySelector('.st-key-progress-card, [data-testid=stSkeleton]')"""
+# True once the page has been drawn to its end; and once none of its background work is pending either.
+IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
+    && document.querySelector('h1')"""
+SETTLED = IDLE + " && !document.querySelector('.st-key-progress-card, [data-testid=stSkeleton]')"
 
 NODE_POSITIONS = """frame => {
     const box = frame.getBoundingClientRect();
@@ -42,6 +43,13 @@ class Tab:
             self.page.wait_for_timeout(120)
             calm = calm + 1 if self.page.evaluate(SETTLED) else 0
             self.page.wait_for_function(SETTLED)
+        assert not self.page.get_by_test_id("stException").all_inner_texts()
+
+    def pause(self):
+        """Wait for the answer to a gesture and for some redraws, while background work may still be pending."""
+        for _ in range(3):
+            self.page.wait_for_timeout(250)
+            self.page.wait_for_function(IDLE)
         assert not self.page.get_by_test_id("stException").all_inner_texts()
 
     def control(self, name):

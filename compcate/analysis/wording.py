@@ -2,7 +2,10 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from compcate.units import NUMBERED_ARMS
 
 
 def number(value: float, *, signed: bool = False, beside: float = 0.0) -> str:
@@ -27,8 +30,10 @@ def covariate_name(column: str) -> str:
     return f"{column.removeprefix('unit_')} (whole unit)" if column.startswith("unit_") else column
 
 
-def note_text(note: str) -> str:
-    """A model's note, with covariates named as `covariate_name` does."""
+def note_text(note: str, labels: Sequence[str] = ()) -> str:
+    """A model's note as a page shows it: covariates by `covariate_name`, and arms in words if `labels` are 0 and 1."""
+    if tuple(labels) == NUMBERED_ARMS:
+        note = re.sub(r"\btreatment ([01])\b", lambda found: ("the control", "the treatment")[int(found[1])], note)
     return re.sub(r"\bunit_(?!id\b|outcome)\w+", lambda found: covariate_name(found[0]), note)
 
 

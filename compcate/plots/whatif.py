@@ -63,7 +63,7 @@ def change_network(
     for node, note in zip(net.nodes, nodes["note"], strict=True):
         if note:
             node["color"]["border"], node["borderWidth"] = WARNING, 3
-            node["title"] += f"\n{note_text(note)}"
+            node["title"] += f"\n{note_text(note, what_if.model.arm_labels)}"
     return net
 
 

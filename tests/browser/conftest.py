@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -13,7 +14,8 @@ from benchmarks.tab import PATIENCE, Tab
 
 @contextlib.contextmanager
 def address_of_a_server(folder):
-    with running_server(folder) as server:
+    paths = os.pathsep.join(filter(None, [str(Path(__file__).parent / "holding"), os.environ.get("PYTHONPATH")]))
+    with running_server(folder, PYTHONPATH=paths) as server:
         yield server.address
     assert "Traceback" not in server.log.read_text(), server.log.read_text()
 
@@ -29,10 +31,32 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def server(chromium, tmp_path_factory):
+def server_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="session")
+def server(chromium, server_folder):
     """The address of one server for the whole test session."""
-    with address_of_a_server(tmp_path_factory.mktemp("server")) as address:
+    with address_of_a_server(server_folder) as address:
         yield address
+
+
+@pytest.fixture
+def hold(server_folder):
+    """Keeps the shared server's work pending if its label holds one of the words that this was last called with.
+
+    At first those are the full fits, so that the page goes on asking for redraws, and the work that costs the most.
+    """
+    file = server_folder / "held"
+
+    def hold(*words):
+        file.with_suffix(".new").write_text("\n".join(words))
+        file.with_suffix(".new").replace(file)
+
+    hold(": fit", "overlap", "EM4CI")
+    yield hold
+    file.unlink()
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The Units and Compare pages in Chromium. Every visitor also checks that no request leaves loopback."""
 
-import io
 import re
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,7 +10,8 @@ from playwright.sync_api import expect
 from compcate.experiments import Scenario, evaluate
 from compcate.plots.text import number
 
-SMALL = "domain=Synthetic,+branching&size=100"
+SMALL = "domain=branching&size=100"
+PROJECTOR = {"width": 1280, "height": 720}
 
 
 def headline(tab):
@@ -24,85 +24,97 @@ def address(tab):
 
 
 def downloaded(tab, name):
-    with tab.expect_download() as download:
-        tab.locator(f".st-key-download-{name} button").click()
-    return pd.read_csv(io.BytesIO(download.value.path().read_bytes()), dtype={"unit_id": str})
+    return pd.read_csv(tab.download(name).path(), dtype={"unit_id": str})
 
 
-def test_sliders_and_a_click_change_the_numbers_on_query_plans(tab):
-    tab.goto(f"/?{SMALL}")
-    tab.choose("domain", "Quer")
-    tab.settle()
-    effects = [downloaded(tab, "effects")["effect"].tolist()]
-    for slider, steps in (("bias", 8), ("depth", -2)):
-        tab.slide(slider, steps)
-        tab.settle()
-        effects.append(downloaded(tab, "effects")["effect"].tolist())
-    assert effects[0] != effects[1] != effects[2]
-    assert address(tab)["bias"] == "8"
-
-    panel, seen = tab.locator(".st-key-component"), set()
-    for node in list(tab.nodes("tree-0"))[:2]:
-        tab.click_node("tree-0", node)
-        expect(panel).to_contain_text(f"Node {node}", use_inner_text=True)
-        tab.settle()
-        seen.add(panel.get_by_test_id("stTable").inner_text())
-    assert len(seen) == 2
+def open_units(tab, query):
+    tab.goto(f"/?{query}")
+    tab.locator(".st-key-unit-list tbody tr").first.wait_for()
+    tab.pause()
 
 
-def test_the_page_shows_the_packages_truth_and_its_url_restores_it(tab, new_tab, server):
-    tab.goto(f"/?{SMALL}&bias=3&seed=2&unit=t00007")
-    tab.settle()
-    truth = Scenario("branching", bias=3, size=100, seed=2).study().truth.units["effect"]
+def test_the_first_screen_holds_the_sentence_and_the_whole_tree_and_answers_to_the_keyboard(new_tab, server, hold):
+    tab = new_tab(server, viewport=PROJECTOR)
+    open_units(tab, "size=100")
+    frame, panel = tab.locator(".st-key-tree-0 .frame"), tab.locator(".st-key-component")
+    box = frame.bounding_box()
+    assert tab.locator(".st-key-sentence").bounding_box()["y"] < box["y"] < box["y"] + box["height"] <= 720
+    nodes = tab.nodes("tree-0")
+    assert all(box["y"] < y < box["y"] + box["height"] for _, y in nodes.values())
+    top = re.search(r"acts most in .* \((\w+)\)", tab.locator(".st-key-sentence").inner_text())[1]
+    expect(panel).to_contain_text(f"Node {top}")
+
+    frame.press("ArrowLeft")
+    expect(panel).to_contain_text(f"Node {list(nodes)[list(nodes).index(top) - 1]}")
+    tab.get_by_role("button", name="Error").press("Enter")
+    expect(tab.page).to_have_url(re.compile("sort=error"))
+    expect(tab.get_by_role("button", name="Error")).to_be_focused()
+    tab.slide("bias", 2)
+    expect(tab.page).to_have_url(re.compile("bias=2"))
+    tab.pause()
+    expect(tab.control("bias").get_by_role("slider")).to_be_focused()
+
+
+def test_a_heading_only_sorts_and_a_row_always_opens_its_unit(tab, hold):
+    open_units(tab, f"{SMALL}&unit=t00007&node=n2")
+    truth = Scenario("branching", size=100).study().truth.units["effect"]
     assert headline(tab)[2] == number(truth["t00007"], signed=True)
-    tab.click_node("tree-0", list(tab.nodes("tree-0"))[-1])
-    tab.settle()
+    tab.get_by_role("columnheader", name="True effect").click()
+    row = tab.locator(".st-key-unit-list tbody tr").first
+    expect(row).to_contain_text(truth.idxmin())
+    assert (address(tab)["unit"], address(tab)["node"]) == ("t00007", "n2")
+    for _ in range(2):
+        row.click()
+        expect(tab.page).to_have_url(re.compile(f"unit={truth.idxmin()}"))
+        assert "node" not in address(tab)
+        tab.go_back()
+        expect(tab.control("unit").get_by_role("combobox")).to_have_value("t00007")
 
-    other = new_tab(server)
-    other.goto(tab.url)
-    other.settle()
-    assert "node" in address(other)
-    assert headline(other) == headline(tab)
-    assert other.locator(".st-key-component").inner_text() == tab.locator(".st-key-component").inner_text()
-
-    largest = downloaded(tab, "effects")["unit_id"][0]
-    grid = tab.locator(".st-key-unit-list .dvn-scroller")
-    grid.hover()
-    tab.settle()  # Streamlit's grid can drop a click that comes in the instant of a scroll
-    grid.click(position={"x": 40, "y": 50}, delay=100)
-    expect(tab.page).to_have_url(re.compile(f"unit={largest}"), timeout=30_000)
+    tab.reload()
+    expect(row).to_contain_text(truth.idxmin())
+    tab.choose("domain", "parallel")
+    expect(tab.page).to_have_url(re.compile("domain=parallel"))
+    assert not {"unit", "node"} & set(address(tab))
 
 
-def test_a_fresh_server_takes_a_deep_link_and_a_click_in_its_first_second(new_tab, fresh_server):
+def test_results_for_other_settings_are_labelled_and_not_handed_out(tab, hold):
+    open_units(tab, SMALL)
+    hold("fit")
+    files = []
+    tab.on("download", lambda file: files.append(file))
+    tab.control("seed").locator("input").fill("41")  # and no Enter
+    tab.locator(".st-key-download-effects button").click(force=True)
+    expect(tab.get_by_text("Updating.")).to_be_in_viewport()
+    expect(tab.locator(".st-key-download-effects button:visible")).to_be_disabled()
+    tab.pause()
+    assert not files
+
+    tab.reload()
+    hold("overlap")
+    expect(tab.get_by_test_id("stMetricValue").nth(1)).to_contain_text(" to ")
+    file = tab.download("effects")
+    table = pd.read_csv(file.path(), index_col="unit_id")
+    alone = evaluate(Scenario("branching", size=100, seed=41), "compositional").predictions
+    assert table["effect"].to_dict() == pytest.approx(alone["effect"].to_dict(), rel=1e-4, abs=1e-6)
+    assert "seed41" in file.suggested_filename and "seed: 41" in table["made_from"].iloc[0]
+
+
+def test_a_fresh_server_takes_an_old_deep_link_and_a_click_in_its_first_second(new_tab, fresh_server):
     linked, hasty = new_tab(fresh_server), new_tab(fresh_server)
-    linked.goto(f"/compare?{SMALL}&bias=4&models=Compositional&models=X-learner", wait_until="commit")
-    hasty.goto(f"/compare?{SMALL}&bias=4", wait_until="commit")
+    link = "/compare?domain=Synthetic,+branching&size=100&bias=4"
+    linked.goto(f"{link}&models=Compositional&models=Random+forest", wait_until="commit")
+    hasty.goto(link, wait_until="commit")
     hasty.get_by_role("link", name="Units").click()
 
-    linked.settle()
-    expect(linked.locator(".st-key-bias")).to_contain_text("4")
-    scores = downloaded(linked, "comparison")
-    assert scores["model"].tolist() == ["Compositional", "X-learner"]
+    expect(linked.locator(".st-key-scores").get_by_role("cell", name="done")).to_have_count(2)
+    expect(linked.control("bias")).to_contain_text("4")
+    scores = downloaded(linked, "comparison").set_index("model")
     assert (scores["seconds"] > 0).all()
-    plotted = downloaded(linked, "x-learner")
-    assert scores["pehe"][1] == pytest.approx(((plotted["effect"] - plotted["truth"]) ** 2).mean())
+    plotted = downloaded(linked, "random-forest")
+    assert scores["pehe"]["Random forest"] == pytest.approx(((plotted["effect"] - plotted["truth"]) ** 2).mean())
 
-    hasty.settle()
     assert hasty.nodes("tree-0")
     assert address(hasty).items() >= {"bias": "4", "size": "100"}.items()
-
-
-def test_the_scenario_outlasts_a_visit_to_every_page(tab):
-    tab.goto(f"/?{SMALL}&bias=3&seed=2&depth=5")
-    tab.settle()
-    before, links = headline(tab), tab.get_by_test_id("stTopNavLink")
-    for position in [*range(1, links.count()), 0]:
-        title = tab.locator("h1").inner_text()
-        links.nth(position).click()
-        expect(tab.locator("h1").first).not_to_have_text(title)
-    tab.settle()
-    assert headline(tab) == before
-    assert address(tab).items() >= {"bias": "3", "seed": "2", "depth": "5", "size": "100"}.items()
 
 
 def test_a_sweep_draws_a_point_for_each_setting_and_seed(tab):
@@ -111,12 +123,7 @@ def test_a_sweep_draws_a_point_for_each_setting_and_seed(tab):
     points = downloaded(tab, "sweep-bias")
     assert points.groupby("bias")["r2"].count().to_dict() == dict.fromkeys(range(0, 11, 2), 2)
     expect(tab.locator(".st-key-chart-sweep-bias .scatterlayer .point")).to_have_count(6)
-
-
-def test_a_reload_in_mid_fit_ends_with_the_same_numbers(tab):
-    tab.goto(f"/?{SMALL}&seed=41&unit=t00003")
-    tab.locator(".st-key-progress-card").wait_for()
-    tab.reload()
-    tab.settle()
-    alone = evaluate(Scenario("branching", size=100, seed=41), "compositional").predictions
-    assert headline(tab)[0] == number(alone.loc["t00003", "effect"], signed=True)
+    toolbar, legend = (
+        tab.locator(f".st-key-chart-sweep-bias .{name}").bounding_box() for name in ("modebar", "legend")
+    )
+    assert toolbar["y"] > legend["y"] + legend["height"]

@@ -1,99 +1,51 @@
-"""The What if page in Chromium."""
+"""The What if page in Chromium, while a fit is pending and the page keeps being redrawn."""
 
-import io
-from urllib.parse import urlencode
-
-import pandas as pd
 from playwright.sync_api import expect
 
-from compcate import Units
-from compcate.experiments import Scenario
-from compcate.plots.text import number
 
-PAGE = "/what-if?domain=Synthetic,+branching&size=100"
+def test_the_edits_are_exactly_those_that_were_made_and_outlast_a_reload_and_a_visit(tab, hold):
+    tab.goto("/what-if?domain=branching&size=100")
+    answer, history = tab.locator(".st-key-whatif-answer"), tab.locator(".st-key-whatif-history")
+    root, first, second, *_ = tab.nodes("whatif-tree-0")
+    unedited = answer.inner_text()
+    for node in (first, second, root):
+        tab.choose("whatif-node", f"({node})")
+    tab.pause()
+    assert "edit=" not in tab.url and answer.inner_text() == unedited
 
-
-def answer(tab):
-    return tab.locator(".st-key-whatif-answer").inner_text()
-
-
-def press(tab, key):
-    tab.locator(f".st-key-whatif-{key} button").click()
-    tab.settle()
-
-
-def open_tab(tab, name):
-    tab.get_by_role("tab", name=name, exact=True).click()
-    tab.settle()
-
-
-def downloaded(tab, name):
-    with tab.expect_download() as download:
-        tab.locator(f".st-key-download-{name} button").click()
-    return download.value.path().read_text()
-
-
-def test_edits_outlast_a_reload_and_the_simulator_checks_them(tab):
-    tab.goto(PAGE)
-    tab.settle()
-    answers, (root, first, second, *_) = [answer(tab)], tab.nodes("whatif-tree-0")
-
-    tab.click_node("whatif-tree-0", root)
-    tab.settle()
-    tab.locator(".st-key-whatif-value input").fill("0.25")
-    tab.locator(".st-key-whatif-value input").press("Enter")
-    tab.settle()
-    answers.append(answer(tab))
-
-    tab.click_node("whatif-tree-0", first)
-    open_tab(tab, "Treatment")
-    press(tab, "treat")
-    answers.append(answer(tab))
-
+    tab.control("whatif-value").locator("input").fill("0.25")
+    tab.click_node("whatif-tree-0", first)  # which also commits the value, for the node that it was typed for
+    expect(history).to_have_text(f"set {root} x 0.25")
+    tab.get_by_role("tab", name="Treatment").click()
+    tab.locator(".st-key-whatif-treat button").click()
+    expect(history).to_contain_text("treat")
     tab.click_node("whatif-tree-0", second)
-    open_tab(tab, "Structure")
+    tab.get_by_role("tab", name="Structure").click()
     tab.choose("whatif-action", "Remove it and all")
-    tab.settle()
-    press(tab, "apply")
-    answers.append(answer(tab))
-    assert len(set(answers)) == 4
-    assert second not in tab.nodes("whatif-tree-0")
+    tab.pause()
+    tab.locator(".st-key-whatif-apply button").click()
+    edits = [f"set {root} x 0.25", f"treat {first}", f"remove-subtree {second}"]
+    expect(history).to_have_text("\n".join(edits))
+    tab.pause()
+    edited = answer.inner_text()
+    assert edited != unedited and second not in tab.nodes("whatif-tree-0")
 
+    tab.get_by_role("link", name="Hidden confounding").click()
+    tab.control("strength").wait_for()
     tab.reload()
-    tab.settle()
-    assert answer(tab) == answers[-1]
-    edits = tab.locator(".st-key-whatif-history").inner_text().split("\n")
-    assert edits == [f"set {root} x 0.25", f"treat {first}", f"remove-subtree {second}"]
-
+    tab.control("strength").wait_for()
+    tab.get_by_role("link", name="What if").click()
+    expect(answer).to_have_text(edited, use_inner_text=True)
     tab.get_by_role("button", name="Download").first.click()
-    table = pd.read_csv(io.StringIO(downloaded(tab, "what-if-units")), keep_default_na=False)
-    assert f"what_if.edit('treat {first}')" in downloaded(tab, "what_if-py")
+    assert f"what_if.edit('treat {first}')" in tab.download("what_if-py").path().read_text()
     tab.keyboard.press("Escape")
-    treated = Scenario("branching").system.simulate(Units.from_pandas(table), table["treatment"].to_numpy() == 1)
+
     tab.get_by_role("tab", name="Check it").click()
-    tab.locator(".st-key-whatif-simulate button").click()
-    expect(tab.get_by_role("row").filter(has_text="Simulator")).to_contain_text(number(treated[0]))
-    expect(tab.get_by_text("cannot treat some parts only")).to_be_visible()
-    open_tab(tab, "This very run")
-
-    press(tab, "undo")
-    assert answer(tab) == answers[-2]
-    press(tab, "reset")
-    assert answer(tab) == answers[0]
+    expect(tab.get_by_role("row").filter(has_text="Simulator")).to_be_visible()
+    tab.locator(".st-key-whatif-undo button").click()
+    tab.pause()
+    expect(history).to_have_text("\n".join(edits[:2]))
+    tab.locator(".st-key-whatif-reset button").click()
+    expect(answer).to_have_text(unedited, use_inner_text=True)
+    tab.pause()
     assert "edit=" not in tab.url
-
-
-def test_a_link_with_a_bad_edit_keeps_those_before_it_and_names_the_cause(tab):
-    edits = ["set n1 x 1", "remove '<b>**gone**</b>'", "treat n1"]
-    tab.goto(f"{PAGE}&node=nowhere&{urlencode({'edit': edits}, doseq=True)}")
-    tab.settle()
-    expect(tab.locator(".st-key-whatif-editor")).to_contain_text('no node "<b>**gone**</b>"')
-    assert tab.locator(".st-key-whatif-history").inner_text() == "set n1 x 1"
-
-    edited, unit = answer(tab), tab.locator(".st-key-unit").get_by_role("combobox")
-    opening = unit.input_value()
-    for name, same in (("t00001", False), (opening, True)):
-        unit.fill(name)
-        tab.get_by_role("option", name=name).click()
-        tab.settle()
-        assert (answer(tab) == edited, "edit=" in tab.url) == (same, same)

@@ -136,12 +136,13 @@ def test_three_arms_give_any_pair_and_the_best_arm_under_costs(visit):
 
 def plans(arm, queries):
     """A scan takes cost/10 ms. Treatment puts an index scan, at a tenth of the cost, in its place."""
-    lines = []
+    lines, rng = [], np.random.default_rng(arm)
     for query in queries:
         cost = (100 + 10 * query) / 10**arm
+        time = cost / 10 * rng.uniform(0.95, 1.05)
         node = {"Node Type": ("Seq Scan", "Index Scan")[arm], "Relation Name": "t", "Plan Rows": 5, "Plan Width": 4}
-        node |= {"Startup Cost": 0, "Total Cost": cost, "Actual Total Time": cost / 10, "Actual Loops": 1}
-        plan = [{"Plan": node | {"Actual Rows": 5, "Actual Startup Time": 0}, "Execution Time": cost / 10 + 0.01}]
+        node |= {"Startup Cost": 0, "Total Cost": cost, "Actual Total Time": time, "Actual Loops": 1}
+        plan = [{"Plan": node | {"Actual Rows": 5, "Actual Startup Time": 0}, "Execution Time": time + 0.01}]
         lines.append(json.dumps({"query_id": f"q{query}", "query": f"select {query}", "plan": plan}))
     return Upload(f"{arm}.jsonl", "\n".join(lines).encode())
 

@@ -1,6 +1,6 @@
 """A table whose order is part of the view. A heading sorts it, and a row can be picked, by pointer or by keyboard."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,9 +20,12 @@ class Column:
     label: str
     help: str = ""
     style: Callable[[Any], str] | None = None  # of a number; None for text
+    words: Callable[[Any], str] = str  # of text
 
 
-NOTE = Column("Note", "Why an estimate goes beyond the data.")
+def notes(labels: Sequence[str]) -> Column:
+    """`labels` are the arms'."""
+    return Column("Note", "Why an estimate goes beyond the data.", words=partial(note_text, labels=labels))
 
 
 def count(label: str, help: str = "") -> Column:
@@ -81,5 +84,4 @@ def _cell(value: Any, column: Column) -> str:
         return "–"
     if column.style:
         return column.style(value)
-    text = note_text(value) if column is NOTE else str(value)
-    return ("no", "yes")[bool(value)] if pd.api.types.is_bool(value) else shortened(text, _LETTERS)
+    return ("no", "yes")[bool(value)] if pd.api.types.is_bool(value) else shortened(column.words(value), _LETTERS)

@@ -115,7 +115,7 @@ def say_if_no_estimates(current: Current) -> bool:
     ]
     st.warning(
         "**The compositional model has no estimate for any test unit,** since they hold what training never showed. "
-        f"For the first: {plain(note_text(predictions['note'].iloc[0]))} "
+        f"For the first: {plain(note_text(predictions['note'].iloc[0], current.domain.arm_labels))} "
         f"In the sidebar, {' or '.join(remedies) or 'raise **Training units**'}.",
         icon=":material/warning:",
     )

@@ -18,7 +18,7 @@ from compcate.dashboard.widgets.arms import Costs, arms_of, ask_costs, costs_fac
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
-from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing, shares
+from compcate.dashboard.widgets.listing import Column, amounts, listing, notes, shares
 from compcate.domains.base import Domain
 from compcate.experiments import Scenario
 from compcate.experiments.arm_choice import choose_arms, judge_choices, where_the_gain_is
@@ -139,7 +139,7 @@ def choices_list(
         "gain": amounts(terms.labelled("Gain"), "On the control, less the arm's cost.", signed=True),
         "true_best": Column("Truly best"),
         "own_choice": Column(f"{domain.chooser.capitalize()}'s"),
-        **({"note": NOTE} if table["note"].any() else {}),
+        **({"note": notes(domain.arm_labels)} if table["note"].any() else {}),
     }
     listed = table.assign(unit=table.index, **named).sort_values("gain", ascending=False, kind="stable")
     listing(listed, key, columns, rows=6, picked=shown, on_pick=lambda other: open_unit(setting, shown, other))

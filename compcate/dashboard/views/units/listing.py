@@ -9,7 +9,8 @@ from compcate.dashboard.views.scenario.current import Current
 from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.downloads import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.dashboard.widgets.listing import NOTE, Column, amounts, count, listing
+from compcate.dashboard.widgets.listing import Column, amounts, count, listing, notes
+from compcate.domains.base import Domain
 from compcate.experiments.example import example_unit
 
 _COLUMNS = {
@@ -24,7 +25,6 @@ _COLUMNS = {
     "upper": amounts("90% to", GLOSSARY["interval"], signed=True),
     "truth": amounts("True effect", GLOSSARY["true effect"], signed=True),
     "error": amounts("Error", "The predicted effect minus the true one.", signed=True),
-    "note": NOTE,
     "query": Column("Query"),
 }
 
@@ -53,13 +53,15 @@ def largest_first(table: pd.DataFrame) -> pd.DataFrame:
     return table.iloc[np.argsort(-table["effect"].abs().fillna(-1).to_numpy(), kind="stable")]
 
 
-def effects_list(table: pd.DataFrame, key: str, setting: str, shown: str, *, public: bool, rows: int = 10) -> None:
+def effects_list(
+    table: pd.DataFrame, domain: Domain, key: str, setting: str, shown: str, *, public: bool, rows: int = 10
+) -> None:
     """Units by id, with any of the columns above. A click on a row opens that unit."""
     table = table.assign(unit=table.index)
     listing(
         table if table["note"].fillna("").any() else table.drop(columns="note"),
         key,
-        _COLUMNS,
+        _COLUMNS | {"note": notes(domain.arm_labels)},
         settings=("sort", "first") if public else None,
         rows=rows,
         picked=shown,
@@ -81,5 +83,5 @@ def _table(current: Current) -> pd.DataFrame:
 def unit_list(current: Current, shown: str) -> None:
     """Every test unit, the largest effects first."""
     table = kept_with(current.fit, "list", lambda: _table(current))
-    effects_list(table, "unit-list", current.setting("unit"), shown, public=True)
+    effects_list(table, current.domain, "unit-list", current.setting("unit"), shown, public=True)
     download(table, "effects")

@@ -17,7 +17,7 @@ from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.downloads import download
 from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount, effect_legend
-from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing
+from compcate.dashboard.widgets.listing import Column, amounts, listing, notes
 from compcate.dashboard.widgets.trees import draw_trees, lay_out
 from compcate.plots.text import number
 from compcate.plots.tree import tree_network
@@ -40,7 +40,6 @@ _COLUMNS = {
     "lower": amounts("90% from", GLOSSARY["interval"], signed=True),
     "upper": amounts("90% to", GLOSSARY["interval"], signed=True),
     "true_effect": amounts("True own effect", GLOSSARY["true effect"], signed=True),
-    "note": NOTE,
 }
 
 
@@ -76,7 +75,7 @@ def sentence(current: Current, unit_id: str) -> None:
 def unit_note(current: Current, unit_id: str) -> None:
     note = current.fit.predictions.loc[unit_id, "note"]
     if isinstance(note, str) and note:
-        st.warning(plain(note_text(note)), icon=":material/warning:")
+        st.warning(plain(note_text(note, current.domain.arm_labels)), icon=":material/warning:")
 
 
 def unit_view(current: Current, unit_id: str, *, on_screen: bool = False) -> None:
@@ -89,7 +88,7 @@ def unit_view(current: Current, unit_id: str, *, on_screen: bool = False) -> Non
         with section:
             table = parts.table.drop(columns=["row0", "row1"])
             table = table if current.has_truth else table.drop(columns=["true_y0", "true_y1", "true_effect"])
-            listing(table, "component-list", _COLUMNS, rows=15)
+            listing(table, "component-list", _COLUMNS | {"note": notes(current.domain.arm_labels)}, rows=15)
             download(table, "component-effects", facts={"unit": unit_id})
 
 
@@ -208,7 +207,7 @@ def _component(current: Current, parts: Parts, part: pd.Series) -> None:
     if not np.isnan(part["contribution"]):
         st.metric("Contribution", plain(amount(part["contribution"], domain)), help=GLOSSARY["contribution"])
     if isinstance(part["note"], str) and part["note"]:
-        st.warning(plain(note_text(part["note"])))
+        st.warning(plain(note_text(part["note"], current.domain.arm_labels)))
 
     outcomes = {
         column: [number(part[f"{prefix}{name}"], signed=name == "effect") for name in ("y0", "y1", "effect")]

@@ -85,6 +85,6 @@ def trees(bench: Bench) -> None:
     st.caption(f"Each component shows {what}{how}. Click one to edit it.{dashed} {GLOSSARY[domain.composition]}")
     with st.container():
         if answer.note:
-            st.warning(plain(note_text(answer.note)), icon=":material/warning:")
+            st.warning(plain(note_text(answer.note, domain.arm_labels)), icon=":material/warning:")
         if not what_if.treats_all and what_if.rules.on_treating:
             st.info(what_if.rules.on_treating, icon=":material/info:")

@@ -5,7 +5,7 @@ import math
 import pandas as pd
 import streamlit as st
 
-from compcate.analysis.wording import number
+from compcate.analysis.wording import note_text, number
 from compcate.dashboard.runtime import background, fits
 from compcate.dashboard.runtime.fits import Fit
 from compcate.dashboard.runtime.tasks import Status
@@ -40,7 +40,7 @@ def check(bench: Bench) -> None:
     if best:
         answer = bench.kept(("unitary", best.model), lambda: unitary_answer(what_if, best.estimator))
         tables[f"{MODELS[best.model].label} (unitary)"] = answer.unit
-        about += f" {plain(answer.note)}"
+        about += f" {plain(note_text(answer.note, domain.arm_labels))}"
     with st.container(key="whatif-check"):
         st.table(_side_by_side(bench, tables), border="horizontal", hide_index=True)
     st.caption(about, help=f"A unitary model: {GLOSSARY['unitary']}")

@@ -56,7 +56,7 @@ def editor(bench: Bench) -> None:
             panels[panel](bench, bench.what_if.arms[bench.arm or 0].nodes[bench.node])
         table = bench.what_if.answer().components
         for note in table["note"][(table["node_id"] == bench.node) & (table["note"] != "")].unique():
-            st.caption(f":material/warning: {plain(note_text(note))}")
+            st.caption(f":material/warning: {plain(note_text(note, bench.current.domain.arm_labels))}")
         if bench.refusal:
             st.warning(plain(bench.refusal), icon=":material/block:")
 

@@ -17,7 +17,7 @@ from compcate.dashboard.widgets import controls, downloads
 from compcate.dashboard.widgets.arms import costs_fact
 from compcate.dashboard.widgets.charts import chart, download
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.dashboard.widgets.listing import NOTE, Column, amounts, listing
+from compcate.dashboard.widgets.listing import Column, amounts, listing, notes
 from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
 from compcate.plots.checks import Exhibit, exhibits, policy_exhibit
@@ -148,7 +148,7 @@ def _policy(checks: Checks, domain: Domain, key: str) -> tuple[Policy, dict[str,
             "treat": Column("Treat?"),
             "arm": Column("Arm"),
             "gain": amounts(terms.labelled("Gain"), "The expected improvement, less the cost.", signed=True),
-            "note": NOTE,
+            "note": notes(domain.arm_labels),
         }
         listing(policy.decisions.reset_index(), f"{key}-decisions", columns, rows=8)
         download(policy.decisions, "decisions", "Download all decisions", facts=facts)

@@ -123,7 +123,7 @@ def effects_view(
     said = visit.view().text(_UNIT)
     unit_id = said if said in listed.index else listed.index[0]
     st.subheader("Which units does it affect most?", anchor=False, help="Click a heading to sort, and a row to see it.")
-    effects_list(listed, f"{key}-list", _UNIT, unit_id, public=False, rows=6)
+    effects_list(listed, domain, f"{key}-list", _UNIT, unit_id, public=False, rows=6)
     with st.container(horizontal=True, vertical_alignment="center"):
         if quick:
             st.caption("This is a quick first fit. Intervals and downloads come with the full one.")
