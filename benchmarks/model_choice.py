@@ -5,12 +5,13 @@ import itertools
 import time
 
 from compcate.analysis.trust.checks import OURS, check_in_steps
-from compcate.domains import DOMAINS
+from compcate.domains import DOMAINS, get_domain
 from compcate.domains.base import BIAS_SOURCES
 from compcate.experiments import Scenario, evaluate
 
 BIASES = (0, 5, 10)
 CLOSE = 1.25
+TWO_ARMS = [name for name in DOMAINS if len(get_domain(name).arms) == 2]
 
 
 def measure(scenario: Scenario) -> tuple[str, dict[str, float], bool]:
@@ -33,7 +34,7 @@ def main() -> None:
     print("| Domain | Bias | Recommended | Best | Root PEHE over the best's | Worst model's |")
     print("| --- | --- | --- | --- | --- | --- |")
     close, ours, covered = [], [], []
-    for seed, (bias, domain) in enumerate(itertools.product(BIASES, DOMAINS), options.seed):
+    for seed, (bias, domain) in enumerate(itertools.product(BIASES, TWO_ARMS), options.seed):
         source = BIAS_SOURCES[(seed + BIASES.index(bias)) % 2]
         chosen, errors, holds = measure(Scenario(domain, bias, source, size=options.size, seed=seed))
         best = min(errors, key=errors.__getitem__)

@@ -84,7 +84,11 @@ class FrontDoorModel(Estimator):
         self.chance_ = Propensity.learn(units, seed=self.random_state or 0)
         units = _with_own_roots(units, self._chances(units))
         self.parts_ = CompositionalModel(
-            learner=self.learner, component_outcomes=True, quick=self.quick, random_state=self.random_state
+            learner=self.learner,
+            component_outcomes=True,
+            context=False,
+            quick=self.quick,
+            random_state=self.random_state,
         ).fit(units, progress, overlap=False)
         totals = _input_totals(units, units.outcome)
         cells = pd.Series(totals).groupby([_root_classes(units), units.tree_arm])
