@@ -118,3 +118,14 @@ def test_observational_data_keeps_its_arms_has_no_scores_and_stays_off_the_disk(
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(InputError, match=message):
         Scenario(**settings).study()
+
+
+def test_runs_with_some_stations_treated_are_added_for_the_training_lines_alone():
+    study = Scenario("manufacturing", bias=5, size=60).study()
+    runs = study.with_parts
+    assert runs.ids.equals(study.train.ids) and runs.measured.all()
+    assert pd.Series(runs.tree_run).value_counts().to_dict() == {"": 60, "share": 60, "few": 60, "class": 60}
+    own = runs.take_trees(np.flatnonzero(runs.tree_run == ""))
+    pd.testing.assert_frame_equal(own.to_pandas(), study.train.to_pandas())
+    other = Scenario("branching", size=20).study()
+    assert other.with_parts is other.train
