@@ -66,6 +66,22 @@ def responses_figure(parts: pd.DataFrame, classes: Sequence[str]) -> go.Figure:
     return figure.update_layout(margin=_FRAME["margin"] | {"t": 80}, legend=_FRAME["legend"] | {"y": 1.1})
 
 
+def advice_figure(gains: pd.DataFrame, best: float) -> go.Figure:
+    """For each way to choose, the gain that it `promised` beside the `real` one, under the best that is possible."""
+    axes = {
+        "yaxis": {"title": "Extra sales for a shelf"},
+        "xaxis": {"type": "category", "range": [-0.5, len(gains) - 0.5]},
+    }
+    figure = go.Figure(layout=_FRAME | axes | {"bargap": 0.4})
+    for name, colour in (("promised", translucent(NEUTRAL, 0.5)), ("real", model_colour("compositional"))):
+        style = {"marker_color": colour, "texttemplate": "%{y:+.1f}", "textposition": "outside", "cliponaxis": False}
+        figure.add_bar(x=gains.index, y=gains[name], name=name.capitalize(), **style)
+    for way in gains.index[gains["real"].isna()]:
+        figure.add_annotation(x=way, y=0, text="No advice", showarrow=False, yanchor="bottom")
+    line = {"color": NEUTRAL, "width": 2, "dash": "dash"}
+    return figure.add_hline(best, line=line, name="Best possible", showlegend=True)
+
+
 def ranges_figure(ranges: Ranges, sizes: Sequence[float]) -> go.Figure:
     """The answers that fit the samples so far. The axis spans all `sizes`, so it stands still."""
     ticks = {"tickvals": list(range(len(sizes))), "ticktext": [f"{size:,}" for size in sizes]}

@@ -90,6 +90,8 @@ def test_on_matrices_a_unitary_model_does_well_too():
     assert concluded("Matrices", replace(found, effects=effects.assign(compositional=0.0)))[0] == "Behind"
     useless = replace(found, effects=effects.assign(compositional=1e3, network=1e6))
     assert concluded("Matrices", useless)[1].startswith("Neither")
+    answer, words = concluded("Matrices", replace(found, effects=effects.assign(network=np.nan)))
+    assert not answer and "unitary model gave no estimate" in words and "nan" not in words
 
 
 def test_only_the_front_door_survives_a_hidden_cause():
@@ -127,3 +129,15 @@ def test_too_few_states_harm_more_than_too_many():
     assert found.chosen == 4 and f"choose **4**, where it is off by **{error[4]:.3f}**" in words
     overfitted = replace(found, points=[*found.points[:-1], replace(found.points[-1], mad=0.5)])
     assert concluded("k_hyp", overfitted)[1].startswith("16 states do worse")
+
+
+def test_choosing_one_by_one_loses_where_mixed_trials_give_advice_that_holds():
+    (found,) = results("Sharing")
+    alone, together = found.gains.to_dict("records")
+    assert alone["real"] < 0 < alone["promised"]
+    assert 0.9 * found.best < together["real"] <= found.best + 1e-9
+    assert together["promised"] == pytest.approx(together["real"], rel=0.2)
+    answer, words = concluded("Sharing", found)
+    assert answer == "Nearly the best gain" and f"gives **{number(together['real'], signed=True)}**" in words
+    refused = replace(found, mixed_trials=0, gains=found.gains.mul([1, np.nan], axis=0))
+    assert "gives no advice" in concluded("Sharing", refused)[1]

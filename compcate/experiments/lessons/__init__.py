@@ -10,11 +10,12 @@ from compcate.experiments.lessons import (
     identifiability,
     k_hyp,
     matrices,
+    sharing,
     totals,
 )
 from compcate.experiments.lessons.lesson import Lesson
 
 LESSONS: dict[str, Lesson[Any]] = {
     module.LESSON.name: module.LESSON
-    for module in (confounding, flattening, depth, totals, matrices, front_door, identifiability, k_hyp)
+    for module in (confounding, flattening, depth, totals, matrices, front_door, identifiability, k_hyp, sharing)
 }

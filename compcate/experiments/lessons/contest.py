@@ -6,7 +6,7 @@ import pandas as pd
 
 from compcate.analysis.metrics import score_effects
 from compcate.experiments.hidden_confounding import UNITARY
-from compcate.experiments.lessons.lesson import Progress
+from compcate.experiments.lessons.lesson import Conclusion, Progress
 from compcate.models import make_model
 from compcate.units import CompositionLike, Units
 
@@ -38,6 +38,16 @@ class Contest:
 
     def r2(self, model: str) -> float:
         return score_effects(self.predictions(model), self.effects["truth"]).r2
+
+    @property
+    def void(self) -> Conclusion | None:
+        """Where a model gave no estimates there was no contest, and nobody won it."""
+        families = zip(("compositional", "unitary"), self.models, strict=True)
+        silent = [family for family, model in families if self.effects[model].isna().all()]
+        if not silent:
+            return None
+        subject = "Neither model gave any" if len(silent) > 1 else f"The {silent[0]} model gave no"
+        return Conclusion("There is nothing to compare.", f"{subject} estimate for these units. Try another seed.", "")
 
     def __str__(self) -> str:
         compositional, unitary = (r2_text(self.r2(model)) for model in self.models)

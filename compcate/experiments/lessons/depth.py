@@ -24,6 +24,8 @@ def _run(depths: Values, seed: int, progress: Progress) -> list[Contest]:
 
 
 def _conclude(found: Contest) -> Conclusion:
+    if found.void:
+        return found.void
     answer = who(*(found.r2(model) >= _GOOD for model in found.models))
     kind = "like those in training" if found.value <= _SEEN else "longer than any in training"
     return Conclusion(_HEADLINES[answer], f"On chains of {found.value} parts, {kind}, {found}.", answer)

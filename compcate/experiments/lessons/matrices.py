@@ -16,6 +16,8 @@ def _run(size: int, seed: int, progress: Progress) -> Contest:
 
 
 def _conclude(found: Contest) -> Conclusion:
+    if found.void:
+        return found.void
     compositional, unitary = (max(found.r2(model), 0) for model in found.models)
     answer = LEVEL if abs(compositional - unitary) < _LEVEL else AHEAD if compositional > unitary else BEHIND
     headline = f"The compositional model is {answer.lower()}."

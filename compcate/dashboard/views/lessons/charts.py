@@ -18,6 +18,7 @@ from compcate.experiments.lessons import (
     identifiability,
     k_hyp,
     matrices,
+    sharing,
     totals,
 )
 from compcate.experiments.lessons.contest import Contest
@@ -110,6 +111,14 @@ def _k_hyp(found: k_hyp.Tried) -> None:
     download(pd.DataFrame({name: [getattr(point, name) for point in found.points] for name in columns}), "k-hyp")
 
 
+def _sharing(found: sharing.Advice) -> None:
+    figure = projected(figures.advice_figure(found.gains, found.best), _HEIGHT)
+    tip = "One by one takes the products whose own sales rose most. Together is the model's advice for the whole shelf."
+    chart(
+        figure, "advice", title="Does the advice keep its promise?", help=tip, data=found.gains.assign(best=found.best)
+    )
+
+
 CHARTS: dict[str, Callable[[Any], None]] = {
     confounding.LESSON.name: _confounding,
     flattening.LESSON.name: _flattening,
@@ -119,4 +128,5 @@ CHARTS: dict[str, Callable[[Any], None]] = {
     front_door.LESSON.name: _front_door,
     identifiability.LESSON.name: _identifiability,
     k_hyp.LESSON.name: _k_hyp,
+    sharing.LESSON.name: _sharing,
 }
