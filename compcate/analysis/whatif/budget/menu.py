@@ -1,12 +1,14 @@
 """What can be chosen, what it costs, and what each member of the model expects it to gain."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from compcate.analysis.whatif.estimates import estimate
 from compcate.analysis.whatif.game import Game, parts_add_up, require_effect
-from compcate.analysis.whatif.parts import CONTROL, Arms
+from compcate.analysis.whatif.parts import CONTROL, Arms, stacked
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import BoolArray, FloatArray
 from compcate.models.compositional import half_width
@@ -43,11 +45,23 @@ class Menu:
         self.own_gain = sign * (outcome[1 + which, self.part] - outcome[0, self.part])  # (options, members)
         self.doubt = doubt[1 + which, self.part] + doubt[0, self.part]  # (options,) a variance beyond the members'
         self.whole_doubt = 2 * wholes[0].whole_doubt
+        self._untreated = wholes[0].nodes.mean(axis=1)
         self._control = None if self.adds_up else self.game.outcomes(np.zeros((1, len(place)), np.int8))[0]
         self.tried: dict[Picks, FloatArray] = {(): np.zeros(what_if.assembly.members)}
 
     def __len__(self) -> int:
         return len(self.part)
+
+    @cached_property
+    def local_gain(self) -> FloatArray:
+        """(options,) the gain in the part's own outcome while its inputs stay as they are under the control."""
+        what_if, arms, gain = self.game.what_if, self.game.arms, self.own_gain.mean(axis=1)
+        rows = pd.Index(list(arms.control.nodes)).get_indexer(self.parts)[self.part]
+        for arm in np.unique(self.arm).tolist():
+            case = stacked([arms.mixture(dict.fromkeys(arms.shared, arm))], what_if.columns)
+            change = what_if.assembly.luck(*case, self._untreated).mean.mean(axis=1) - self._untreated
+            gain = np.where((self.arm == arm) & (rows >= 0), self.sign * change[rows], gain)
+        return gain
 
     def spent(self, picks: Picks) -> float:
         return float(self.cost[list(picks)].sum()) * (1 - ROUNDING)

@@ -62,7 +62,7 @@ def _grow(menu: Menu, budget: float, most: int) -> bool:
     exact = every <= max(ALWAYS_EXACT, min(_MOST_CHOICES, _WORK // work))
     width = every if exact else int(min(_WORK // (len(menu) * work * most), _WIDEST_BEAM))
     screen = not width and len(menu) >= _FEWEST_TO_SCREEN
-    if not exact and ((1 + _GROUPS_KEPT) * len(menu) ** 0.5 if screen else len(menu)) * work * most > _MOST_WORK:
+    if not exact and ((2 + _GROUPS_KEPT) * len(menu) ** 0.5 if screen else len(menu)) * work * most > _MOST_WORK:
         raise LimitError(f"This unit's {parts:,} parts are too many to search with a budget of {budget:g}.")
     steps: dict[int, dict[Picks, None]] = {0: {(): None}}
     while steps:
@@ -78,11 +78,15 @@ def _grow(menu: Menu, budget: float, most: int) -> bool:
 
 
 def _screened(menu: Menu, picks: Picks, options: IntArray) -> IntArray:
-    """The options of the groups that gain most when added whole. Like goes with like, so that gains do not cancel."""
+    """The options that gain most in their own part, and those of the groups that gain most when added whole.
+
+    Like goes with like in a group, so that gains do not cancel.
+    """
     if len(options) < _FEWEST_TO_SCREEN:
         return options
-    ranked, size = options[np.argsort(-menu.own_gain[options].mean(axis=1), kind="stable")], math.isqrt(len(options))
+    ranked, size = options[np.argsort(-menu.local_gain[options], kind="stable")], math.isqrt(len(options))
     by_arm = [ranked[menu.arm[ranked] == arm] for arm in np.unique(menu.arm[ranked])]
     groups = [same[start : start + size] for same in by_arm for start in range(0, len(same), size)]
     gains = menu.gains([(*picks, *group.tolist()) for group in groups]).mean(axis=1)
-    return np.concatenate([groups[at] for at in np.argsort(-gains, kind="stable")[:_GROUPS_KEPT]])
+    best = [groups[at] for at in np.argsort(-gains, kind="stable")[:_GROUPS_KEPT]]
+    return np.unique(np.concatenate([ranked[:size], *best]))
