@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from compcate import InputError, Units, read_traces, retime
+from compcate import InputError, Units, WhatIf, make_model, read_traces, retime
 from compcate.domains.microservices.export import otlp as shop_otlp
 from compcate.domains.microservices.shop import USUAL_MIX, draw_requests
 from compcate.domains.microservices.system import factors, serve
@@ -44,6 +44,8 @@ def test_a_swap_gives_one_service_the_other_arms_times():
     assert retime(units, swap=["slow"]).requests["change"].tolist() == [-10] * 3
     assert retime(units, swap=["fast"]).requests["change"].tolist() == [10] * 3
     assert retime(units, swap=["fast"], arm=1).requests["change"].tolist() == [-20] * 3
+    by_model = WhatIf(make_model("linear", composition="additive").fit(units), units.take([0]))
+    assert "retime" in by_model.treat_class("fast: work").answer().note and "retime" not in by_model.answer().note
 
 
 def test_replayed_traces_agree_with_the_simulator_run_again(monkeypatch):

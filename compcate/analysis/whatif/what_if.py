@@ -23,6 +23,10 @@ from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Tree
 
 MAX_EDITS = 200
+SPANS_HIDE = (
+    "Parallel spans hide each other, and this sum leaves that out. To change some spans only, play the measured "
+    "request again, as `compcate retime --swap` does."
+)
 _AFRESH = {"treat": CONTROL, "treat-class": CONTROL, "assign": CONTROL, "treat-all": TREATED}
 """The arm that these edits give every part that they do not name."""
 
@@ -85,7 +89,9 @@ class WhatIf:
         if self._answer is None:
             estimates = self.estimates(self.cases)
             answer = answer_for(self.original, self.arms, estimates, self.assembly, self.catalogue, self.labels)
-            self._answer = replace(answer, note=f"{answer.note} {self._overlap_note()}".strip())
+            hidden = self.unit.timing is not None and self.cases[3].mixed and not self.assembly.parts_interact
+            notes = (answer.note, str(self._overlap_note()), SPANS_HIDE * hidden)
+            self._answer = replace(answer, note=" ".join(filter(None, notes)))
         return self._answer
 
     def _overlap_note(self) -> Note:
