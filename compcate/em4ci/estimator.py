@@ -16,7 +16,7 @@ from compcate.em4ci.inference.network import Network, check_inference_fits
 from compcate.em4ci.inference.support import support
 from compcate.em4ci.learning.em import Pulse
 from compcate.em4ci.learning.learner import Learner, Settings
-from compcate.em4ci.learning.validation import smallest_adequate
+from compcate.em4ci.learning.shrinkage import smallest_adequate
 from compcate.em4ci.samples import Samples, as_samples
 from compcate.errors import InputError
 from compcate.io.files import Source

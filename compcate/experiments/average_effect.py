@@ -22,8 +22,7 @@ NOT_PER_UNIT = (
     "EM4CI learns one distribution over a few binned variables. It never sees a unit's tree or its components' "
     "covariates, so it has no effect for a single unit."
 )
-# A prior chosen for likelihood would pull every table towards equally likely bins, and so move the mean.
-_SETTINGS = Settings(prior=0.01, restarts=4, max_iter=150, bootstrap=16)
+_SETTINGS = Settings(restarts=4, max_iter=150, bootstrap=16)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from compcate.em4ci.benchmarks import Deviation, benchmark, draw_samples, random
 from compcate.em4ci.estimator import relevant_part
 from compcate.em4ci.learning.em import Pulse
 from compcate.em4ci.learning.learner import Learner
-from compcate.em4ci.learning.validation import smallest_adequate
+from compcate.em4ci.learning.shrinkage import smallest_adequate
 from compcate.errors import InputError
 
 DEFAULT_KS = (1, 2, 4, 8, 16)

@@ -4,6 +4,7 @@ import pytest
 from compcate.em4ci import Network, Samples
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
 from compcate.em4ci.learning import component
+from compcate.em4ci.learning.centre import Centre
 from compcate.em4ci.learning.em import Stop, run_em
 from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram
 
@@ -28,11 +29,13 @@ def brute_force(network, samples):
     return {name: np.einsum(expected, range(len(names)), axes) for name, axes in families.items()}, log_likelihood
 
 
-@pytest.mark.parametrize("compiled", [False, True])
-@pytest.mark.parametrize("gaps", [0, 0.2])
-def test_expected_counts_and_likelihood_equal_brute_force(monkeypatch, compiled, gaps):
+@pytest.mark.parametrize(
+    ("compiled", "gaps", "listed"), [(False, 0, 0), (True, 0, 0), (False, 0.2, 0), (True, 0.2, 0), (False, 0.2, 1)]
+)
+def test_expected_counts_and_likelihood_equal_brute_force(monkeypatch, compiled, gaps, listed):
+    monkeypatch.setattr(component, "_WIDE_TABLE", 2 if listed else 10**9)
     monkeypatch.setattr(component, "_WORTH_COMPILING", 0 if compiled else 10**12)
-    monkeypatch.setattr(component, "_ROWS_AT_ONCE", 16)
+    monkeypatch.setattr(component, "_ROWS_AT_ONCE", 256 if listed else 16)
     rng = np.random.default_rng(2)
     for diagram in [benchmark("diamond-9")[0], *(random_diagram(rng) for _ in range(15))]:
         diagram, k = diagram.ancestral(diagram.observed), 2 + (len(diagram.observed) < 9)
@@ -41,9 +44,8 @@ def test_expected_counts_and_likelihood_equal_brute_force(monkeypatch, compiled,
         for part in component.components(diagram, samples, k):
             parameters = part.random_start(18, rng)
             found, rows = part.expected_counts(parameters, weights := part.weights(np.tile(samples.counts, (18, 1))))
-            tables |= part.dense(parameters[-1:])
-            unseen = part.dense(0 * found[-1:])
-            counts |= {name: table - unseen[name] for name, table in part.dense(found[-1:]).items()}
+            tables |= part.dense(parameters[-1:], lambda table: 1 / table.shape[0])
+            counts |= part.dense(found[-1:], lambda table: 0)
             log_likelihood += rows[:, -1] @ weights[:, -1]
         states = samples.states | dict.fromkeys(diagram.latents, "xyz"[:k])
         expected, expected_likelihood = brute_force(Network(diagram, states, tables), samples)
@@ -60,8 +62,12 @@ def test_the_objective_never_falls():
         samples = samples_with_gaps(diagram, rng, 200, 0.1 * (trial % 2))
         for part in component.components(diagram, samples, 3):
             weights = part.weights(np.tile(samples.counts, (3, 1)))
-            run = run_em(part, part.random_start(3, rng), weights, np.array([0, 0.1, 2]), Stop(60, 1e-4))
-            for trace in run.traces:
+            prior = np.outer([0, 0.1, 2], rng.random(part.size))
+            traces = run_em(part, part.random_start(3, rng), weights, prior, Stop(60, 1e-4)).traces
+            if (centre := Centre(part)).is_learned:
+                prior = np.tile(centre.pseudo_counts, (3, 1))
+                traces += run_em(centre, centre.start(3, rng), weights, prior, Stop(20, 1e-4)).traces
+            for trace in traces:
                 assert np.diff(trace[:, 2]).min() > -1e-6 * abs(trace[-1, 2])
 
 

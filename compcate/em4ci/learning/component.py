@@ -1,6 +1,6 @@
 """The parts of a diagram that are learned apart: c-components, joined by any variable that has empty cells."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -13,6 +13,7 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.diagrams.diagram import Diagram, Names
 from compcate.em4ci.inference.elimination import BATCH
 from compcate.em4ci.learning.circuit import LANES, Circuit, Operand
+from compcate.em4ci.learning.completions import Completions, ways_to_fill
 from compcate.em4ci.learning.lanes import LaneCircuit, Workspace
 from compcate.em4ci.learning.schedule import Schedule, schedule
 from compcate.em4ci.samples import EMPTY, Samples, group_rows
@@ -22,6 +23,8 @@ _CHEAP_CELLS = 300_000  # below this, splitting rows costs more in calls than it
 _WORTH_COMPILING = 100_000
 _LANE_CELLS = 2_500_000
 _FLOOR = 1e-10
+_WIDE_TABLE = 128  # cells over variables with gaps; past this, listing each row's completions beats summing them out
+_MOST_COMPLETIONS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -76,13 +79,18 @@ class Component:
         first, self.row_of = group_rows((samples.codes[name] for name in observed), len(samples.counts))
         self.rows = len(first)
         self.codes = {name: samples.codes[name][first].astype(np.intp) for name in observed}
+        self.samples, self._tally = samples.size, samples.tally
+        self.completions = self._completions(names)
+        if self.completions:
+            self.codes = self.completions.codes
+        self.lines = len(self.completions.row) if self.completions else self.rows  # of `codes`
         self.incomplete = tuple(name for name in observed if self.codes[name].min() == EMPTY)
         self.tables: list[Table] = []
         self.size = 0
         for name in names:
             loose = tuple(p for p in diagram.parents[name] if p in self.latents or p in self.incomplete)
             fixed = tuple(p for p in diagram.parents[name] if p not in loose)
-            first_rows, context = group_rows((self.codes[parent] for parent in fixed), self.rows)
+            first_rows, context = group_rows((self.codes[parent] for parent in fixed), self.lines)
             shape = (self.sizes[name], len(first_rows), *(self.sizes[parent] for parent in loose))
             span = slice(self.size, self.size + prod(shape))
             self.tables.append(Table(name, fixed, loose, context, first_rows, shape, span))
@@ -96,14 +104,22 @@ class Component:
         self.dense_size = sum(prod(self.sizes[v] for v in (name, *diagram.parents[name])) for name in names)
         single = self.compiled or self.work > _WORTH_COMPILING
         self.dtype: Any = np.float32 if single else np.float64
+        self.footprint = self.size + (0 if self.compiled else self.cells)
+
+    def _completions(self, names: Names) -> Completions | None:
+        gapped = {name for name, column in self.codes.items() if column.min() == EMPTY}
+        widest = max(self._cells(tuple(gapped.intersection((name, *self.diagram.parents[name])))) for name in names)
+        if widest < _WIDE_TABLE or ways_to_fill(self.codes, self.sizes) > min(_MOST_COMPLETIONS, self.rows * widest):
+            return None
+        return Completions.of(self.codes, self.sizes)
 
     @property
     def has_hidden(self) -> bool:
-        return bool(self.latents or self.incomplete)
+        return bool(self.latents or self.incomplete or self.completions)
 
     def _row_sets(self) -> Iterator[_RowSet]:
         """Complete rows go together. The rest are halved, by pattern, while summing out all their gaps is costly."""
-        pattern = group_rows(((self.codes[name] == EMPTY).astype(int) for name in self.incomplete), self.rows)[1]
+        pattern = group_rows(((self.codes[name] == EMPTY).astype(int) for name in self.incomplete), self.lines)[1]
         order = np.argsort(pattern, kind="stable")
         waiting = [rows for rows in (order[pattern[order] == 0], order[pattern[order] > 0]) if len(rows)]
         while waiting:
@@ -147,6 +163,21 @@ class Component:
 
     def expected_counts(self, parameters: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The E-step: counts (member, parameter), and log-likelihoods (row, member)."""
+        if not self.completions:
+            return self._expected_counts(parameters, weights)
+        each = self._expected_counts(parameters, np.zeros((self.lines, len(parameters)), self.dtype))[1]
+        shared, log_likelihood = self.completions.share(weights, each)
+        return self._expected_counts(parameters, shared)[0], log_likelihood
+
+    def step(
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """One round of EM, as `Model` describes it."""
+        counts, row_log_likelihood = self.expected_counts(parameters, weights)
+        counts += prior
+        return self.normalise(counts), row_log_likelihood, np.einsum("mp,mp->m", np.log(parameters), prior, dtype=float)
+
+    def _expected_counts(self, parameters: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         counts, log_likelihood = np.zeros_like(parameters), np.empty(weights.shape)
         for evaluator in self._evaluators:
             log_likelihood[evaluator.rows] = evaluator.add_gradient(parameters, weights[evaluator.rows], counts)
@@ -161,24 +192,23 @@ class Component:
             columns /= np.add.reduce(columns, axis=1, keepdims=True)
         return counts
 
-    @cached_property
-    def pseudo_counts(self) -> FloatArray:
-        """A prior of strength 1: one count for each observed cell, spread over the latents' states."""
-        counts = np.empty(self.size, self.dtype)
-        for table in self.tables:
-            counts[table.span] = 1 / prod(self.sizes[name] for name in table.loose if name in self.latents)
-        return counts
+    def margin(self, name: str) -> FloatArray:
+        """The share of each state, as if every state had been seen half a time more."""
+        counts = 0.5 + (np.zeros(self.sizes[name]) if name in self.latents else self._tally([name]))
+        return counts / counts.sum()
 
     def random_start(self, members: int, rng: np.random.Generator) -> FloatArray:
         return self.normalise(rng.standard_exponential((members, self.size), dtype=self.dtype))
 
-    def dense(self, parameters: FloatArray) -> dict[str, FloatArray]:
-        """Whole tables, with axes (member, *parents, name)."""
+    def dense(self, parameters: FloatArray, unseen: Callable[[Table], FloatArray | float]) -> dict[str, FloatArray]:
+        """Whole tables, with axes (member, *parents, name). `unseen` fills the contexts that never occur."""
         tables = {}
         for table in self.tables:
             axes = (*table.fixed, *table.loose, table.name)
             shape = (len(parameters), *(self.sizes[name] for name in axes))
-            whole = np.full(shape, 1 / table.shape[0], self.dtype)  # a context that never occurs keeps the prior
+            whole = np.empty(shape, parameters.dtype)
+            if table.shape[1] < self._cells(table.fixed):
+                whole[:] = unseen(table)
             contexts = tuple(self.codes[name][table.first_rows] for name in table.fixed) or (None,)
             whole[:, *contexts] = np.moveaxis(table.of(parameters), 1, -1)
             order = [axes.index(name) + 1 for name in (*self.diagram.parents[table.name], table.name)]

@@ -1,12 +1,12 @@
-"""EM for one component, for many members at once, accelerated by SQUAREM (Varadhan and Roland, 2008)."""
+"""EM for many members at once, accelerated by SQUAREM (Varadhan and Roland, 2008)."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray
-from compcate.em4ci.learning.component import Component
 
 _CELLS_AT_ONCE = 3_000_000  # larger batches leave the processor's cache and gain nothing
 
@@ -35,30 +35,39 @@ class Run:
     traces: list[FloatArray]
 
 
+class Model(Protocol):
+    """Parameters are probabilities, with axes (member, parameter). A prior is pseudo-counts with the same axes."""
+
+    footprint: int  # the cells that one member's step holds in memory
+
+    def step(
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
+    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The next parameters; and of the present ones, the log-likelihoods (row, member) and the log-prior."""
+
+    def normalise(self, parameters: FloatArray, /) -> FloatArray:
+        """Make probabilities of non-negative numbers, in place."""
+
+
 def em_step(
-    component: Component, parameters: FloatArray, weights: FloatArray, prior: FloatArray
+    model: Model, parameters: FloatArray, weights: FloatArray, prior: FloatArray
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """The next parameters; and of the present ones, the rows' log-likelihoods and the objective."""
-    counts, row_log_likelihood = component.expected_counts(parameters, weights)
-    log_prior = np.einsum("mp,p->m", np.log(parameters), component.pseudo_counts, dtype=float)
-    counts += prior[:, None] * component.pseudo_counts
-    objective = np.einsum("rm,rm->m", row_log_likelihood, weights) + prior * log_prior
-    return component.normalise(counts), row_log_likelihood, objective
+    following, row_log_likelihood, log_prior = model.step(parameters, weights, prior)
+    return following, row_log_likelihood, np.einsum("rm,rm->m", row_log_likelihood, weights) + log_prior
 
 
-def run_em(component: Component, start: FloatArray, weights: FloatArray, prior: FloatArray, stop: Stop) -> Run:
+def run_em(model: Model, start: FloatArray, weights: FloatArray, prior: FloatArray, stop: Stop) -> Run:
     """Member m starts at `start[m]`, which is overwritten, with `weights[:, m]` and `prior[m]`."""
     members = len(start)
     run = Run(start, np.empty(weights.shape), np.full(members, -np.inf), np.zeros(members, bool), [])
-    step = max(1, _CELLS_AT_ONCE // (component.size + (0 if component.compiled else component.cells)))
+    step = max(1, _CELLS_AT_ONCE // model.footprint)
     for batch in np.array_split(np.arange(members), -(-members // step)):
-        _advance(component, run, batch, weights, prior.astype(component.dtype), stop)
+        _advance(model, run, batch, weights, prior, stop)
     return run
 
 
-def _advance(
-    component: Component, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop
-) -> None:
+def _advance(model: Model, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop) -> None:
     traces: dict[int, list[tuple[int, float, float]]] = {member: [] for member in active}
     parameters, weights, prior = run.parameters[active], weights[:, active], prior[active]
     reach = np.full(len(active), 4.0)
@@ -67,7 +76,7 @@ def _advance(
     while True:
         if stop.pulse:
             stop.pulse()
-        once, rows, objective = em_step(component, parameters, weights, prior)
+        once, rows, objective = em_step(model, parameters, weights, prior)
         steps += 1
         for member, fit, total in zip(active, np.einsum("rm,rm->m", rows, weights), objective, strict=True):
             traces[member].append((steps, fit, total))
@@ -86,9 +95,9 @@ def _advance(
         if steps + 3 > stop.max_iter:
             parameters = once
             continue
-        twice, _, plain = em_step(component, once, weights, prior)
+        twice, _, plain = em_step(model, once, weights, prior)
         leap, length = _extrapolate(parameters, once, twice, reach)
-        parameters, _, bold = em_step(component, component.normalise(leap), weights, prior)
+        parameters, _, bold = em_step(model, model.normalise(leap), weights, prior)
         steps += 2
         worse = ~(bold >= plain)
         parameters[worse] = twice[worse]

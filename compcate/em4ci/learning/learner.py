@@ -1,21 +1,21 @@
 """Learning a whole network at one k_hyp."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import log, prod, sqrt
+from math import log, prod
 
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray
 from compcate.diagrams.diagram import Diagram
 from compcate.em4ci.inference.elimination import refuse_if_too_wide
 from compcate.em4ci.inference.network import Network
-from compcate.em4ci.learning.component import Component, components
-from compcate.em4ci.learning.em import Pulse, Run, Stop, run_em
-from compcate.em4ci.learning.validation import FOLDS, PRIORS, VALIDATION_ITER, Validation, split_counts, validate
+from compcate.em4ci.learning.component import components
+from compcate.em4ci.learning.em import Pulse, Run, Stop
+from compcate.em4ci.learning.shrinkage import FOLDS, PRIORS, VALIDATION_ITER, Shrunk, split_counts
 from compcate.em4ci.samples import Samples
 from compcate.errors import InputError
 
@@ -78,7 +78,7 @@ class Learner:
         settings = self.settings
         members = max(settings.restarts, settings.bootstrap, FOLDS * len(PRIORS) if settings.prior is None else 1)
         kept = sum((settings.restarts + settings.bootstrap) * (part.size + part.dense_size) for part in parts)
-        working = max((8 + members) * part.size + 3 * part.cells for part in parts)
+        working = max((9 + 2 * members) * part.size + 3 * part.cells for part in parts)
         return 4 * (kept + working), max(part.width for part in parts)
 
     @property
@@ -88,76 +88,40 @@ class Learner:
         validating = FOLDS * (len(PRIORS) if settings.prior is None else 1) * min(settings.max_iter, VALIDATION_ITER)
         return self.work * (validating + (settings.restarts + settings.bootstrap) * settings.max_iter) / 1e9
 
-    def _rng(self, purpose: int, component: int = 0) -> np.random.Generator:
-        return np.random.default_rng([self.settings.seed, purpose, component])
-
     @cached_property
-    def _validations(self) -> list[Validation]:
-        folds = split_counts(self.samples.counts, self._rng(0))
+    def _parts(self) -> list[Shrunk]:
+        settings = self.settings
+        folds = split_counts(self.samples.counts, np.random.default_rng([settings.seed, 0]))
         return [
-            validate(component, self.settings.prior, folds, self.stop, self._rng(1, i))
+            Shrunk(component, folds, settings.prior, settings.restarts, self.stop, (settings.seed, 1, i))
             for i, component in enumerate(self.components)
         ]
 
     @property
     def held_out(self) -> FloatArray:
         """The cross-validated log-likelihood of each distinct row, on the same folds at every k_hyp."""
-        pairs = zip(self.components, self._validations, strict=True)
-        return np.sum([validation.held_out[component.row_of] for component, validation in pairs], axis=0)
+        return np.sum([part.held_out for part in self._parts], axis=0)
 
-    @cached_property
-    def _priors(self) -> list[float]:
-        if self.settings.prior is None:
-            return [validation.prior for validation in self._validations]
-        return [self.settings.prior] * len(self.components)
-
-    def _run(self, i: int, start: FloatArray, counts: IntArray) -> Run:
-        component = self.components[i]
-        weights = np.broadcast_to(component.weights(counts), (component.rows, len(start)))
-        # With nothing hidden, one step finds the optimum and one more scores it.
-        stop = self.stop if component.has_hidden else Stop(2, 0)
-        return run_em(component, start, weights, np.full(len(start), self._priors[i]), stop)
-
-    @cached_property
-    def _runs(self) -> list[Run]:
-        return [
-            self._run(i, component.random_start(self.settings.restarts, self._rng(2, i)), self.samples.counts[None])
-            for i, component in enumerate(self.components)
-        ]
-
-    def _network(self, parameters: Sequence[FloatArray]) -> Network:
-        tables: dict[str, FloatArray] = {}
-        for component, values in zip(self.components, parameters, strict=True):
-            tables |= component.dense(values)
+    def _network(self, parts: Iterable[dict[str, FloatArray]]) -> Network:
         states = {name: self.samples.states[name] for name in self.diagram.observed}
         states |= dict.fromkeys(self.diagram.latents, tuple(f"s{i}" for i in range(self.k)))
-        return Network(self.diagram, states, tables)
-
-    def _good(self, members: int) -> list[FloatArray]:
-        """For each component, its good restarts' parameters, best first, repeated to fill the members."""
-        return [
-            run.parameters[np.resize(_good_restarts(component, run), members)]
-            for component, run in zip(self.components, self._runs, strict=True)
-        ]
+        return Network(self.diagram, states, {name: table for part in parts for name, table in part.items()})
 
     @cached_property
     def fit(self) -> Fit:
-        priors = {t.name: prior for c, prior in zip(self.components, self._priors, strict=True) for t in c.tables}
+        parts = self._parts
+        priors = {table.name: part.prior for part in parts for table in part.component.tables}
         started = time.thread_time()
-        network = self._network(self._good(self.settings.restarts))
-        best = [int(run.objective.argmax()) for run in self._runs]
-        fitted = float(sum(run.traces[i][-1, 1] for run, i in zip(self._runs, best, strict=True)))
-        converged = all(
-            run.converged[i] or not component.has_hidden
-            for component, run, i in zip(self.components, self._runs, best, strict=True)
-        )
+        network = self._network(part.tables() for part in parts)
+        fitted = float(sum(part.run.traces[part.good[0]][-1, 1] for part in parts))
+        converged = all(part.run.converged[part.good[0]] or not part.component.has_hidden for part in parts)
         sizes, parents = network.sizes, self.diagram.parents
         free = {name: (sizes[name] - 1) * prod(sizes[parent] for parent in parents[name]) for name in parents}
         bic, latent_bic = (
             sum(free[name] for name in names) * log(self.samples.size) - 2 * fitted
             for names in (parents, self.diagram.latents)
         )
-        traces = _traces(self._runs, [component.has_hidden for component in self.components])
+        traces = _traces([part.run for part in parts], [component.has_hidden for component in self.components])
         return Fit(self.k, network, priors, fitted, bic, latent_bic, converged, traces, time.thread_time() - started)
 
     @cached_property
@@ -165,16 +129,9 @@ class Learner:
         """A member for each bootstrap resample, each carried on from a good restart."""
         if not self.settings.bootstrap:
             return None
-        size = self.samples.size
-        counts = self._rng(3).multinomial(size, self.samples.counts / size, self.settings.bootstrap)
-        starts = self._good(self.settings.bootstrap)
-        return self._network([self._run(i, start, counts).parameters for i, start in enumerate(starts)])
-
-
-def _good_restarts(component: Component, run: Run) -> IntArray:
-    """Those whose objective is as near the best as chance would put two equally good fits of this size."""
-    ranked = np.argsort(-run.objective, kind="stable")
-    return ranked[run.objective[ranked] >= run.objective[ranked[0]] - 2 - sqrt(component.size)]
+        shape = (self.settings.bootstrap, len(self.samples.counts))
+        counts = np.random.default_rng([self.settings.seed, 2]).standard_gamma(self.samples.counts, shape)
+        return self._network(part.replicates(counts) for part in self._parts)
 
 
 def _traces(runs: Sequence[Run], iterated: Sequence[bool]) -> pd.DataFrame:
