@@ -1,7 +1,7 @@
 """Causal diagrams, and the graph of observed variables that identification works on."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import networkx as nx
@@ -41,6 +41,8 @@ class Diagram:
     latents: Names = ()
     exposures: Names = ()  # as marked in the file: a default for the query
     outcomes: Names = ()
+    states: dict[str, Names] = field(default_factory=dict, compare=False)  # as the file declares them
+    aliases: dict[str, str] = field(default_factory=dict, compare=False)  # a second name, such as DOT's label
 
     @classmethod
     def from_edges(
@@ -110,7 +112,33 @@ class Diagram:
         """The part of the diagram that determines the distribution of `names`."""
         kept = self.ancestors(names)
         parents = {name: self.parents[name] for name in self.ordered(kept)}
-        return Diagram(parents, tuple(name for name in self.latents if name in kept))
+        latents = tuple(name for name in self.latents if name in kept)
+        return Diagram(parents, latents, states=self.states, aliases=self.aliases)
+
+    def changed(self, edges: Iterable[Edge] = (), latents: Iterable[str] = ()) -> "Diagram":
+        """With more edges, or with more of its variables hidden."""
+        made = Diagram.from_edges([*self.edges, *edges], (), [*self.latents, *latents], self.parents)
+        return replace(self, parents=made.parents, latents=made.latents)
+
+    def renamed(self, names: Mapping[str, str]) -> "Diagram":
+        """Each old name becomes an alias, unless another variable takes it."""
+
+        def new(old: Iterable[str]) -> Names:
+            return tuple(names.get(name, name) for name in old)
+
+        if len(set(new(self.parents))) < len(self.parents):
+            raise InputError(f"Two variables would have one name among {listed(names.values())}.")
+        edges = [(names.get(tail, tail), names.get(head, head)) for tail, head in self.edges]
+        made = Diagram.from_edges(edges, (), new(self.latents), new(self.parents))
+        aliases = {name: alias for name, alias in self.aliases.items() if name not in names}
+        aliases |= {name: old for old, name in names.items() if old not in made.parents}
+        states = dict(zip(new(self.states), self.states.values(), strict=True))
+        return Diagram(made.parents, made.latents, new(self.exposures), new(self.outcomes), states, aliases)
+
+    def called(self, names: Collection[str]) -> "Diagram":
+        """The diagram in a user's words: a variable whose alias is among `names` takes that name."""
+        wanted = {name: alias for name, alias in self.aliases.items() if alias in names and name in self.parents}
+        return self.renamed(wanted) if wanted else self
 
     @cached_property
     def projection(self) -> "Projection":

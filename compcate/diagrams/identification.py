@@ -12,7 +12,7 @@ import networkx as nx
 from compcate.diagrams.diagram import Diagram, Names, listed, reachable
 from compcate.diagrams.estimand import Probability, Product, Sum, divided, free_in, latex, summed, symbols, terms_in
 from compcate.diagrams.query import Query, Variables
-from compcate.errors import CompcateError
+from compcate.errors import CompcateError, quoted
 
 _MOST_TERMS_SHOWN = 300
 
@@ -24,6 +24,18 @@ class Hedge:
     larger: Names
     smaller: Names
     do: Names
+    chain: Names  # from a do variable to one that carries its effect; each two neighbours share a hidden cause
+
+    @property
+    def obstacle(self) -> str:
+        """In plain words."""
+        first, *between, last = map(quoted, self.chain)
+        if not between:
+            return f"{first} and {last} share a hidden cause, and nothing measured tells its influence from the effect."
+        return (
+            f"Hidden causes link {first} to {last} by way of {listed(self.chain[1:-1])}, and nothing measured tells "
+            "their influence from the effect."
+        )
 
     def __str__(self) -> str:
         return (
@@ -41,7 +53,10 @@ class NotIdentifiableError(CompcateError):
         self.query, self.hedge = query, hedge
 
     def __str__(self) -> str:
-        return f"{self.query} is not identifiable. {self.hedge}"
+        return (
+            f"{self.query} is not identifiable: {self.hedge.obstacle} `compcate bounds` gives the range that the "
+            f"samples leave open, for one treatment and one outcome.\n{self.hedge}"
+        )
 
 
 @dataclass(frozen=True)
@@ -105,13 +120,19 @@ def _district_factor(diagram: Diagram, query: Query, target: set[str], relevant:
     while current != target:
         ancestors = reachable(target, graph.parents, current)
         if ancestors == current:
-            hedge = Hedge(diagram.ordered(current), diagram.ordered(target), diagram.ordered(current & do))
-            raise NotIdentifiableError(query, hedge)
+            raise NotIdentifiableError(query, _hedge(diagram, current, target, current & do))
         factors = summed(diagram.ordered(current - ancestors), factors)
         current = graph.district(member, ancestors)
         if current != ancestors:
             factors = _split(factors, diagram.ordered(ancestors), current)
     return factors
+
+
+def _hedge(diagram: Diagram, larger: set[str], smaller: set[str], do: set[str]) -> Hedge:
+    siblings = nx.Graph({name: diagram.ordered(diagram.projection.siblings[name] & larger) for name in sorted(larger)})
+    paths = nx.multi_source_dijkstra_path(siblings, sorted(do))
+    chain = min((paths[name] for name in diagram.ordered(smaller)), key=len)
+    return Hedge(diagram.ordered(larger), diagram.ordered(smaller), diagram.ordered(do), tuple(chain))
 
 
 def _split(factors: Product, order: Names, district: set[str]) -> Product:

@@ -1,5 +1,6 @@
 """A causal question: P(outcome | do(...), given)."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -17,6 +18,26 @@ Variables = str | Iterable[str] | Mapping[str, object]
 States = Mapping[str, Names]
 
 
+def state_key(state: str) -> str:
+    """The same for all spellings of a state: `1` and `1.0`, or `yes` and `Yes`."""
+    if re.fullmatch(r"[+-]?(?:0|[1-9][0-9]*)(?:\.[0-9]*)?", state):
+        return (state.rstrip("0").rstrip(".") if "." in state else state).removeprefix("+")
+    return " ".join(state.casefold().split())
+
+
+def state_number(name: str, state: object, states: States) -> int:
+    """Where a state that a user typed stands among the variable's."""
+    known, typed = states[name], str(state)
+    alike = [i for i, other in enumerate(known) if state_key(other) == state_key(typed)]
+    if typed not in known and len(alike) != 1:
+        raise InputError(f"{quoted(name)} has no state {quoted(typed)}: it has {listed(known)}.")
+    return known.index(typed) if typed in known else alike[0]
+
+
+def names_in(*parts: Variables) -> Names:
+    return tuple(name for part in parts for name in ((part,) if isinstance(part, str) else part))
+
+
 @dataclass(frozen=True)
 class Query:
     """Answers are arrays with an axis for each of `variables`; `chosen` narrows only the table that is shown."""
@@ -29,7 +50,7 @@ class Query:
     @classmethod
     def of(cls, diagram: Diagram, outcome: Variables, do: Variables = (), given: Variables = ()) -> "Query":
         """The query, checked against the diagram."""
-        parts = [(part,) if isinstance(part, str) else tuple(part) for part in (outcome, do, given)]
+        parts = [names_in(part) for part in (outcome, do, given)]
         mappings = [part for part in (outcome, do, given) if isinstance(part, Mapping)]
         chosen = tuple((name, str(state)) for part in mappings for name, state in part.items() if state is not None)
         query = cls(parts[0], parts[1], parts[2], chosen)
@@ -55,8 +76,7 @@ class Query:
     def shape(self, states: States) -> tuple[int, ...]:
         """The answer's shape, after checking the chosen states and the size."""
         for name, state in self.chosen:
-            if state not in states[name]:
-                raise InputError(f"{quoted(name)} has no state {quoted(state)}: it has {listed(states[name])}.")
+            state_number(name, state, states)
         shape = tuple(len(states[name]) for name in self.variables)
         if np.prod(shape, dtype=float) > MAX_CELLS:
             raise LimitError(
@@ -79,7 +99,7 @@ class Query:
         for label, values in columns.items():
             frame[label] = np.broadcast_to(values, shape).ravel()
         for name, state in self.chosen:
-            frame = frame[frame[name] == state]
+            frame = frame[frame[name] == states[name][state_number(name, state, states)]]
         return frame.reset_index(drop=True)
 
     def __str__(self) -> str:

@@ -1,147 +1,118 @@
-"""Bayesian networks in the BIF and XDSL formats. BIF marks a latent by `property latent;`."""
+"""Bayesian networks in the BIF format. `property latent;` marks a latent.
+
+Programs write names with spaces, brackets and even commas without quotes. So a list is split in the way that gives the
+number of states that it declares, and a row's condition is matched against the declared states.
+"""
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import product
-from math import prod
-from xml.etree import ElementTree
 
 import numpy as np
 
 from compcate.arrays import FloatArray
-from compcate.diagrams.diagram import Diagram, Names
+from compcate.diagrams.diagram import Names
+from compcate.diagrams.formats.tables import Node, numbers, shape_of, tabulated
 from compcate.diagrams.tabulated import Tabulated
-from compcate.errors import InputError, LimitError, quoted
+from compcate.errors import InputError, quoted
 
-_MAX_CELLS = 20_000_000
-_TOKEN = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("[^"\n]*"|[{}()\[\]|;]|[^\s{}()\[\]|;,"]+)', re.DOTALL)
-
-
-@dataclass
-class _Node:
-    states: Names
-    parents: Names = ()
-    values: FloatArray | None = None  # in the order (*parents, own state)
-
-
-def _network(nodes: dict[str, _Node], latents: Iterable[str]) -> Tabulated:
-    edges = [(parent, name) for name, node in nodes.items() for parent in node.parents]
-    diagram = Diagram.from_edges(edges, latents=latents, variables=nodes)
-    tables = {}
-    for name, node in nodes.items():
-        shape = _shape(nodes, name)
-        if node.values is None or node.values.size != prod(shape):
-            raise InputError(f"the table of {quoted(name)} should have {prod(shape):,} probabilities.")
-        table = node.values.reshape(shape)
-        totals = table.sum(axis=-1, keepdims=True)
-        if not ((table >= 0).all() and np.allclose(totals, 1, atol=0.02)):
-            raise InputError(f"a row of the table of {quoted(name)} is missing, negative or does not sum to 1.")
-        order = [node.parents.index(parent) for parent in diagram.parents[name]]
-        tables[name] = (table / totals).transpose(*order, -1)[None]
-    return Tabulated(diagram, {name: node.states for name, node in nodes.items()}, tables)
-
-
-def _shape(nodes: dict[str, _Node], name: str) -> list[int]:
-    family = (*nodes[name].parents, name)
-    for member in family:
-        if member not in nodes or not nodes[member].states or family.count(member) > 1:
-            raise InputError(f"{quoted(member)}, in the table of {quoted(name)}, has no states or is listed twice.")
-    shape = [len(nodes[member].states) for member in family]
-    if prod(shape) > _MAX_CELLS or len(shape) > 30:
-        raise LimitError(f"the table of {quoted(name)} is past the limit of {_MAX_CELLS:,} cells.")
-    return shape
-
-
-def _numbers(words: Sequence[str], name: str) -> FloatArray:
-    try:
-        return np.array(words, float)
-    except ValueError:
-        raise InputError(f"the table of {quoted(name)} holds something that is not a number.") from None
-
-
-def parse_xdsl(text: str, latent: Iterable[str] = ()) -> Tabulated:
-    """GeNIe's format, with `cpt` and `deterministic` nodes."""
-    if "<!ENTITY" in text:
-        raise InputError("XML entities are not allowed.")
-    try:
-        root = ElementTree.fromstring(text.strip())
-    except (ElementTree.ParseError, ValueError) as error:
-        raise InputError(f"is not well-formed XML: {error}.") from None
-    nodes = {}
-    for element in root.findall("nodes/*"):
-        name, states = element.get("id", ""), tuple(state.get("id", "") for state in element.findall("state"))
-        if element.tag not in ("cpt", "deterministic") or not name or name in nodes:
-            raise InputError(f"the {element.tag} node {quoted(name)} is not a chance node with an id of its own.")
-        values = _numbers(element.findtext("probabilities", "").split(), name)
-        if element.tag == "deterministic":
-            values = np.array(
-                [[r == s for s in states] for r in element.findtext("resultingstates", "").split()], float
-            )
-        nodes[name] = _Node(states, tuple(element.findtext("parents", "").split()), values)
-    return _network(nodes, latent)
+_TEXT = r'"[^"\n]*+"'
+_COMMENT = re.compile(rf"({_TEXT})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TYPE = re.compile(r"type\s*+discrete\s*+(?:\[\s*+([0-9]{1,9})\s*+\]\s*+)?\{(.*)\}", re.DOTALL)
+_INTERVAL = r"[(\[\]][^()\[\],]*+,[^()\[\],]*+[)\]\[]"  # (0,5] or [5, 10)
+_SPLITS = (rf"(?:{_TEXT}|[^,])++", rf"(?:{_TEXT}|{_INTERVAL}|[^,])++", rf'{_TEXT}|[^\s,"]++')
 
 
 def parse_bif(text: str, latent: Iterable[str] = ()) -> Tabulated:
-    nodes: dict[str, _Node] = {}
-    latents, blocks = list(latent), list(_blocks([token for token in _TOKEN.findall(text) if token]))
-    for head, statements in blocks:
-        if head[0] == "variable" and len(head) == 2:
-            (name,), typed = _words(head[1:]), [words for words in statements if words[0] == "type" and "{" in words]
-            nodes[name] = _Node(_words(typed[0][typed[0].index("{") :]) if typed else ())
-            latents += [name] * (["property", "latent"] in statements)
-        elif head[0] not in ("network", "probability"):
-            raise InputError(f"expected variable or probability, but found {quoted(' '.join(head))}.")
-    for head, statements in blocks:
-        if head[0] == "probability":
-            name, *parents = _words(head[1:]) or ("",)
+    nodes: dict[str, Node] = {}
+    latents, blocks = list(latent), list(_blocks(_COMMENT.sub(lambda match: match[1] or " ", text)))
+    for kind, head, statements in blocks:
+        if kind == "variable" and (name := _name(head)):
+            if name in nodes:
+                raise InputError(f"the variable {quoted(name)} is declared twice.")
+            nodes[name] = Node(_states(name, statements))
+            latents += [name] * any(statement.split() == ["property", "latent"] for statement in statements)
+        elif kind not in ("network", "probability"):
+            raise InputError(f"expected variable or probability, but found {quoted(f'{kind} {head}')}.")
+    for kind, head, statements in blocks:
+        if kind == "probability":
+            name, *parents = _family(head, nodes) or ("",)
             if name not in nodes:
                 raise InputError(f"{quoted(name)} has a table, but is not declared as a variable.")
             nodes[name].parents = tuple(parents)
-            nodes[name].values = _bif_table(nodes, name, statements)
-    return _network(nodes, latents)
+            nodes[name].values = _table(nodes, name, statements)
+    return tabulated(nodes, latents)
 
 
-def _words(tokens: Sequence[str]) -> Names:
-    return tuple(token.strip('"') for token in tokens if token not in "{}()|" and token != '""')
+def _blocks(text: str) -> Iterator[tuple[str, str, list[str]]]:
+    """Each `kind head { statement; ... }`."""
+    head, statements, depth, start = "", [], 0, 0
+    for match in re.finditer(rf"{_TEXT}|[{{}};]", text):
+        mark, before = match[0], text[start : match.start()].strip()
+        depth += (mark == "{") - (mark == "}")
+        if (mark, depth) == ("{", 1):
+            head, statements, start = before.lstrip("; \n\r\t"), [], match.end()
+        elif (mark, depth) in ((";", 1), ("}", 0)):
+            statements += [before] * bool(before)
+            start = match.end()
+            if not depth:
+                kind = re.split(r"\W", head, maxsplit=1)[0]
+                yield kind, head[len(kind) :].strip(), statements
+    if depth or text[start:].strip("; \n\r\t"):
+        place = head if depth > 0 else text[start:].strip()
+        raise InputError(f"the braces after {quoted(place)} do not match. Is the file cut short?")
 
 
-def _blocks(tokens: list[str]) -> Iterable[tuple[list[str], list[list[str]]]]:
-    """Each `head { statement; ... }`."""
-    head: list[str] = []
-    statements: list[list[str]] = [[]]
-    depth = 0
-    for token in tokens:
-        depth += (token == "{") - (token == "}")
-        if depth == 0 and token == "}":
-            yield head or [""], [words for words in statements if words]
-            head, statements = [], [[]]
-        elif depth <= 0:
-            head.append(token)
-        elif token == ";":
-            statements.append([])
-        elif depth > 1 or token != "{":
-            statements[-1].append(token)
-    if head or depth:
-        raise InputError(f"the braces after {quoted(' '.join(head[:6]))} do not match. Is the file cut short?")
+def _name(text: str) -> str:
+    return text.strip().strip('"').strip()
 
 
-def _bif_table(nodes: dict[str, _Node], name: str, statements: list[list[str]]) -> FloatArray:
-    shape = _shape(nodes, name)
+def _split(text: str, pattern: str) -> Names:
+    return tuple(name for part in re.findall(pattern, text) if (name := _name(part)))
+
+
+def _states(name: str, statements: list[str]) -> Names:
+    typed = next(filter(None, map(_TYPE.match, statements)), None)
+    if not typed:
+        raise InputError(f"the variable {quoted(name)} has no `type discrete` with its states.")
+    ways = [_split(typed[2], pattern) for pattern in _SPLITS]
+    fitting = [states for states in ways if (len(states) == int(typed[1]) if typed[1] else len(states) > 1)]
+    if not fitting or len(set(fitting[0])) < len(fitting[0]):
+        raise InputError(f"the variable {quoted(name)} does not list {typed[1] or 'several'} different states.")
+    return fitting[0]
+
+
+def _family(head: str, nodes: dict[str, Node]) -> Names:
+    """From `( y | a, b )`, or the older `( y a b )`."""
+    parts = _split(head.removeprefix("(").removesuffix(")"), rf"(?:{_TEXT}|[^,|])++")
+    return tuple(
+        name for part in parts for name in ((part,) if part in nodes else _split(part.replace('"', " "), _SPLITS[2]))
+    )
+
+
+def _table(nodes: dict[str, Node], name: str, statements: list[str]) -> FloatArray:
+    shape = shape_of(nodes, name)
     table = np.full(shape, np.nan)
-    for words in sorted(statements, key=lambda words: words[0] != "default"):
+    parents = [nodes[parent].states for parent in nodes[name].parents]
+    choices = ('"?(' + "|".join(map(re.escape, states)) + ')"?' for states in parents)
+    condition = re.compile(r"\(\s*+" + r"[\s,]++".join(choices) + r"\s*+\)([^()]*+)")
+
+    def values(text: str) -> FloatArray:
+        return numbers(text.replace(",", " ").split(), name)
+
+    for statement in sorted(statements, key=lambda statement: not statement.startswith("default")):
         try:
-            if words[0] == "table":  # the variable's own state varies slowest
-                table[:] = np.moveaxis(_numbers(words[1:], name).reshape(shape[-1], *shape[:-1]), 0, -1)
-            elif words[0] == "default":
-                table[:] = _numbers(words[1:], name).reshape(shape[-1])
-            elif words[0] != "property":
-                end = words.index(")")
-                pairs = zip(nodes[name].parents, _words(words[:end]), strict=True)
-                place = tuple(nodes[parent].states.index(state) for parent, state in pairs)
-                table[place] = _numbers(words[end + 1 :], name).reshape(shape[-1])
+            if statement.startswith("table"):  # the variable's own state varies slowest
+                table[:] = np.moveaxis(values(statement[5:]).reshape(shape[-1], *shape[:-1]), 0, -1)
+            elif statement.startswith("default"):
+                table[:] = values(statement[7:]).reshape(shape[-1])
+            elif row := condition.fullmatch(statement):
+                *states, rest = row.groups()
+                table[tuple(map(tuple.index, parents, states))] = values(rest).reshape(shape[-1])
+            elif not statement.startswith("property"):
+                raise ValueError
         except ValueError:
-            raise InputError(f"{quoted(' '.join(words))} does not fit the table of {quoted(name)}.") from None
+            raise InputError(f"{quoted(statement)} does not fit the table of {quoted(name)}.") from None
     return table
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
+from urllib.parse import unquote
 
 from compcate.diagrams.diagram import MAX_EDGES, Diagram, Edge
+from compcate.diagrams.formats.marks import LATENT, marked_diagram
 from compcate.errors import InputError, LimitError, quoted
 
 _TOKEN = re.compile(
@@ -21,6 +23,7 @@ _TOKEN = re.compile(
 )
 _OTHER_GRAPHS = {"pdag", "mag", "pag", "graph"}
 _MAX_NESTING = 20
+_OLD_VARIABLE = re.compile(r"([^\s<>{}]++)\s++([01EOAUS]++)(?:\s++@\S++)?")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,8 @@ class _Parser:
 
     def graph(self) -> None:
         self.skip("end")
+        if len(self.waiting) > 3 and [token.text.lower() for token in self.waiting[-2:]] == ["dag", "strict"]:
+            self.take("name")  # it forbids repeated edges, which count once anyway
         ahead = [token for token in self.waiting[::-1] if token.kind != "end"][:3]
         kind, kinds = ahead[0].text.lower(), [token.kind for token in ahead]
         if (kind == "dag" or kind in _OTHER_GRAPHS) and (kinds[1] == "{" or kinds[1:] == ["name", "{"]):
@@ -105,7 +110,7 @@ class _Parser:
                 self.confounded += product(left, right)
             else:
                 self.edges += product(left, right) if arrow.text in ("->", "→") else product(right, left)
-            if self.attributes() & {"latent", "unobserved"}:
+            if self.attributes() & LATENT - {"l", "u"}:
                 raise InputError(f"line {arrow.line}: [latent] follows an edge. Mark the variable alone: U [latent].")
             names += right
             left = right
@@ -135,14 +140,27 @@ class _Parser:
                 self.skip("end", ",")
         return marks
 
-    def marked(self, *words: str) -> tuple[str, ...]:
-        return tuple(name for name, marks in self.marks.items() if marks.intersection(words))
+
+def _older(lines: list[str], latent: Iterable[str]) -> Diagram:
+    """Lines of `name status @x,y`; then, after an empty one, lines of `parent child child ...`."""
+    gap = lines.index("")
+    variables = [match.groups() for match in map(_OLD_VARIABLE.fullmatch, lines[:gap]) if match]
+    marks = {unquote(name): set(status.lower()) for name, status in variables}
+    edges: list[Edge] = []
+    for line in filter(None, lines[gap:]):
+        names = [unquote(word) for word in line.split() if not word.startswith("@")]
+        if unknown := [name for name in names if name not in marks]:
+            raise InputError(f"in DAGitty's older model code, {quoted(unknown[0])} has an edge but is not declared.")
+        edges += product(names[:1], names[1:])
+    both_ways = set(edges) & {(head, tail) for tail, head in edges}
+    return marked_diagram([edge for edge in edges if edge not in both_ways], sorted(both_ways), marks, latent)
 
 
 def parse_dagitty(text: str, latent: Iterable[str] = ()) -> Diagram:
     """The `dag { }` around the statements may be left out."""
+    lines = [line.strip() for line in text.strip().splitlines()] + [""]
+    if lines[0] and all(map(_OLD_VARIABLE.fullmatch, lines[: lines.index("")])):
+        return _older(lines, latent)
     parser = _Parser(text)
     parser.graph()
-    latents = [*parser.marked("latent", "unobserved", "l", "u"), *latent]
-    diagram = Diagram.from_edges(parser.edges, parser.confounded, latents, parser.marks)
-    return replace(diagram, exposures=parser.marked("exposure", "e"), outcomes=parser.marked("outcome", "o"))
+    return marked_diagram(parser.edges, parser.confounded, parser.marks, latent)

@@ -6,8 +6,9 @@ import unicodedata
 from collections.abc import Iterable
 
 from compcate.diagrams.diagram import Diagram
-from compcate.diagrams.formats.bif import bif_text, parse_bif, parse_xdsl
+from compcate.diagrams.formats.bif import bif_text, parse_bif
 from compcate.diagrams.formats.dagitty import parse_dagitty
+from compcate.diagrams.formats.xdsl import parse_xdsl
 from compcate.diagrams.tabulated import Tabulated
 from compcate.errors import InputError, LimitError
 from compcate.io.files import Source, read_text, source_name, write_bytes
@@ -17,12 +18,26 @@ MAX_DAGITTY_CHARACTERS = 1_000_000
 _COMMENTS = re.compile(r"(?:\s+|(?://|#)[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _NAMED_BLOCK = r'\s*+(?:"[^"\n]*+"|[\w.][\w. -]*+)?\s*+\{'
 
+_PROLOGUE = r"(?:<[?!][^>]*+>\s*+|\]>\s*+)*+"  # of XML
+_NOT_READ = {
+    "Hugin NET": r"(?:%[^\n]*+\s*+)*+(?:net\s*+|(?:(?:discrete|continuous)\s++)?(?:node|class)\s++\w++\s*+)\{",
+    "XMLBIF": rf"{_PROLOGUE}<BIF\b",
+    "GraphML": rf"{_PROLOGUE}<graphml\b",
+    "GML": r'(?:(?:Creator|Version)\s[^\n]*+\s*+)*+graph\s*+\[\s*+\w++\s++["\[\d]',
+    "Netica": r"bnet\s++\w++\s*+\{",
+    "DSC": r'belief network\s++"',
+    "JSON": r'[\[\s]*+\{\s*+"[^"\n]*+"\s*+:',
+}
+
 
 def _parse(text: str, latent: Iterable[str], name: str) -> Diagram | Tabulated:
     text = unicodedata.normalize("NFC", text.removeprefix("\ufeff"))  # as tables are read, so that names match
     latent = [latent] if isinstance(latent, str) else latent
     opening = _COMMENTS.sub("", text[:100_000], count=1)
     try:
+        for other, pattern in _NOT_READ.items():
+            if re.match(pattern, opening, re.IGNORECASE):
+                raise InputError(f"is in the {other} format, which is not read. Save it as DAGitty, DOT, BIF or XDSL.")
         if opening.startswith("<"):
             return parse_xdsl(text, latent)
         if re.match(rf"(?:network|variable)\b{_NAMED_BLOCK}", opening):

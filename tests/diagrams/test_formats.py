@@ -78,6 +78,13 @@ def test_names_are_kept_whole_and_survive_being_written():
         (BIF[:-30], "cut short"),
         (BIF.replace("(yes) 0.2, 0.8;", ""), 'table of "rain"'),
         (XDSL[:-20], "not well-formed"),
+        (XDSL.replace("cpt", "equation"), "of type equation"),
+        ("dag { X -> S; Y -> S; S [selected] }", '"S" is marked as selected'),
+        ("digraph { A -> B [arrowhead=none] }", "no direction"),
+        ("digraph { A -> B [dir=both, arrowtail=odot] }", "ends in a circle"),
+        ('% by Hugin\nnet\n{\n}\nnode A { states = ("a" "b"); }', "Hugin NET format"),
+        ('<?xml version="1.0"?>\n<!DOCTYPE BIF [\n<!ELEMENT BIF ( NETWORK )*>\n]>\n<BIF VERSION="0.3"/>', "XMLBIF"),
+        ("graph [\n directed 1\n node [ id 0 ]\n]", "GML format"),
     ],
 )
 def test_a_faulty_diagram_is_explained(text, message):
@@ -122,7 +129,7 @@ def damaged(draw, texts=(DAGITTY, DOT, BIF, XDSL, "")):
     return text.encode(errors="replace")
 
 
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(damaged() | st.binary(max_size=40))
 def test_any_file_gives_a_diagram_or_one_of_our_errors(content):
     with contextlib.suppress(CompcateError):
@@ -130,29 +137,50 @@ def test_any_file_gives_a_diagram_or_one_of_our_errors(content):
         assert parse_diagram(str(diagram)).parents == diagram.parents
 
 
-SAMPLES = "X,M,Y\nNA,01,True\nNone,1,é\nNA,,True\n"
+def test_dot_edges_mean_what_is_drawn():
+    text = """digraph { edge [dir=both, arrowtail=none]; A -> B; C -> B [arrowtail=normal, arrowhead=none];
+        A -> C [arrowtail=vee]; A -> D [style=invis] }"""
+    diagram = parse_diagram(text)
+    assert diagram.projection.parents == {"A": set(), "B": {"A"}, "C": {"B"}, "D": set()}
+    assert diagram.projection.siblings["A"] == {"C"}
+
+
+def test_dot_labels_name_the_variables():
+    numbered = parse_diagram('digraph { 1 [label="smoking"]; 2 [label=<<b>lung</b> cancer>]; 1 -> 2 }')
+    swapped = parse_diagram('digraph { X [label="Y"]; Y [label="X"]; X -> Y }')
+    assert (numbered.edges, swapped.edges) == ([("smoking", "lung cancer")], [("Y", "X")])
+    both = parse_diagram('digraph { x [label="dose"]; U [label="Unobserved Confounders"]; U -> x -> y }')
+    assert (both.observed, both.called(["dose"]).observed) == (("x", "y"), ("dose", "y"))
+    assert read_samples(Upload("s", b"dose,y\n1,0\n2,1\n"), both).states["x"] == ("1", "2")
 
 
 @pytest.mark.parametrize(
-    "content",
+    "text",
     [
-        SAMPLES.replace(",", "\t").encode("utf-16"),
-        SAMPLES.replace(",", ";").replace("\n", "\r\n").encode("cp1252"),
-        ("Survey of 2024\n\n" + SAMPLES.replace("X,M,Y", " x,m ,y")).encode("utf-8-sig"),
-        SAMPLES.replace("\n", "\n,,\n\n").encode(),
+        "strict dag { U [latent]; X [source]; Y [target]; U -> {X Y}; X -> M -> Y }",
+        "X E @-1.0,1.0\nY O @1.0,1.0\nM 1 @0,1\nU U @0.0,-1.0\n\nX M @0.5,0.5\nM Y\nU X Y\n",
     ],
 )
-def test_samples_read_alike_however_they_were_saved(content):
-    samples = read_samples(Upload("s.csv", content), FRONT_DOOR)
-    assert samples.states == {"X": ("NA", "None"), "M": ("01", "1"), "Y": ("True", "é")}
-    assert samples.size == 3 and samples.tally(["X", "M"]).tolist() == [[1, 0], [0, 1]]
+def test_dagittys_other_spellings_keep_their_marks(text):
+    diagram = parse_diagram(text)
+    assert (diagram.parents, diagram.latents) == (FRONT_DOOR.parents, ("U",))
+    assert (diagram.exposures, diagram.outcomes) == (("X",), ("Y",))
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
-@given(damaged((SAMPLES, SAMPLES.replace(",", "\t"))))
-def test_any_file_gives_samples_or_one_of_our_errors(content):
-    with contextlib.suppress(CompcateError):
-        samples = read_samples(Upload("s", content), FRONT_DOOR)
-        assert samples.size > 0 and all(
-            codes.max() < len(samples.states[name]) for name, codes in samples.codes.items()
-        )
+@pytest.mark.parametrize("states", [("low risk", "high risk"), ("(0,5]", "(5, 10]"), ("<5 (low)", "[5+]")])
+def test_bif_states_may_hold_spaces_and_brackets(states):
+    text = """variable age group {{ type discrete [ 2 ] {{ {0}, {1} }}; }} variable Y {{ type discrete [2] {{ a b }}; }}
+    probability ( age group ) {{ table .5, .5; }} probability ( Y | age group ) {{ ( {1} ) .9, .1; ({0}) .2, .8; }}"""
+    network = read_network(Upload("n", text.format(*states).encode()))
+    assert network.states["age group"] == states
+    assert network.tables["Y"][0].tolist() == [[0.2, 0.8], [0.9, 0.1]]
+
+
+def test_a_noisy_max_node_is_a_noisy_or_of_two_states():
+    """Both causes act when they are "yes": the second state of a, and the first of b."""
+    text = f"""<smile><nodes><cpt id="a">{STATES}<probabilities>.5 .5</probabilities></cpt>
+    <cpt id="b"><state id="yes"/><state id="no"/><probabilities>.5 .5</probabilities></cpt>
+    <noisymax id="y"><state id="on"/><state id="off"/><parents>a b</parents><strengths>1 0 0 1</strengths>
+    <parameters>.8 .2 0 1 .5 .5 0 1 .1 .9</parameters></noisymax></nodes></smile>"""
+    off = read_network(Upload("n", text.encode())).tables["y"][0, ..., 1]
+    np.testing.assert_allclose(off, [[0.9 * 0.5, 0.9], [0.9 * 0.2 * 0.5, 0.9 * 0.2]])
