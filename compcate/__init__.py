@@ -12,6 +12,8 @@ _HOMES = {
     "CompcateError": "compcate.errors",
     "InputError": "compcate.errors",
     "EM4CI": "compcate.em4ci",
+    "effect": "compcate.analysis.effect",
+    "bounds": "compcate.analysis.bounds",
     "identify": "compcate.diagrams",
     "read_diagram": "compcate.diagrams",
     "Units": "compcate.units",

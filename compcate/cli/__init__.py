@@ -10,7 +10,7 @@ from compcate.cli.changes import changes, retime
 from compcate.cli.check import check
 from compcate.cli.collect import collect
 from compcate.cli.dashboard import dashboard
-from compcate.cli.em4ci import effect, k_hyp, poster
+from compcate.cli.em4ci import bounds, effect, k_hyp, poster
 from compcate.cli.estimate import choose, fit, predict
 from compcate.cli.plans import plans
 from compcate.cli.simulate import simulate
@@ -50,6 +50,7 @@ app.command()(figures)
 for axis, summary in SWEEPS.items():
     sweep.command(axis, help=summary)(sweep_command(axis))
 app.command()(effect)
+app.command()(bounds)
 app.command()(poster)
 sweep.command("k-hyp")(k_hyp)
 app.add_typer(sweep, name="sweep")

@@ -8,7 +8,7 @@ from compcate.em4ci.estimator import EM4CI
 from compcate.em4ci.inference.elimination import TooWideError
 from compcate.em4ci.inference.network import Network, read_network
 from compcate.em4ci.learning.learner import Settings
-from compcate.em4ci.samples import Samples, read_samples
+from compcate.em4ci.samples import Reading, Samples, read_samples
 
 __all__ = [
     "EM4CI",
@@ -18,6 +18,7 @@ __all__ = [
     "Network",
     "NotIdentifiableError",
     "Query",
+    "Reading",
     "Samples",
     "Settings",
     "TooWideError",

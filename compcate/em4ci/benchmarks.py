@@ -36,6 +36,7 @@ _MODELS = {
     "back-door": ("Z -> {X Y}; X -> Y", "X"),
     "front-door": ("X -> M -> Y; X <-> Y", "X"),
     "bow": ("X -> Y; X <-> Y", "X"),
+    "instrument": ("Z -> X -> Y; X <-> Y", "X"),
 }
 
 

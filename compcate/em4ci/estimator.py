@@ -7,24 +7,23 @@ from typing import Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from compcate.arrays import FloatArray
 from compcate.diagrams.diagram import Diagram
 from compcate.diagrams.identification import identify
 from compcate.diagrams.query import Query, Variables
+from compcate.em4ci.answer import LEVEL, Answer, Control
 from compcate.em4ci.inference.elimination import TooWideError
-from compcate.em4ci.inference.network import Network, check_inference_fits
+from compcate.em4ci.inference.network import check_inference_fits
 from compcate.em4ci.inference.support import support
 from compcate.em4ci.learning.em import Pulse
 from compcate.em4ci.learning.learner import Learner, Settings
 from compcate.em4ci.learning.shrinkage import smallest_adequate
-from compcate.em4ci.samples import Samples, as_samples
+from compcate.em4ci.rejections import note_on, rejections
+from compcate.em4ci.samples import Samples, SampleSource, read_observations
 from compcate.errors import InputError
-from compcate.io.files import Source
 
 AUTOMATIC_K = (2, 4, 8, 16, 32)
 _AUTOMATIC_WORK = 1_000_000  # the search stops before a k_hyp whose iteration costs more, in the units of `work`
 _BIC_MOST_K = 64
-_NORMAL_95 = 1.645
 
 
 @dataclass(eq=False)
@@ -57,7 +56,7 @@ class EM4CI:
             setattr(self, name, value)
         return self
 
-    def fit(self, samples: Samples | pd.DataFrame | Source, progress: Callable[[float], None] | None = None) -> Self:
+    def fit(self, samples: SampleSource, progress: Callable[[float], None] | None = None) -> Self:
         """Learn every table. Sets `k_`, `fit_`, `network_` and `search_`, the score of each k_hyp that was tried.
 
         `progress` is called often with the share of the work that is done, and may raise to cancel it.
@@ -68,7 +67,8 @@ class EM4CI:
             if progress:
                 progress(done)
 
-        self.samples_ = as_samples(samples, self.diagram)
+        self.observations_ = read_observations(samples, self.diagram)
+        self.samples_ = self.observations_.samples()
         seed = int(np.random.default_rng().integers(2**32)) if self.random_state is None else self.random_state
         self.settings_ = Settings(self.prior, self.restarts, self.max_iter, self.tol, self.bootstrap, seed)
         self.search_: dict[int, float] = {}
@@ -121,41 +121,41 @@ class EM4CI:
                 return
             yield learner
 
-    def query(self, outcome: Variables, do: Variables = (), given: Variables = ()) -> pd.DataFrame:
+    def query(
+        self,
+        outcome: Variables,
+        do: Variables = (),
+        given: Variables = (),
+        *,
+        level: float = LEVEL,
+        contrast: bool = False,
+        control: Control = None,
+    ) -> pd.DataFrame:
         """P(outcome | do(...), given), a row for each cell. A mapping such as `do={"X": "yes"}` picks states.
 
-        `lower` and `upper` are a 90% bootstrap interval, `spread` is the range between the good restarts, and `note`
-        says where the samples cannot support the cell.
+        `lower` and `upper` are a bootstrap interval at `level`, `spread` is the range between the good restarts, and
+        `note` says where the samples cannot support the cell or contradict the diagram. `contrast` adds each cell's
+        difference from the `control` state of the do variable, by default the first, and its ratio to it.
         """
-        return self.answer(Query.of(self.diagram, outcome, do, given))
+        return self.answer(Query.of(self.diagram, outcome, do, given), level, contrast, control)
 
-    def answer(self, query: Query) -> pd.DataFrame:
+    def answer(
+        self, query: Query, level: float = LEVEL, contrast: bool = False, control: Control = None
+    ) -> pd.DataFrame:
         """As `query`, for a Query that is already made."""
+        answer = self.estimate(query)
+        rejected = rejections(self.diagram, self.observations_, query.variables)
+        return answer.noting(note_on(rejected)).table(level, contrast, control)
+
+    def estimate(self, query: Query) -> Answer:
+        """The answer as arrays, taking the diagram on trust."""
         if not hasattr(self, "network_"):
             raise InputError("Call fit before asking a query.")
         identify(self.diagram, query.outcome, query.do, query.given)
-        return _table(query, self.samples_, self.network_, self.replicates_, self.settings_.seed)
-
-
-def _table(query: Query, samples: Samples, network: Network, replicates: Network | None, seed: int) -> pd.DataFrame:
-    effects = network.effects(query)
-    probability = effects.mean(axis=0)
-    found = support(network, samples, query, np.random.default_rng(seed))
-    unseen, notes = (values.reshape(values.shape + (1,) * len(query.outcome)) for values in (found.unseen, found.notes))
-    lower = upper = np.full(probability.shape, np.nan)
-    if replicates is not None:
-        margin = margin_90(replicates.effects(query), probability)
-        # Resampling never moves a share of the answer that has no samples: it may lie on any outcome.
-        unknown = np.where(notes == "", 0, unseen)
-        lower = np.clip(probability - margin, 0, 1) * (1 - unknown)
-        upper = np.clip(probability + margin, 0, 1) * (1 - unknown) + unknown
-    columns = {"lower": lower, "upper": upper, "spread": np.ptp(effects, axis=0), "note": notes}
-    return query.table(samples.states, probability=probability, **columns)
-
-
-def margin_90(resampled: FloatArray, estimate: FloatArray) -> FloatArray:
-    """Half a 90% interval. The scatter is taken about the estimate, so it includes any shift of the resamples."""
-    return _NORMAL_95 * np.sqrt(((resampled - estimate) ** 2).mean(axis=0))
+        members = self.network_.effects(query)
+        found = support(self.network_, self.samples_, query, np.random.default_rng(self.settings_.seed))
+        resampled = None if self.replicates_ is None else self.replicates_.effects(query)
+        return Answer(query, self.samples_.states, members, resampled, found.unknown, found.notes)
 
 
 def relevant_part(diagram: Diagram, samples: Samples, query: Query, k: int) -> Diagram:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from compcate.diagrams import Diagram, Query
 from compcate.em4ci import Settings
-from compcate.em4ci.estimator import margin_90
+from compcate.em4ci.answer import margin
 from compcate.em4ci.learning.em import Pulse
 from compcate.errors import InputError
 from compcate.experiments.binned import OUTCOME, TREATMENT, bin_scenario, binning_error
@@ -82,8 +82,8 @@ def average_effect_steps(scenario: Scenario, pulse: Pulse | None = None) -> Iter
     chosen = min(k for k in DEFAULT_KS if k >= len(binned.score_bins))
     replicates, effect = problem.learner(chosen, settings, pulse).replicates, result.effects[DEFAULT_KS.index(chosen)]
     assert replicates is not None
-    margin = margin_90(binned.effect(replicates.effects(problem.query), among), np.array(effect))
-    yield replace(result, chosen=chosen, effect=effect, margin=float(margin))
+    half = margin(binned.effect(replicates.effects(problem.query), among), np.array(effect))
+    yield replace(result, chosen=chosen, effect=effect, margin=float(half))
 
 
 def average_effect(scenario: Scenario) -> AverageEffect:

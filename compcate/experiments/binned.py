@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from compcate.analysis.overlap import propensity_of
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray
 from compcate.diagrams import Diagram, Query
 from compcate.diagrams.diagram import Edge
 from compcate.em4ci import Samples
+from compcate.em4ci.samples import Bins, bin_count
 from compcate.errors import InputError
 from compcate.experiments.em4ci import Problem
 from compcate.experiments.scenario import Scenario, Study
@@ -17,39 +18,7 @@ from compcate.units import CompositionLike, Units, composition_named
 
 UNIT, TREATMENT, OUTCOME = "whole unit", "treatment", "outcome"
 MOST_PARTS = 3  # each multiplies the size of the outcome's table
-_MOST_BINS, _PART_BINS = 12, 2
-
-
-@dataclass(frozen=True, eq=False)
-class Bins:
-    """Bin i holds the values above `edges[i - 1]`, up to and with `edges[i]`."""
-
-    edges: FloatArray
-
-    @classmethod
-    def equally_full(cls, values: FloatArray, count: int) -> "Bins":
-        edges = np.unique(np.quantile(values, np.arange(1, count) / count, method="inverted_cdf"))
-        below_top = values[values < values.max()]
-        if len(below_top) and edges[-1] == values.max():  # a common top value gets a bin of its own
-            edges = np.append(edges, below_top.max())
-        return cls(np.unique(edges[edges < values.max()]))
-
-    @classmethod
-    def narrow(cls, values: FloatArray, count: int) -> "Bins":
-        """Lloyd's algorithm. A long tail decides much of a mean, and equally full bins would lump it together."""
-        bins = cls.equally_full(values, count)
-        for _ in range(50):
-            codes = bins.of(values)
-            sizes = np.bincount(codes)
-            means = np.bincount(codes, values)[sizes > 0] / sizes[sizes > 0]
-            bins = cls((means[1:] + means[:-1]) / 2)
-        return cls(bins.edges[np.unique(bins.of(values))[:-1]])
-
-    def __len__(self) -> int:
-        return len(self.edges) + 1
-
-    def of(self, values: FloatArray) -> IntArray:
-        return np.searchsorted(self.edges, values)
+_PART_BINS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +52,7 @@ def bin_scenario(scenario: Scenario) -> Binned:
     if len(np.unique(arm)) < 2:
         raise InputError("EM4CI needs training units with a measured outcome under each arm.")
 
-    count = int(np.clip(len(arm) ** (1 / 3), 2, _MOST_BINS))
+    count = bin_count(len(arm))
     score_bins, outcome_bins = Bins.equally_full(scores, count), Bins.narrow(outcome, count)
     parts, part_edges = _fixed_parts(runs, composition)
     frame = pd.DataFrame(

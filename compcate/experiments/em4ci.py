@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from compcate.analysis.effect import Effect
 from compcate.arrays import FloatArray
 from compcate.diagrams import Diagram, Estimand, Query, identify
 from compcate.em4ci import EM4CI, Samples, Settings
@@ -172,3 +173,16 @@ def baseline(problem: Problem, name: str, seed: int = 0) -> Baseline:
         return Baseline(name, None, np.nan, np.nan, np.nan, str(refusal))
     error = problem.deviation(answer)
     return Baseline(name, answer, error.mad, error.mrd, time.thread_time() - started)
+
+
+def baseline_columns(diagram: Diagram, found: Effect, seed: int = 0) -> tuple[dict[str, pd.Series], list[str]]:
+    """Each baseline's answer as a column for the effect's table, and why the others have none."""
+    if found.model is None or found.answer.outcome_range:
+        return {}, ["The baselines are for probabilities that EM4CI learned, so this answer has none."]
+    query, samples = found.answer.query, found.model.samples_
+    problem = Problem.of(diagram.ancestral(query.variables), query, samples)
+    others = [baseline(problem, name, seed) for name in BASELINES]
+    columns = {
+        o.name: query.table(samples.states, probability=o.answer)["probability"] for o in others if o.answer is not None
+    }
+    return columns, [other.refusal for other in others if other.refusal]

@@ -41,14 +41,25 @@ def test_effect_writes_the_answer_and_the_network(run):
 
 
 def test_a_state_can_be_picked(run):
-    out = run("effect d.txt s.tsv --do X=1 --outcome Y=0 --given M --k 2 --bootstrap 0")[1]
+    out = run("effect d.txt s.tsv --do X=1 --outcome Y=0.0 --given M --k 2 --bootstrap 0 --contrast")[1]
     assert pd.read_csv(io.StringIO(out))[["X", "M", "Y"]].to_numpy().tolist() == [[1, 0, 0], [1, 1, 0]]
+
+
+def test_a_table_of_counts_gets_its_bounds_and_shows_what_was_read(run, tmp_path):
+    (tmp_path / "n.csv").write_text("X,Y,patients\nno,0,40\nNo,1,10\nyes,0,20\nyes,1.0,30\n")
+    status, out, messages = run("bounds bow.txt n.csv --do X --outcome Y=1 --count patients")
+    assert (status, *pd.read_csv(io.StringIO(out)).iloc[0, :4]) == (0, "effect", -0.3, 0.7, "sharp")
+    assert "100 samples" in messages and 'Y: "0", "1"' in messages
 
 
 @pytest.mark.parametrize(
     ("command", "status", "message"),
     [
-        ("effect bow.txt s.tsv --do X --outcome Y", 3, 'F = {"X", "Y"}'),
+        ("effect bow.txt s.tsv --do X --outcome Y", 3, '"X" and "Y" share a hidden cause'),
+        ("effect bow.txt s.tsv --do X --outcome Y", 3, "compcate bounds"),
+        ("effect d.txt s.tsv --do X --outcome Y --level 95", 2, "between 0 and 1"),
+        ("bounds d.txt s.tsv --do X,M --outcome Y", 2, "one treatment and one outcome"),
+        ("bounds bow.txt s.tsv --do X --outcome Y --monotone instrument", 2, "needs an instrument"),
         ("effect d.txt s.tsv --do X --outcome Y --latent M", 3, "not identifiable"),
         ("effect d.txt s.tsv --do Q --outcome Y", 2, '"Q" is not in the diagram'),
         ("effect d.txt s.tsv --do X=7 --outcome Y", 2, 'no state "7"'),

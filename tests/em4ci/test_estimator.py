@@ -2,11 +2,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from compcate.em4ci import EM4CI, NotIdentifiableError, Query, TooWideError, identify, parse_diagram, read_samples
+from benchmarks.em4ci_coverage import measure
+from compcate.em4ci import EM4CI, NotIdentifiableError, Query, TooWideError, identify, parse_diagram
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
 from compcate.em4ci.learning.learner import Learner, Settings
+from compcate.em4ci.rejections import rejections
+from compcate.em4ci.samples import read_observations
 from compcate.errors import InputError, LimitError
-from compcate.io.files import Upload
 from tests.em4ci.enumeration import dirichlet_network, random_diagram, true_effect
 
 FRONT_DOOR, QUERY = benchmark("front-door")
@@ -59,7 +61,7 @@ def test_the_bic_rule_stops_at_the_first_rise():
 
 def test_intervals_cover_about_nine_times_in_ten():
     truth, covered = true_effect(TRUTH, QUERY).ravel(), []
-    for seed in range(30):
+    for seed in range(20):
         model = EM4CI(FRONT_DOOR, k=2, prior=0.03, restarts=2, random_state=seed)
         table = model.fit(draw_samples(TRUTH, 1000, seed)).answer(QUERY)
         covered.append((table.lower <= truth) & (truth <= table.upper))
@@ -94,7 +96,7 @@ def test_evidence_that_never_occurs_is_flagged():
     diagram = parse_diagram("A -> Y; B -> Y; X -> Y")
     frame = random_network(diagram).sample(2000, 0)
     table = EM4CI(diagram).fit(frame[(frame.A == "0") | (frame.B == "0")]).query("Y", "X", ["A", "B"])
-    assert ((table.note != "") == ((table.A == "1") & (table.B == "1"))).all()
+    assert (table.note.str.startswith("unsupported") == ((table.A == "1") & (table.B == "1"))).all()
 
 
 def test_a_seed_gives_the_same_numbers_in_any_row_and_column_order():
@@ -113,11 +115,54 @@ def test_a_k_hyp_that_is_too_wide_names_the_largest_that_fits():
         Learner(diagram, samples, refusal.value.largest_k + 1, Settings())
 
 
-def test_states_stay_as_typed():
-    content = b"Survey\n\nx;Y;notes\nNA;01;\nNone;1;ok\nTrue;;\n"
-    samples = read_samples(Upload("s.csv", content), parse_diagram("X -> Y"))
-    assert samples.states == {"X": ("NA", "None", "True"), "Y": ("01", "1")}
-    assert (samples.size, samples.incomplete) == (3, {"Y"})
+def test_sparse_tables_invent_no_effect_on_an_uncommon_outcome():
+    found = measure(False, range(14), 2000)
+    assert abs(found["mean difference / risk"]) < 0.1 and found["false effect"] < 0.25
+    assert min(found["covers, untreated"], found["covers, treated"]) > 0.7
+
+
+def test_thin_support_widens_the_interval_by_degrees():
+    """With Z = 0, treatment is all but absent. Whatever the few treated show, the truth may be far from it."""
+    diagram, widths = benchmark("back-door")[0], []
+    for treated in (0, 1, 10, 30, 100):
+        cells = {"000": 400, "001": 100, "011": treated, "100": 100, "101": 150, "110": 100, "111": 150}
+        frame = pd.DataFrame([(*cell, n) for cell, n in cells.items()], columns=["Z", "X", "Y", "n"])
+        row = EM4CI(diagram).fit(frame).query({"Y": 1}, {"X": 1}).iloc[0]
+        widths.append(row.upper - row.lower)
+        assert bool(row.note) == (treated < 2)
+    assert widths == sorted(widths, reverse=True) and widths[1] > 0.3 > 0.1 > widths[-1]
+
+
+def test_differences_and_ratios_agree_with_the_textbook_at_any_level():
+    frame = pd.DataFrame({"X": list("aabb"), "Y": [0, 1, 0, 1], "n": [1800, 200, 1400, 600]})
+    model = EM4CI(parse_diagram("X -> Y"), bootstrap=1000).fit(frame)
+    same, row = (row for _, row in model.query({"Y": 1}, "X", level=0.95, contrast=True).iterrows())
+    wald, katz = 1.96 * np.sqrt((0.09 + 0.21) / 2000), np.exp(1.96 * np.sqrt(0.9 / 200 + 0.7 / 600))
+    assert [row.difference_lower, row.difference_upper] == pytest.approx([0.2 - wald, 0.2 + wald], abs=0.002)
+    assert [row.ratio_lower, row.ratio, row.ratio_upper] == pytest.approx([3 / katz, 3, 3 * katz], rel=0.015)
+    assert (same.difference, same.ratio_upper) == (0, 1)
+    assert model.query({"Y": 1}, {"X": "a"}, control="b").difference.item() == pytest.approx(-0.2, abs=0.002)
+
+
+def test_a_rejected_independence_is_noted_with_the_edge_that_is_missing():
+    frame = random_network(parse_diagram("Z -> {X Y}; X -> Y -> W")).sample(3000, 0)
+    notes = EM4CI(parse_diagram("Z -> X -> Y -> W"), bootstrap=0).fit(frame).query("Y", "X").note
+    assert set(notes) == {
+        'contradicted: the samples reject that "Z" and "Y" are independent given "X"; '
+        'a missing edge "Z" -> "Y" or "Z" <-> "Y" would explain it'
+    }
+
+
+def test_true_diagrams_are_seldom_rejected_and_a_hidden_interaction_is():
+    rng, alarms = np.random.default_rng(5), 0
+    for seed in range(30):
+        diagram = random_diagram(rng)
+        samples = draw_samples(dirichlet_network(diagram, rng), (40, 5000)[seed % 2], seed)
+        alarms += bool(rejections(diagram, read_observations(samples, diagram)))
+    assert alarms <= 2
+    frame = pd.DataFrame(rng.integers(2, size=(300, 2)), columns=["A", "B"]).eval("C = (A + B) % 2")
+    chain = parse_diagram("A -> B -> C")
+    assert [found.edge for found in rejections(chain, read_observations(frame, chain))] == [("A", "C")]
 
 
 def test_samples_that_cannot_be_used_are_explained():

@@ -60,7 +60,7 @@ def test_binning_error_equals_a_plain_calculation():
 
 
 def test_with_coarse_bins_and_many_units_binning_is_nearly_the_whole_error(monkeypatch):
-    monkeypatch.setattr("compcate.experiments.binned._MOST_BINS", 2)
+    monkeypatch.setattr("compcate.experiments.binned.bin_count", lambda rows: 2)
     domain = pumps(np.random.default_rng(0).random(8000), lambda x, arm: 10 * x + arm)
     result = average_effect(Scenario(domain, 6, "covariates", size=7000))
     assert result.truth == pytest.approx(1)

@@ -7,7 +7,7 @@ component's likelihood, with a round of iterative scaling as the M-step.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
@@ -47,11 +47,12 @@ class _Factor:
 
 
 class Centre:
-    """The model for each table of a component. Unless it `is_learned`, every context gets the variable's margin."""
+    """The model of a component. Only its `sparse` tables shrink towards it, and the rest towards their margins."""
 
     def __init__(self, component: Component) -> None:
         self.component, self.dtype = component, component.dtype
-        self.is_learned = any(self._needs_parents(table) for table in component.tables)
+        self.sparse = {table.name for table in component.tables if self._needs_parents(table)}
+        self.is_learned = bool(self.sparse)
         self.margins = {table.name: component.margin(table.name) for table in component.tables}
         self.factors: dict[str, list[_Factor]] = {}
         self.size = 0
@@ -112,11 +113,12 @@ class Centre:
     def _cells(self, name: str, parameters: FloatArray) -> FloatArray:
         """The model at each stored context: (context, y, member)."""
         pairs = zip(self.factors[name], self._logs(name, parameters), strict=True)
-        return _softmax(sum(values.take(factor.state, axis=0) for factor, values in pairs), axis=1)
+        return _softmax(reduce(np.add, (values.take(factor.state, axis=0) for factor, values in pairs)), axis=1)
 
     def tables(self, parameters: FloatArray) -> FloatArray:
-        """The model as the component's parameters."""
-        return self._packed({name: self._cells(name, parameters) for name in self.factors}, len(parameters))
+        """What each table shrinks towards, as the component's parameters."""
+        cells = {name: margin[None, :, None] for name, margin in self.margins.items()}
+        return self._packed(cells | {name: self._cells(name, parameters) for name in self.sparse}, len(parameters))
 
     def _packed(self, cells: dict[str, FloatArray], members: int) -> FloatArray:
         packed = np.empty((members, self.component.size), self.dtype)
@@ -125,7 +127,9 @@ class Centre:
         return packed
 
     def whole(self, table: Table, parameters: FloatArray) -> FloatArray:
-        """The model at every context, seen or not. It broadcasts to the axes (member, *fixed, *loose, y)."""
+        """The same at every context, seen or not. It broadcasts to the axes (member, *fixed, *loose, y)."""
+        if table.name not in self.sparse:
+            return self.margins[table.name]
         axes: Names = (*table.fixed, *table.loose)
         total = np.zeros([1] * (len(axes) + 2), self.dtype)
         for factor, values in zip(self.factors[table.name], self._logs(table.name, parameters), strict=True):

@@ -78,7 +78,7 @@ class Component:
         observed = [name for name in family if name not in self.latents]
         first, self.row_of = group_rows((samples.codes[name] for name in observed), len(samples.counts))
         self.rows = len(first)
-        self.codes = {name: samples.codes[name][first].astype(np.intp) for name in observed}
+        self.codes: dict[str, IntArray] = {name: samples.codes[name][first].astype(np.intp) for name in observed}
         self.samples, self._tally = samples.size, samples.tally
         self.completions = self._completions(names)
         if self.completions:
@@ -200,7 +200,7 @@ class Component:
     def random_start(self, members: int, rng: np.random.Generator) -> FloatArray:
         return self.normalise(rng.standard_exponential((members, self.size), dtype=self.dtype))
 
-    def dense(self, parameters: FloatArray, unseen: Callable[[Table], FloatArray | float]) -> dict[str, FloatArray]:
+    def dense(self, parameters: np.ndarray, unseen: Callable[[Table], FloatArray | float]) -> dict[str, np.ndarray]:
         """Whole tables, with axes (member, *parents, name). `unseen` fills the contexts that never occur."""
         tables = {}
         for table in self.tables:

@@ -31,18 +31,18 @@ _RIDGE = 0.25  # the information of one row with even odds, which is about what 
 Setting = TypeVar("Setting", int, float)
 
 
-def smallest_adequate(held_out: Mapping[Setting, FloatArray], counts: np.ndarray, errors: float = 2) -> Setting:
-    """The smallest setting whose held-out likelihood is within so many standard errors of the best one's.
+def smallest_adequate(held_out: Mapping[Setting, FloatArray], counts: np.ndarray) -> Setting:
+    """The smallest setting whose held-out likelihood is within a standard error of the best one's.
 
     An intervention leans on rare rows, which count for little in a likelihood. Spare latent states and a strong prior
-    both blur those rows, so either has to show a clear gain.
+    both blur those rows, so either has to show a gain.
     """
     best = max(held_out.values(), key=lambda rows: float(counts @ rows))
 
     def adequate(rows: FloatArray) -> bool:
         gain = best - rows
         total = counts @ gain
-        return bool(total <= 1 + errors * np.sqrt(counts @ (gain - total / counts.sum()) ** 2))
+        return bool(total <= 1 + np.sqrt(counts @ (gain - total / counts.sum()) ** 2))
 
     return min(setting for setting, rows in held_out.items() if adequate(rows))
 
@@ -80,15 +80,17 @@ class Shrunk:
         prior = np.broadcast_to(self.centre.pseudo_counts, start.shape)
         return run_em(self.centre, start, np.broadcast_to(weights, (len(weights), len(start))), prior, stop).parameters
 
-    def _rows(self, table: Table) -> float:
-        """The imaginary rows of each context, at a strength of 1."""
+    def _rows(self, table: Table, strengths: FloatArray) -> FloatArray:
+        """The imaginary rows of each context. A table with ample rows gains nothing from a sparse one's strength."""
         sizes = self.component.sizes
-        return table.shape[0] / prod(sizes[name] for name in table.loose if name in self.component.latents)
+        if self.centre.is_learned and table.name not in self.centre.sparse and self.fixed is None:
+            strengths = np.minimum(strengths, PRIORS[-1])
+        return strengths * table.shape[0] / prod(sizes[name] for name in table.loose if name in self.component.latents)
 
     def _pseudo_counts(self, centres: FloatArray, strengths: FloatArray) -> FloatArray:
         counts = self.centre.tables(centres)
         for table in self.component.tables:
-            counts[:, table.span] *= (strengths[:, None] * self._rows(table)).astype(counts.dtype)
+            counts[:, table.span] *= self._rows(table, strengths)[:, None].astype(counts.dtype)
         return counts
 
     def _start(self, centres: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -136,7 +138,7 @@ class Shrunk:
         if self.fixed is not None:
             return np.array([self.fixed]), np.ones(1)
         if self.component.has_hidden:
-            return np.array([smallest_adequate(self._validated, self._weights[:, 0], errors=1)]), np.ones(1)
+            return np.array([smallest_adequate(self._validated, self._weights[:, 0])]), np.ones(1)
         strengths = np.array(_COUNTED_SPARSE_PRIORS if self.centre.is_learned else _COUNTED_PRIORS)
         return strengths, softmax([self._evidence(strength) for strength in strengths])
 
@@ -148,7 +150,7 @@ class Shrunk:
         """
         (table,) = self.component.tables
         centre, counts = self._counted
-        rows, imagined = counts.sum(axis=0), strength * self._rows(table)
+        rows, imagined = counts.sum(axis=0), self._rows(table, np.array(strength))
         evidence = (gammaln(counts + imagined * centre) - gammaln(imagined * centre)).sum()
         evidence -= (gammaln(rows + imagined) - gammaln(imagined)).sum()
         if not self.centre.is_learned:
@@ -213,7 +215,7 @@ class Shrunk:
         def unseen(table: Table) -> FloatArray:
             centre = self.centre.whole(table, centres).astype(float)
             shape = (len(counts), *(self.component.sizes[name] for name in (*table.fixed, *table.loose, table.name)))
-            imagined = np.expand_dims(strengths * self._rows(table), tuple(range(1, len(shape))))
+            imagined = np.expand_dims(self._rows(table, strengths), tuple(range(1, len(shape))))
             drawn = rng.standard_gamma(imagined * centre, shape) + 1e-290 * centre
             return drawn / drawn.sum(axis=-1, keepdims=True)
 
