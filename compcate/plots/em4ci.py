@@ -8,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from compcate.diagrams import Query
+from compcate.em4ci.answer import LEVEL
 from compcate.experiments.em4ci import Baseline, KPoint
 from compcate.plots.palette import NEUTRAL, model_colour, model_marker, translucent
 from compcate.plots.text import plain, shortened
@@ -24,7 +25,7 @@ _STEP_TICKS = (1, 3, 10, 30, 100, 300, 1000)
 _DASHES = {"naive": "dot", "plug-in": "dash", "WERM": "dashdot"}
 
 
-def _figure(height: int, **layout: Any) -> go.Figure:
+def empty_figure(height: int, **layout: Any) -> go.Figure:
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02, "x": 0}
     margin = {"l": 0, "r": 10, "t": 50, "b": 0}
     return go.Figure(layout={"height": height, "legend": legend, "margin": margin, "showlegend": True} | layout)
@@ -36,28 +37,34 @@ def marker(name: str, size: int = 10) -> dict[str, Any]:
 
 def drawn_cells(table: pd.DataFrame, query: Query) -> pd.DataFrame:
     """Of an outcome with two states only the second is drawn, since the first is one minus it."""
+    if query.outcome[0] not in table:  # its mean
+        return table.head(MAX_CELLS_DRAWN)
     states = table[query.outcome[0]].unique()
     binary = len(query.outcome) == 1 and len(states) == 2
     return (table[table[query.outcome[0]] == states[1]] if binary else table).head(MAX_CELLS_DRAWN)
 
 
-def answer_figure(table: pd.DataFrame, query: Query, others: Mapping[str, pd.Series]) -> go.Figure:
-    """`table` is from `EM4CI.query`; `others` has the truth and the baselines by name, with the table's index."""
-    table = drawn_cells(table, query)
+def answer_figure(
+    table: pd.DataFrame, query: Query, others: Mapping[str, pd.Series], method: str = "EM4CI", level: float = LEVEL
+) -> go.Figure:
+    """`table` has probabilities or means; `others` has the truth and the baselines by name, with the table's index."""
+    table, is_mean = drawn_cells(table, query), query.outcome[0] not in table
+    outcome, unsupported = plain(shortened(query.outcome[0], 30)), table["note"].str.startswith("unsupported")
 
     def settings(row: pd.Series, names: Sequence[str]) -> str:
         return ", ".join(plain(shortened(f"{name}={row[name]}", 30)) for name in names)
 
     labels = [
-        f"P({settings(row, query.outcome)} | "
+        (f"mean({outcome} | " if is_mean else f"P({settings(row, query.outcome)} | ")
         + ", ".join(filter(None, [f"do({settings(row, query.do)})" * bool(query.do), settings(row, query.given)]))
-        + (")<br><i>unsupported</i>" if row["note"] else ")")
-        for _, row in table.iterrows()
+        + (")<br><i>unsupported</i>" if unsupported[place] else ")")
+        for place, row in table.iterrows()
     ]
+    scale = {"title": f"mean {outcome}"} if is_mean else {"title": "probability", "range": [-0.02, 1.02]}
     rows = np.arange(len(table))
-    figure = _figure(
+    figure = empty_figure(
         max(260, 110 + 46 * len(table)),
-        xaxis={"title": "probability", "range": [-0.02, 1.02], "showgrid": True},
+        xaxis=scale | {"showgrid": True},
         yaxis={
             "tickvals": rows,
             "ticktext": labels,
@@ -69,13 +76,13 @@ def answer_figure(table: pd.DataFrame, query: Query, others: Mapping[str, pd.Ser
     for row in rows[::2]:
         figure.add_hrect(y0=row - 0.5, y1=row + 0.5, fillcolor=translucent(NEUTRAL, 0.08), line_width=0, layer="below")
     point: dict[str, Any] = {"mode": "markers", "hovertemplate": "%{x:.3f}"}
-    probability = table["probability"]
+    estimate = table["mean" if is_mean else "probability"]
     figure.add_scatter(
-        x=probability,
-        y=rows - 0.25,
-        name="EM4CI, with its 90% interval",
-        marker=marker("em4ci", 14) | {"symbol": np.where(table["note"] == "", "star", "star-open")},
-        error_x={"array": table["upper"] - probability, "arrayminus": probability - table["lower"]},
+        x=estimate,
+        y=rows - 0.25 * bool(others),
+        name=f"{method}, with its {100 * level:g}% interval",
+        marker=marker("em4ci", 14) | {"symbol": np.where(unsupported, "star-open", "star")},
+        error_x={"array": table["upper"] - estimate, "arrayminus": estimate - table["lower"]},
         **point,
     )
     for place, name in enumerate(name for name in others if name != "truth"):
@@ -95,7 +102,7 @@ def k_hyp_axes(ks: Sequence[int], chosen: int | None, yaxis: Mapping[str, Any]) 
     """An empty sweep, with the chosen k_hyp marked. The axis spans all of `ks`, so it stands still as points arrive."""
     span = [np.log10(min(ks)) - 0.1, np.log10(max(ks)) + 0.1]
     xaxis = {"title": "k_hyp (states assumed for each latent)", "type": "log", "tickvals": list(ks), "range": span}
-    figure = _figure(300, xaxis=xaxis, yaxis=yaxis)
+    figure = empty_figure(300, xaxis=xaxis, yaxis=yaxis)
     if chosen:
         band = {"fillcolor": translucent(NEUTRAL, 0.2), "line_width": 0, "layer": "below"}
         band |= {"name": "chosen", "showlegend": True}
@@ -137,7 +144,7 @@ def sweep_figure(
 def trace_figure(traces: pd.DataFrame) -> go.Figure:
     """Each restart's log-likelihood as EM goes on. The one with the best objective is drawn heavy."""
     best = traces.groupby("restart")["objective"].last().idxmax()
-    figure = _figure(
+    figure = empty_figure(
         300, xaxis={"title": "E-steps", "type": "log", "tickvals": _STEP_TICKS}, yaxis={"title": _AXES["likelihood"]}
     )
     others = [restart for restart in traces["restart"].unique() if restart != best]

@@ -17,6 +17,7 @@ _FRAME: dict[str, Any] = {
 }
 _TRUTH = {"color": translucent(NEUTRAL, 0.6), "width": 7}
 _TYPE = 17
+_SECOND_BAR = 0.1625  # the middle of the second of two bars, at a bargap of .35
 
 
 def projected(figure: go.Figure, height: int) -> go.Figure:
@@ -87,7 +88,7 @@ def ranges_figure(ranges: Ranges, sizes: Sequence[float]) -> go.Figure:
     ticks = {"tickvals": list(range(len(sizes))), "ticktext": [f"{size:,}" for size in sizes]}
     axes = {
         "xaxis": {"title": "Shops observed", "range": [-0.5, len(sizes) - 0.5], "zeroline": False} | ticks,
-        "yaxis": {"title": "Share that would meet the target", "range": [0, 1], "tickformat": ".0%"},
+        "yaxis": {"title": "Effect of an advert", "range": [-0.5, 0.9], "tickformat": "+.0%"},
     }
     figure = go.Figure(layout=_FRAME | axes | {"bargap": 0.35, "bargroupgap": 0.1})
     for name, colour in ((WITH, model_colour("em4ci")), (WITHOUT, WARNING)):
@@ -101,5 +102,14 @@ def ranges_figure(ranges: Ranges, sizes: Sequence[float]) -> go.Figure:
             customdata=rows[["lower", "upper"]],
             hovertemplate="%{customdata[0]:.1%} to %{customdata[1]:.1%}",
         )
+    dots = rows.explode("restarts").dropna()
+    figure.add_scatter(
+        x=[sizes.index(size) + _SECOND_BAR for size in dots["shops"]],
+        y=dots["restarts"],
+        name="EM's restarts",
+        mode="markers",
+        marker={"color": "white", "size": 7, "line": {"color": NEUTRAL, "width": 1}},
+        hovertemplate="%{y:.1%}",
+    )
     line = {"color": NEUTRAL, "width": 2, "dash": "dash"}
     return figure.add_scatter(x=figure.layout.xaxis.range, y=[ranges.truth] * 2, name="Truth", mode="lines", line=line)

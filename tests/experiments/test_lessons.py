@@ -110,14 +110,17 @@ def test_only_the_front_door_survives_a_hidden_cause():
 
 def test_more_shops_settle_only_the_identifiable_question():
     first, *_, last = results("Identifiability")
-    assert last.truth == pytest.approx(0.25 * 0.3 + 0.75 * 0.65)
+    assert last.truth == pytest.approx((0.75 - 0.25) * (0.65 - 0.3))
     seen, unseen = last.now(identifiability.WITH), last.now(identifiability.WITHOUT)
     assert seen["identifiable"] and not unseen["identifiable"]
     assert [seen["lower"], seen["upper"]] == pytest.approx([last.truth] * 2, abs=0.01)
     met_with_advert = 0.5 * 0.2 * (0.25 * 0.1 + 0.75 * 0.45) + 0.5 * 0.8 * (0.25 * 0.5 + 0.75 * 0.85)
-    assert [unseen["lower"], unseen["upper"]] == pytest.approx([met_with_advert, met_with_advert + 0.5], abs=0.01)
+    met_without = 0.5 * 0.8 * (0.75 * 0.1 + 0.25 * 0.45) + 0.5 * 0.2 * (0.75 * 0.5 + 0.25 * 0.85)
+    manski = met_with_advert - met_without + np.array([-0.5, 0.5])
+    assert [unseen["lower"], unseen["upper"]] == pytest.approx(manski, abs=0.01)
+    assert [min(unseen["restarts"]), max(unseen["restarts"])] == pytest.approx(manski, abs=0.03)
     answer, words = concluded("Identifiability", last)
-    assert answer == "Only if busy days are recorded" and f"{unseen['upper']:.1%}" in words
+    assert answer == "Only if busy days are recorded" and f"{100 * unseen['upper']:+.1f}" in words
     assert concluded("Identifiability", first)[0] == "In neither case"
 
 

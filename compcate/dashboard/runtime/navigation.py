@@ -53,7 +53,7 @@ PAGES = [
         "EM4CI",
         (
             *("graph", "chain", "diamond", "cone-cloud", "samples", "k", "k_hyp", "sweep_to", "tables"),
-            *("d", "restarts", "iterations", "do-*", "outcome-*", "given-*"),
+            *("d", "restarts", "iterations", "do-*", "outcome-*", "given-*", "bounds-*"),
         ),
         scenario=False,
     ),

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
-from compcate.diagrams import Diagram, NotIdentifiableError, identify
-from compcate.em4ci import EM4CI
+from compcate.analysis.bounds import bounds
+from compcate.analysis.effect import effect
+from compcate.diagrams import Diagram, NotIdentifiableError
 from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
 
 WITH, WITHOUT = "Busy days recorded", "Busy days not recorded"
@@ -26,7 +26,7 @@ BOTH, ONLY_WITH, NEITHER = "In both cases", "Only if busy days are recorded", "I
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    """`table` has `shops`, `records`, `lower`, `upper` and `identifiable`, for each sample size up to the present."""
+    """`table` has `shops`, `records`, `lower`, `upper`, `identifiable` and `restarts`, for each sample size so far."""
 
     truth: float
     table: pd.DataFrame
@@ -35,18 +35,16 @@ class Ranges:
         return self.table[self.table["records"] == records].iloc[-1]
 
 
-def _range(diagram: Diagram, shops: pd.DataFrame, seed: int) -> tuple[float, float, bool]:
-    """A 90% interval for P(target | do(advert)), and whether that is identifiable."""
+def _range(diagram: Diagram, shops: pd.DataFrame, seed: int) -> tuple[float, float, bool, list[float]]:
+    """A 90% interval for the advert's effect, whether that is identifiable, and if not, EM's equally good answers."""
     try:
-        identify(diagram, "target", do="advert")
+        answer = effect(diagram, shops, {"target": 1}, {"advert": 1}, k=2, random_state=seed).contrasts()
     except NotIdentifiableError:
-        # Manski's bounds: with an advert, the shops that had none might all have missed the target, or all met it.
-        least = int((shops["advert"] & shops["target"]).sum())
-        most = least + int((shops["advert"] == 0).sum())
-        low, high = (binomtest(count, len(shops)).proportion_ci(0.9, "wilson") for count in (least, most))
-        return low.low, high.high, False
-    answer = EM4CI(diagram, k=2, random_state=seed).fit(shops).query({"target": 1}, do={"advert": 1})
-    return answer["lower"][0], answer["upper"][0], True
+        found = bounds(diagram, shops, "target", "advert", random_state=seed)
+        restarts = found.restarts((2, 4))
+        ends = found.table.loc[0, ["interval_lower", "interval_upper"]]
+        return ends.iloc[0], ends.iloc[1], False, restarts["effect"][restarts["fits"]].tolist()
+    return answer["difference_lower"][0], answer["difference_upper"][0], True, []
 
 
 def _run(sizes: Values, seed: int, progress: Progress) -> list[Ranges]:
@@ -59,8 +57,8 @@ def _run(sizes: Values, seed: int, progress: Progress) -> list[Ranges]:
     for done, size in enumerate(sizes):
         progress(done / len(sizes))
         rows += [(size, name, *_range(diagram, shops.head(int(size)), seed)) for name, diagram in DIAGRAMS.items()]
-    table = pd.DataFrame(rows, columns=["shops", "records", "lower", "upper", "identifiable"])
-    truth = float(_TARGET.mean(axis=0) @ [1 - _BUSY[1], _BUSY[1]])
+    table = pd.DataFrame(rows, columns=["shops", "records", "lower", "upper", "identifiable", "restarts"])
+    truth = float(np.ptp(_TARGET.mean(axis=0)) * np.ptp(_BUSY))
     return [Ranges(truth, table[table["shops"] <= size]) for size in sizes]
 
 
@@ -68,11 +66,11 @@ def _conclude(found: Ranges) -> Conclusion:
     rows = found.now(WITH), found.now(WITHOUT)
     with_days, without = (row["upper"] - row["lower"] <= _NARROW for row in rows)
     answer = (BOTH, ONLY_WITH, "Only if busy days are not recorded", NEITHER)[2 * (not with_days) + (not without)]
-    spans = [f"**{row['lower']:.1%} to {row['upper']:.1%}**" for row in rows]
+    spans = [f"**{100 * row['lower']:+.1f} to {100 * row['upper']:+.1f}**" for row in rows]
     return Conclusion(
         "Neither analyst can pin it down yet." if answer == NEITHER else f"It is pinned down {answer.lower()}.",
-        f"From {rows[0]['shops']:,} shops, the range is {spans[0]} with busy days recorded, and {spans[1]} without. "
-        f"The truth is **{found.truth:.1%}**.",
+        f"From {rows[0]['shops']:,} shops, the range is {spans[0]} points with busy days recorded, and {spans[1]} "
+        f"without. The truth is **{100 * found.truth:+.1f}**.",
         answer,
     )
 
@@ -81,7 +79,7 @@ LESSON = Lesson(
     name="Identifiability",
     question="Will enough data always settle it?",
     story=(
-        "What share of shops would meet their sales target if all of them advertised? An advert works by making the "
+        "How much does an advert raise a shop's chance of meeting its target? It works by making the "
         "day busy, and the manager's skill is hidden. One analyst knows which days were busy, and another "
         "does not. A bar spans the answers that fit the data, with 90% confidence."
     ),
@@ -90,8 +88,8 @@ LESSON = Lesson(
     control=Control("Shops observed", (100, 300, 1000, 3000, 10_000, 30_000, 100_000)),
     idea=(
         "A question is **identifiable** if endless data would settle it, and the diagram alone tells whether it is. "
-        "Without the busy days, nothing shows how the shops with no advert would have done with one. "
-        "EM4CI refuses such a question."
+        "Advert and target share a hidden cause, so without the busy days there are only **bounds**: each dot is a "
+        "model that fits as well as any."
     ),
     run=_run,
     conclude=_conclude,

@@ -14,6 +14,8 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
 from compcate.diagrams import Diagram, NotIdentifiableError, Query, identify
 from compcate.em4ci import Settings
+from compcate.em4ci.answer import LEVEL
+from compcate.em4ci.rejections import Rejection
 from compcate.experiments.em4ci import BASELINES, DEFAULT_KS, Baseline, KPoint, chosen_k, sweep_table
 from compcate.plots.diagram import MAX_DRAWN, diagram_network
 from compcate.plots.em4ci import MAX_CELLS_DRAWN, Measure, answer_figure, drawn_cells, sweep_figure, trace_figure
@@ -24,6 +26,7 @@ LIKELIHOOD_HELP = (
     "rises only while extra states capture something real. Higher is better."
 )
 
+_MOST_REJECTIONS = 5
 _KINDS = {
     "no effect": "No path leads from what is set to the outcome, so setting it changes nothing.",
     "back-door": "Back door: adjusting for {} blocks every confounding path.",
@@ -51,10 +54,14 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
             estimand = identify(diagram, query.outcome, query.do, query.given)
         except NotIdentifiableError as refusal:
             hedge = refusal.hedge
-            st.warning(f"**Not identifiable,** so EM4CI refuses to answer. {plain(hedge)}", icon=":material/block:")
+            st.warning(
+                f"**Not identifiable.** {plain(hedge.obstacle)} No number of samples can single out one answer.",
+                icon=":material/block:",
+            )
             st.caption(
-                "The hedge is drawn heavy. Recording one of its hidden causes, or a mediator, may open a way.",
-                help="A hedge is the pattern of arrows and hidden causes that proves that no formula exists.",
+                "The variables that block it, called a hedge, are drawn heavy. Recording one of their hidden causes, "
+                "or a mediator, may open a way.",
+                help=plain(hedge),
             )
         else:
             reason = _KINDS[estimand.kind].format(plain(", ".join(estimand.through)))
@@ -74,6 +81,18 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
             legend = f":blue-badge[set by do] :orange-badge[outcome]{given} :gray-badge[latent, with dashed arrows]"
             st.caption(legend, help=GLOSSARY["latent"])
     return hedge is None
+
+
+def rejected_section(rejected: Sequence[Rejection]) -> None:
+    """Nothing, unless the samples contradict the diagram."""
+    lines = [
+        f"- They reject that {plain(found.independence)}. A missing edge {plain(found.remedies)} would explain it."
+        for found in rejected[:_MOST_REJECTIONS]
+    ]
+    lines += [f"- And {len(rejected) - len(lines)} more."] * (len(rejected) > len(lines))
+    if lines:
+        opening = "**The samples contradict the diagram,** so an answer that rests on it may be wrong."
+        st.warning("\n".join([opening, *lines]), icon=":material/rule:")
 
 
 @dataclass(frozen=True)
@@ -107,7 +126,7 @@ def request_results(case: Case, ks: Sequence[int] = DEFAULT_KS, settings: Settin
 
 
 def answer_section(results: Results, k: int | None = None) -> None:
-    """The answer at `k`, or at the chosen k_hyp, beside the baselines and any truth."""
+    """The answer at `k`, or at the chosen k_hyp, beside the baselines and the truth."""
     problem, k = results.loaded.problem, k or results.chosen
     st.header("What is the answer?", anchor=False, help=GLOSSARY["baselines"])
     if k is None:
@@ -129,27 +148,37 @@ def answer_section(results: Results, k: int | None = None) -> None:
         if values is not None
     }
     st.markdown(_summary(table, others, k, k == results.chosen))
-    if unsupported := int((table["note"] != "").sum()):
-        example = plain(table["note"][table["note"] != ""].iloc[0].removeprefix("unsupported: "))
-        st.warning(f"**The samples cannot support {unsupported} of the {len(table)} cells.** In the first, {example}.")
-    charts.chart(answer_figure(table, query, others), "em4ci-answer")
+    draw_answer(table, query, others, [other.refusal for other in results.baselines if other.refusal])
+
+
+def draw_answer(
+    table: pd.DataFrame,
+    query: Query,
+    others: dict[str, pd.Series],
+    refusals: Sequence[str],
+    method: str = "EM4CI",
+    level: float = LEVEL,
+) -> None:
+    """The chart, the table and its download. `others` are the baselines' answers and any truth."""
+    if len(unsupported := table["note"][table["note"].str.startswith("unsupported")]):
+        example = plain(unsupported.iloc[0].removeprefix("unsupported: ").partition("; contradicted")[0])
+        count = f"{len(unsupported)} of the {len(table)} cells"
+        st.warning(f"**The samples cannot support {count}.** In the first, {example}.")
+    charts.chart(answer_figure(table, query, others, method, level), "em4ci-answer")
     if len(drawn_cells(table, query)) == MAX_CELLS_DRAWN < len(table):
         st.caption(f"{MAX_CELLS_DRAWN} of the {len(table):,} cells are drawn. The table has them all.")
-    for other in results.baselines:
-        if other.refusal:
-            st.caption(plain(other.refusal))
-    full = pd.concat([table.drop(columns="note"), pd.DataFrame(others).add_suffix(" answer"), table["note"]], axis=1)
+    for refusal in refusals:
+        st.caption(plain(refusal))
+    beside = pd.DataFrame(others, index=table.index).add_suffix(" answer")
+    full = pd.concat([table.drop(columns="note"), beside, table["note"]], axis=1)
     with st.expander("The answer as a table"):
-        st.caption("Lower and upper are a 90% bootstrap interval. Spread is the range between the good restarts.")
+        st.caption(f"Lower and upper are a {100 * level:g}% interval. Spread is the range between EM's good restarts.")
         st.dataframe(full.round(4), hide_index=True)
     charts.download(full, "em4ci-answer")
 
 
 def _summary(table: pd.DataFrame, others: dict[str, pd.Series], k: int, chosen: bool) -> str:
     opening = f"At k_hyp {k}{', chosen from the samples,' if chosen else ''} EM4CI"
-    if "truth" not in others:
-        gap = f"{(table['probability'] - others['naive']).abs().mean():.3f}" if "naive" in others else "…"
-        return f"{opening} differs from the naive answer by **{gap}** in probability, on average."
     errors = {name: (values - others["truth"]).abs().mean() for name, values in others.items() if name != "truth"}
     rest = ", ".join(f"{name} **{error:.3f}**" for name, error in errors.items())
     ours = (table["probability"] - others["truth"]).abs().mean()

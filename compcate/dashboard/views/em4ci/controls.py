@@ -18,6 +18,7 @@ _DIAGRAMS = {
     "front-door": "Front door",
     "back-door": "Back door",
     "bow": "Bow (not identifiable)",
+    "instrument": "Instrument (not identifiable)",
     "model-1": "Model 1 (the napkin)",
     **{f"model-{number}": f"Model {number}" for number in range(2, 10)},
     "chain": "Chain",
