@@ -13,8 +13,7 @@ from compcate.em4ci.answer import Answer
 from compcate.em4ci.inference.support import UNSUPPORTED_SHARE
 from compcate.em4ci.samples import EMPTY, MAX_ROWS, MAX_STATES, Column, Observations
 from compcate.errors import InputError, LimitError, quoted
-from compcate.models.propensity.chance import ArmChances
-from compcate.models.propensity.doubly_robust import DoublyRobust
+from compcate.models.propensity import ArmChances, DoublyRobust
 
 _FEWEST_IN_ARM = 10  # two for each fold
 _DRAWS = 2000  # from the means' normal distribution, which stand in for resamples
