@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from compcate.analysis.whatif.budget.menu import ROUNDING, Menu, Picks, beyond_doubt
+from compcate.analysis.whatif.budget.menu import BEYOND_DOUBT, ROUNDING, Menu, Picks, pays
 from compcate.analysis.whatif.budget.search import explore
 from compcate.analysis.whatif.edits import Edit
 from compcate.analysis.whatif.estimates import contrast
@@ -18,6 +18,7 @@ from compcate.analysis.whatif.parts import CONTROL, TREATED, Arms
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, quoted
+from compcate.models.choice import LIKELY
 
 MAX_BUDGET = 50  # parts
 _DOUBTED_AT_ONCE, _ROUNDS_OF_DOUBT = 16, 6  # bound the further choices that are tried to see what each part adds
@@ -67,8 +68,9 @@ def best_parts(
 
     advised: list[tuple[Picks, float]] = [((), 0.0)]
     for picks in _sure_choices(menu, budgets):
-        promise = menu.tried[picks].mean() - _flattery(menu, picks)
-        advised.append((picks, promise) if picks != advised[-1][0] and promise > advised[-1][1] else advised[-1])
+        gain, (before, promised) = menu.tried[picks] - _flattery(menu, picks), advised[-1]
+        likely = pays(gain, menu.doubt[list(picks)].sum() + menu.whole_doubt, LIKELY)
+        advised.append((picks, gain.mean()) if likely and picks != before and gain.mean() > promised else advised[-1])
     distinct = list(dict.fromkeys(picks for picks, _ in advised))
     estimates = dict(zip(distinct, what_if.estimates([arms.assigned(menu.given(p)) for p in distinct]), strict=True))
     rows = []
@@ -119,18 +121,16 @@ def _without(picks: Picks, option: int) -> Picks:
 
 
 def _sure_choices(menu: Menu, budgets: Sequence[float]) -> list[Picks]:
-    """For each budget, the best choice whose gain is beyond doubt, as is what each of its parts adds to the rest."""
+    """For each budget, the best choice in which each part, beyond doubt, adds to what the others gain."""
     verdicts: dict[Picks, bool] = {(): True}
 
     def sure(picks: Picks) -> bool | None:
         """None while it turns on choices that have not been tried."""
         if picks not in verdicts:
             known = [option for option in picks if _without(picks, option) in menu.tried]
-            gains = menu.tried[picks] - np.array(
-                [menu.tried[rest] for rest in ((), *(_without(picks, o) for o in known))]
-            )
-            variances = np.append(menu.doubt[list(picks)].sum() + menu.whole_doubt, menu.doubt[known])
-            if not (likely := bool(beyond_doubt(gains, variances).all())) or len(known) == len(picks):
+            added = [menu.tried[picks] - menu.tried[_without(picks, option)] for option in known]
+            likely = not known or bool(pays(np.array(added), menu.doubt[known], BEYOND_DOUBT).all())
+            if not likely or len(known) == len(picks):
                 verdicts[picks] = likely
         return verdicts.get(picks)
 

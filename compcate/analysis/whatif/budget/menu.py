@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from compcate.analysis.whatif.estimates import estimate
 from compcate.analysis.whatif.game import Game, parts_add_up, require_effect
@@ -12,9 +13,13 @@ from compcate.analysis.whatif.parts import CONTROL, Arms, stacked
 from compcate.analysis.whatif.what_if import WhatIf
 from compcate.arrays import BoolArray, FloatArray
 from compcate.models.compositional import half_width
+from compcate.models.contrast import Z_90
 
 Picks = tuple[int, ...]
 """A choice: some of a menu's options in rising order, no two of them for one part."""
+
+BEYOND_DOUBT = 0.9
+"""The chance with which a part must add to the others. One of many can look good by luck, so "likely" is too little."""
 
 ROUNDING = 1e-9  # of a cost, so that three costs of 0.1 fit a budget of 0.3
 
@@ -85,6 +90,6 @@ class Menu:
             self.tried.update(zip(new, self.gains(new), strict=True))
 
 
-def beyond_doubt(gain: FloatArray, variance: FloatArray | float) -> BoolArray:
-    """Whether the 90% interval of each gain (..., members) lies above 0. A model of one member has only its sign."""
-    return gain.mean(axis=-1) > np.nan_to_num(half_width(gain, variance))
+def pays(gain: FloatArray, variance: FloatArray | float, chance: float) -> BoolArray:
+    """Whether each gain (..., members) is above 0 with at least this chance. One member alone has only its sign."""
+    return gain.mean(axis=-1) > ndtri(chance) / Z_90 * np.nan_to_num(half_width(gain, variance))

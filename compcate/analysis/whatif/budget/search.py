@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from compcate.analysis.whatif.budget.menu import ROUNDING, Menu, Picks, beyond_doubt
+from compcate.analysis.whatif.budget.menu import BEYOND_DOUBT, ROUNDING, Menu, Picks, pays
 from compcate.arrays import FloatArray, IntArray
 from compcate.errors import LimitError
 
@@ -25,7 +25,7 @@ def explore(menu: Menu, budgets: Sequence[float]) -> bool:
         return True
     if not menu.adds_up:
         return _grow(menu, budgets[-1], most)
-    sure = np.where(beyond_doubt(menu.own_gain, menu.doubt), menu.own_gain.mean(axis=1), 0)
+    sure = np.where(pays(menu.own_gain, menu.doubt, BEYOND_DOUBT), menu.own_gain.mean(axis=1), 0)
     # Each member's favourites show how far choosing the best flatters it.
     for gain in (sure, *menu.own_gain.T):
         menu.try_out(_knapsack(menu, gain, budgets, most))
