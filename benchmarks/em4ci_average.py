@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from compcate.domains import DOMAINS, get_domain
 from compcate.experiments import Scenario
-from compcate.experiments.average_effect import average_effect
+from compcate.experiments.em4ci.average_effect import average_effect
 
 BIAS, SEEDS = 4, 5
 

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from compcate.em4ci import Network, Samples, Settings
 from compcate.em4ci.benchmarks import benchmark, random_network
 from compcate.em4ci.learning.learner import Learner
-from compcate.experiments.em4ci import Problem, sweep_k
+from compcate.experiments.em4ci.problem import Problem, sweep_k
 
 ROWS, K_HYP = 1000, 4
 

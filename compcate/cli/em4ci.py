@@ -137,7 +137,7 @@ def effect(
     _report(found.observations, found.rejected)
     _say(f"{found.estimand.query} is identifiable ({found.estimand.kind}): {found.estimand.latex}")
     if baselines:
-        from compcate.experiments.em4ci import baseline_columns
+        from compcate.experiments.em4ci.problem import baseline_columns
 
         columns, refusals = baseline_columns(graph, found, seed)
         table = table.drop(columns="note").assign(**columns, note=table["note"])
@@ -241,7 +241,7 @@ def k_hyp(
     from compcate.diagrams import Query, read_diagram
     from compcate.em4ci import Reading, Settings, read_samples
     from compcate.em4ci.benchmarks import benchmark
-    from compcate.experiments.em4ci import BASELINES, Problem, baseline, sweep_k, sweep_table
+    from compcate.experiments.em4ci.problem import BASELINES, Problem, baseline, sweep_k, sweep_table
     from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
 
@@ -279,7 +279,7 @@ def poster(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also write each table there as CSV.")] = None,
 ) -> None:
     """Remake the EM4CI poster's tables: against plug-in, against WERM, and over k_hyp."""
-    from compcate.experiments.em4ci_poster import poster_tables
+    from compcate.experiments.em4ci.poster import poster_tables
     from compcate.io.tables import write_table
 
     try:

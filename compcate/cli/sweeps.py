@@ -61,7 +61,7 @@ def compare(
     trials = [Trial(scenario, name) for name in names if name != "em4ci"]
     table = points_table(_run(trials, jobs, None, fresh) if trials else [])
     if "em4ci" in names:
-        from compcate.experiments.average_effect import comparison_row
+        from compcate.experiments.em4ci.average_effect import comparison_row
 
         table = pd.DataFrame([*table.to_dict("records"), comparison_row(scenario)], columns=table.columns)
     write_table(table[["model", *table.loc[:, "r2":]]].sort_values("pehe"), out)

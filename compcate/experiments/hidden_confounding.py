@@ -15,7 +15,7 @@ from compcate.diagrams import Diagram, NotIdentifiableError, Query
 from compcate.domains.shops import DOOR, TILL, Shops, records
 from compcate.em4ci import Samples, Settings
 from compcate.em4ci.samples import Bins
-from compcate.experiments.em4ci import DEFAULT_KS, KPoint, Problem, chosen_k, k_point
+from compcate.experiments.em4ci.problem import DEFAULT_KS, KPoint, Problem, chosen_k, k_point
 from compcate.models import make_model
 from compcate.models.front_door import FrontDoorModel
 

@@ -6,8 +6,8 @@ from math import isfinite
 import numpy as np
 import plotly.graph_objects as go
 
-from compcate.experiments.average_effect import AverageEffect
-from compcate.experiments.em4ci import DEFAULT_KS
+from compcate.experiments.em4ci.average_effect import AverageEffect
+from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.models import MODELS
 from compcate.plots.effects import WILD
 from compcate.plots.em4ci import k_hyp_axes, marker

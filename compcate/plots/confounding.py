@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 from pyvis.network import Network
 
 from compcate.diagrams import Diagram
-from compcate.experiments.em4ci import DEFAULT_KS
+from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.experiments.hidden_confounding import METHODS, QUERY, TOLERANCE, MethodResult
 from compcate.plots.diagram import diagram_network
 from compcate.plots.em4ci import k_hyp_axes, marker

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 
 from compcate.diagrams import Query
 from compcate.em4ci.answer import LEVEL
-from compcate.experiments.em4ci import Baseline, KPoint
+from compcate.experiments.em4ci.problem import Baseline, KPoint
 from compcate.plots.palette import NEUTRAL, model_colour, model_marker, translucent
 from compcate.plots.text import plain, shortened
 

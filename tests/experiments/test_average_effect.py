@@ -9,8 +9,8 @@ from compcate.domains.base import Sample
 from compcate.domains.recorded import RecordedDomain
 from compcate.errors import InputError
 from compcate.experiments import Scenario
-from compcate.experiments.average_effect import average_effect
-from compcate.experiments.binned import Bins, bin_scenario, binning_error
+from compcate.experiments.em4ci.average_effect import average_effect
+from compcate.experiments.em4ci.binned import Bins, bin_scenario, binning_error
 from compcate.units import Units
 
 
@@ -60,7 +60,7 @@ def test_binning_error_equals_a_plain_calculation():
 
 
 def test_with_coarse_bins_and_many_units_binning_is_nearly_the_whole_error(monkeypatch):
-    monkeypatch.setattr("compcate.experiments.binned.bin_count", lambda rows: 2)
+    monkeypatch.setattr("compcate.experiments.em4ci.binned.bin_count", lambda rows: 2)
     domain = pumps(np.random.default_rng(0).random(8000), lambda x, arm: 10 * x + arm)
     result = average_effect(Scenario(domain, 6, "covariates", size=7000))
     assert result.truth == pytest.approx(1)

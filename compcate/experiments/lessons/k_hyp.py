@@ -6,7 +6,7 @@ import numpy as np
 
 from compcate.em4ci import Network, Settings
 from compcate.em4ci.benchmarks import benchmark, draw_samples
-from compcate.experiments.em4ci import KPoint, Problem, chosen_k, k_point
+from compcate.experiments.em4ci.problem import KPoint, Problem, chosen_k, k_point
 from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
 
 TRUE_K = 4

@@ -16,9 +16,15 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.legend import amount
 from compcate.dashboard.widgets.listing import Column, amounts, listing
 from compcate.experiments import Scenario
-from compcate.experiments.average_effect import NOT_PER_UNIT, QUERY, AverageEffect, average_effect_steps, average_of
-from compcate.experiments.binned import MOST_PARTS, OUTCOME, UNIT
-from compcate.experiments.em4ci import DEFAULT_KS
+from compcate.experiments.em4ci.average_effect import (
+    NOT_PER_UNIT,
+    QUERY,
+    AverageEffect,
+    average_effect_steps,
+    average_of,
+)
+from compcate.experiments.em4ci.binned import MOST_PARTS, OUTCOME, UNIT
+from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.models import MODELS
 from compcate.plots.average_effect import average_sweep_figure, averages_figure
 from compcate.plots.em4ci import sweep_figure

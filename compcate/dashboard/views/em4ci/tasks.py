@@ -18,7 +18,7 @@ from compcate.em4ci.answer import LEVEL
 from compcate.em4ci.benchmarks import draw_samples, random_network
 from compcate.em4ci.samples import Observations, Reading, SampleSource, read_observations
 from compcate.errors import LimitError
-from compcate.experiments.em4ci import Baseline, KPoint, Problem, baseline, baseline_columns, k_point
+from compcate.experiments.em4ci.problem import Baseline, KPoint, Problem, baseline, baseline_columns, k_point
 from compcate.io.files import Upload
 
 MAX_SECONDS = 60  # of one task, as estimated beforehand

@@ -12,7 +12,7 @@ from compcate.diagrams.diagram import Edge
 from compcate.em4ci import Samples
 from compcate.em4ci.samples import Bins, bin_count
 from compcate.errors import InputError
-from compcate.experiments.em4ci import Problem
+from compcate.experiments.em4ci.problem import Problem
 from compcate.experiments.scenario import Scenario, Study
 from compcate.units import CompositionLike, Units, composition_named
 

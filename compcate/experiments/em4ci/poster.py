@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import pandas as pd
 
 from compcate.em4ci import Settings
-from compcate.experiments.em4ci import Problem, baseline, k_point, sweep_k
+from compcate.experiments.em4ci.problem import Problem, baseline, k_point, sweep_k
 
 Row = dict[str, object]
 

@@ -13,8 +13,8 @@ from compcate.em4ci import Settings
 from compcate.em4ci.answer import margin
 from compcate.em4ci.learning.em import Pulse
 from compcate.errors import InputError
-from compcate.experiments.binned import OUTCOME, TREATMENT, bin_scenario, binning_error
-from compcate.experiments.em4ci import DEFAULT_KS, KPoint, k_point
+from compcate.experiments.em4ci.binned import OUTCOME, TREATMENT, bin_scenario, binning_error
+from compcate.experiments.em4ci.problem import DEFAULT_KS, KPoint, k_point
 from compcate.experiments.scenario import Scenario
 
 QUERY = Query((OUTCOME,), (TREATMENT,))
