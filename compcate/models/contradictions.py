@@ -69,13 +69,16 @@ def _check_not_inclusive(units: Units) -> None:
     np.fmax.at(largest, units.parent[fed], units.outcome[fed])
     rows = _some(np.flatnonzero((total > 0) & (units.outcome >= 0)))
     outcome = units.outcome[rows]
+    if len(rows) < _FEWEST:
+        return
+    rounding = _scales(outcome)[0][1] * (units.input_count[rows] + 1) / 2
     for below in (total[rows], largest[rows]):
-        crossing = below > 1.01 * outcome  # more than rounding gives
-        if len(rows) < _FEWEST or crossing.mean() > 1 - _NEARLY_ALL:
+        crossing = below > outcome + rounding
+        if crossing.mean() > 1 - _NEARLY_ALL:
             continue
         near = (below > 0.8 * outcome) & ~crossing
         presses = near.sum() >= max(_FEWEST, 0.1 * len(rows), 50 * crossing.sum())
-        slope, error = _slope(units, rows, below, outcome)
+        slope, error = _slope(units, rows, below, outcome, total[rows] - below)
         if slope > _SURE * error and (presses or abs(slope - 1) + 2 * error < 0.2):
             row = rows[np.argmax(near) if near.any() else np.argmin(crossing)]
             raise CompositionError(
@@ -89,8 +92,11 @@ def _some(rows: IntArray) -> IntArray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST)).astype(int)]
 
 
-def _slope(units: Units, rows: IntArray, x: FloatArray, y: FloatArray) -> tuple[float, float]:
-    """Of y on x, with its standard error, among rows of one class with like covariates and arm."""
+def _slope(units: Units, rows: IntArray, x: FloatArray, y: FloatArray, rest: FloatArray) -> tuple[float, float]:
+    """Of y on x, with its standard error, among rows of one class with like covariates and arm.
+
+    The `rest` of the inputs are held alike too: they show any luck that all the parts of a unit share.
+    """
     covariates, pairs = units.covariates.iloc[rows], []
     for group in trees.groups(units.component[rows]):
         if len(group) < _FEWEST:
@@ -100,6 +106,7 @@ def _slope(units: Units, rows: IntArray, x: FloatArray, y: FloatArray) -> tuple[
         usual = (np.abs(both - middle) <= 3 * (high - low)).all(axis=1)
         group, both = group[usual], both[usual] - both[usual].mean(axis=0)
         known = _description(covariates.iloc[group], units.arm[rows[group]], units.input_count[rows[group]])
+        known = np.column_stack([known, rest[group]])
         left = both - known @ np.linalg.lstsq(known, both)[0]
         # Where covariates explain nearly all, what is left is only the error of this fit.
         if left[:, 0].var() > 0.05 * both[:, 0].var() > 0:

@@ -10,7 +10,7 @@ from compcate.errors import InputError, quoted
 from compcate.io.table_formats import name_key
 from compcate.models.notes import EMPTY_CELL, NEW_LEVEL, OUT_OF_RANGE, Kind, Note, Notes
 from compcate.units import Units
-from compcate.units.covariates import Encoding
+from compcate.units.covariates import Encoding, columns_by_key
 
 _MARGIN = 0.25  # of the class's range, on the plain and on the log scale: new data falls a little outside the old
 _MOST_FACTOR = 5  # below the least positive value, however wide the range
@@ -60,7 +60,7 @@ class Coverage:
         present, numeric = np.unique(_codes(self.classes, units)), len(self.encoding.numeric)
         size = np.fmax(np.abs(self.low), np.abs(self.high))[present, :, :-1]
         used = np.where(np.arange(size.shape[-1]) < numeric, ~np.isnan(size), size > 0).any(axis=(0, 1))
-        given = {name_key(name) for name in units.covariates}
+        given = columns_by_key(units)
         known = {name_key(name) for name in (*self.encoding.numeric, *self.encoding.levels)}
         for name, needed in zip(self.encoding.covariates, np.asarray(used), strict=True):
             if needed and name_key(name) not in given:

@@ -1,5 +1,7 @@
 """Tables as people have them: dates, many levels, renamed columns, and columns that contradict the analysis."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +56,11 @@ def test_a_date_is_its_days_since_the_first_however_it_is_written(form):
 def test_a_spreadsheets_number_for_a_date_is_refused():
     with pytest.raises(InputError, match="held dates in training"):
         encoded(["2026-04-13", "2026-04-25"], [46125.0])
+
+
+def test_an_encoding_that_was_stored_with_roles_as_a_covariate_still_reads_them():
+    units = flat(input_role=["inner", "outer", ""], run_id=[7, 8, 9])
+    assert Encoding(["run_id"], {"input_role": ["outer"]}).apply(units).tolist() == [[7, 0], [8, 1], [9, 0]]
 
 
 def test_times_and_zones_count_and_versions_are_no_dates():
@@ -149,6 +156,13 @@ def test_outcomes_that_include_their_inputs_are_not_added_up_unless_the_totals_s
 @pytest.mark.parametrize("parent", [lambda a, b, load, luck: 9 * load * luck, lambda a, b, load, luck: 90 + luck])
 def test_a_component_may_simply_be_larger_than_its_inputs(parent):
     assert check_composition(calls(parent), ADDITIVE) is None
+
+
+def test_parts_may_share_the_luck_of_their_unit():
+    units = calls(lambda a, b, load, luck: luck)
+    shared = RNG(1).uniform(5, 9, 200).repeat(3) + RNG(2).normal(0, 0.01, 600)
+    for lead in (0, 1):
+        assert check_composition(replace(units, outcome=shared + lead * (units.parent < 0)), ADDITIVE) is None
 
 
 def test_totals_that_contradict_the_composition_are_refused_but_an_overhead_is_not():

@@ -9,7 +9,7 @@ from compcate.errors import InputError, quoted
 from compcate.io.table_formats import name_key
 from compcate.models.notes import Kind, Note, Notes
 from compcate.units import Units
-from compcate.units.covariates import Encoding
+from compcate.units.covariates import Encoding, columns_by_key
 
 _NEVER_EMPTY = Note(Kind.UNSUPPORTED, '"{covariate}" is empty where it never was in training')
 _NEVER_MEASURED = Note(Kind.BORROWED, "{component} was never measured under treatment {arm}")
@@ -36,7 +36,7 @@ class FlatSupport:
 
     def check_columns(self, units: Units) -> None:
         """A table that lacks a covariate altogether is a mistake, not a unit with an empty cell."""
-        given = {name_key(name) for name in units.covariates}
+        given = columns_by_key(units)
         present = {units.classes[code] for code in np.unique(units.component)}
         for name, users in self.always_filled.items():
             if name_key(name) not in given and present.intersection(users):

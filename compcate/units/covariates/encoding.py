@@ -20,6 +20,14 @@ _FARTHEST_DAYS = 10_000  # beyond training; a spreadsheet numbers today's dates 
 _INDICATORS_OF_MANY = 64  # of one category with many levels, for its commonest
 
 
+def columns_by_key(units: Units) -> dict[str, pd.Series]:
+    """What a covariate can be read from. Models in format 1 took three of today's columns for covariates."""
+    groups = np.array(units.groups, object)[units.component]
+    texts = {"input_role": units.role, "component_group": groups, "run_id": units.tree_run[units.tree]}
+    former = {key: pd.Series(text, dtype="str").replace("", np.nan) for key, text in texts.items() if any(text)}
+    return former | {name_key(name): cells for name, cells in units.covariates.items()}
+
+
 @dataclass(frozen=True)
 class Dates:
     """A covariate of dates, which is encoded as days since the `first` in training."""
@@ -106,10 +114,9 @@ class Encoding:
 
     def column(self, units: Units, name: str) -> pd.Series:
         """A covariate as the kind that it was in training, however its name is spelled; NaN if absent."""
-        found: str | None = name
-        if name not in units.covariates:
-            found = {name_key(column): column for column in units.covariates}.get(name_key(name))
-        values = pd.Series(np.nan, index=units.covariates.index) if found is None else units.covariates[found]
+        values = units.covariates[name] if name in units.covariates else columns_by_key(units).get(name_key(name))
+        if values is None:
+            values = pd.Series(np.nan, index=units.covariates.index)
         if name in self.levels:
             return self._as_levels(values, name) if pd.api.types.is_numeric_dtype(values) else values
         if name in self.dates and values.dtype == float:
