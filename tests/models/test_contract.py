@@ -1,5 +1,6 @@
-"""What every entry in MODELS promises. Each is fitted four times in all: the tests share those fits."""
+"""What every entry in MODELS promises. The tests share its fits: two full ones, and a few quick ones."""
 
+import copy
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -79,18 +80,88 @@ def result(model):
     return model.predict(TEST)
 
 
+RATES = {"base": 1.0, "fast": 0.5, "slow": 1.5}
+
+
+def runs(size, seed, arms):
+    """A run of a join over two scans for each triple of arms that `arms` gives. The join's time includes theirs."""
+    rng, rows = np.random.default_rng(seed), []
+    for unit in range(size):
+        cost = rng.uniform(1, 9, 3)
+        for run, chosen in enumerate(arms(rng)):
+            time = cost * [RATES[arm] for arm in chosen] + rng.normal(0, 0.1, 3)
+            time[0] = time.sum()
+            places = zip(["j", "a", "b"], ["", "j", "j"], ["join", "scan", "scan"], chosen, time, cost, strict=True)
+            rows += [(f"u{unit}", run, *place) for place in places]
+    columns = ["unit_id", "run_id", "node_id", "parent_id", "component", "treatment", "outcome", "cost"]
+    return Units.from_pandas(pd.DataFrame(rows, columns=columns), control="base")
+
+
+RUNS = runs(150, 0, lambda rng: [[rng.choice(list(RATES))] * 3] * 2 + [rng.choice(list(RATES), 3)])
+NEW_RUNS = runs(30, 1, lambda rng: [[arm] * 3 for arm in RATES])
+MEASURED = NEW_RUNS.outcomes("hierarchical").set_axis(list(RATES), axis=1)
+
+
+@pytest.fixture(scope="module")
+def of_runs(name):
+    """A hierarchy with three arms, and three runs of each unit, of which one mixes the arms."""
+    settings = {"composition": "hierarchical", "quick": name != "linear"}
+    return new(name).set_params(**settings).fit(RUNS)
+
+
+def assert_near(found, truth):
+    assert np.abs(found - truth).mean() < 0.3 * np.abs(truth).mean()
+
+
+def test_any_arm_is_compared_with_any_other_in_a_hierarchy(name, of_runs):
+    table = of_runs.predict(NEW_RUNS)
+    assert table["arm"].tolist() == ["fast", "slow"] * 30
+    for arm in ("fast", "slow"):
+        own = of_runs.predict(NEW_RUNS, treated=arm)
+        assert_close(table[table["arm"] == arm].drop(columns="arm"), own)
+        assert_near(own["effect"], MEASURED[arm] - MEASURED["base"])
+    assert_near(of_runs.effect(NEW_RUNS, treated="fast", control="slow"), MEASURED["fast"] - MEASURED["slow"])
+    assert_close(of_runs.predict(NEW_RUNS.with_arms(["slow", "base", "fast"])), table)
+    assert_close(load_model(Upload("model", of_runs.to_bytes())).predict(NEW_RUNS), table)
+    assert name != "linear" or (table["lower"] < table["upper"]).all()
+
+
+def test_the_best_arm_is_found_unless_it_costs_too_much(of_runs):
+    assert (of_runs.best_arm(NEW_RUNS, "less")["arm"] == "fast").mean() > 0.9
+    assert (of_runs.best_arm(NEW_RUNS, "more", {"slow": 100})["arm"] == "base").mean() > 0.9
+
+
+def test_runs_are_predicted_as_given(name, of_runs):
+    table = of_runs.predict(NEW_RUNS, as_given=True)
+    assert table["arm"].tolist() == list(RATES) * 30
+    assert_near(table["effect"].to_numpy(), MEASURED.sub(MEASURED["base"], axis=0).to_numpy().ravel())
+    mixed = runs(30, 1, lambda rng: [["base", "fast", "slow"]])
+    if not of_runs.treats_parts:
+        with pytest.raises(InputError, match="treats some parts only"):
+            of_runs.predict(mixed, as_given=True)
+        return
+    table, parts = of_runs.predict(mixed, as_given=True), of_runs.component_effects(mixed, as_given=True)
+    assert_near(table["y1"].to_numpy(), mixed.tree_outcomes("hierarchical"))
+    np.testing.assert_allclose(parts["effect"][parts["node_id"] == "j"], table["effect"], atol=1e-4)
+    by_arm = of_runs.component_effects(NEW_RUNS).query("node_id == 'j'").set_index(["unit_id", "arm"])
+    np.testing.assert_allclose(by_arm["effect"], of_runs.effect(NEW_RUNS)[by_arm.index], atol=1e-4)
+
+
 def test_a_simple_effect_is_recovered(model, result):
     truth = TRUTH if model.composition == "additive" else -TEST_FRAME.groupby("unit_id")["cost"].first() / 2
     assert result["effect"].mean() == pytest.approx(truth.mean(), rel=0.15)
     assert ((result["effect"] - truth) ** 2).mean() < 0.5 * truth.var()
 
 
-def test_the_result_has_a_consistent_row_for_each_unit(model, result):
+def test_the_result_has_a_consistent_row_for_each_unit(name, model, result):
     assert list(result.columns) == [*NUMBERS, "note"]
     assert result.index.equals(TEST.ids)
     np.testing.assert_allclose(result["y1"] - result["y0"], result["effect"], atol=1e-4)
-    assert not (result["lower"] > result["effect"]).any()
-    assert not (result["upper"] < result["effect"]).any()
+    if MODELS[name].family == "compositional" or name == "causal-forest":
+        assert np.isfinite(result[NUMBERS]).all(axis=None)
+        assert ((result["lower"] < result["effect"]) & (result["effect"] < result["upper"])).all()
+    else:
+        assert result[["lower", "upper"]].isna().all(axis=None)
     assert (result["note"] == "").mean() > 0.9
     assert model.effect(TEST).equals(result["effect"])
     assert_frame_equal(model.effect_interval(TEST), result[["lower", "upper"]])
@@ -105,20 +176,20 @@ def test_progress_is_frequent_and_rises_to_one(fit):
 
 
 def test_a_clone_has_the_settings_and_nothing_learned(name, model):
-    copy = clone(model)
-    assert copy.get_params() == model.get_params() == new(name).get_params()
-    assert copy.set_params(random_state=9).random_state == 9
+    fresh = clone(model)
+    assert fresh.get_params() == model.get_params() == new(name).get_params()
+    assert fresh.set_params(random_state=9).random_state == 9
     with pytest.raises(NotFittedError):
-        copy.predict(TEST)
+        fresh.predict(TEST)
 
 
-def test_a_seed_gives_the_same_numbers_whatever_the_order_the_history_or_the_other_threads(name, result):
+def test_a_seed_gives_the_same_numbers_whatever_the_order_the_history_or_the_other_threads(name, result, of_runs):
     """A model that has seen other data is refitted on scrambled rows and columns, while another seed is fitted."""
     other = Units.from_pandas(world(30, 2)[0].replace({"scan": "sort"}).rename(columns={"disk": "medium"}))
-    used = new(name).fit(other)
+    used = copy.copy(of_runs).set_params(**new(name).get_params())
     states = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
     with ThreadPoolExecutor(1) as pool:
-        rival = pool.submit(new(name, seed=4).fit, other)
+        rival = pool.submit(new(name, seed=4).set_params(quick=True).fit, other)
         assert used.fit(scrambled(TRAIN.to_pandas())) is used
         rival.result()
     assert_frame_equal(used.predict(TEST), result, check_exact=True)
