@@ -64,6 +64,10 @@ def unescaped(markdown):
     return re.sub(r"\\(.)", r"\1", markdown).replace("\u2060", "")
 
 
+def _shown(control):
+    return control.index if control.type == "selectbox" else control.value
+
+
 class Visitor:
     """One tab of the browser with this cookie."""
 
@@ -178,7 +182,7 @@ class Visitor:
         words = [each.value for kind in kinds for each in self.app.get(kind)]
         words += [f"{label}: {value}" for label, value in self.metrics.items()]
         words += [each.value.to_csv() for each in (*self.app.table, *self.app.dataframe)]
-        words += [f"{each.label}: {getattr(each, 'options', '')} {each.value}" for each in self.controls.values()]
+        words += [f"{each.label}: {getattr(each, 'options', '')} {_shown(each)}" for each in self.controls.values()]
         for each in self.app.get("bidi_component"):
             data = json.loads(each.proto.json or "null") or {}
             words += [str([column["label"] for column in data.get("columns", ())]), str(data.get("rows", ""))]
