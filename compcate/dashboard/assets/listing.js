@@ -25,7 +25,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
     row.onclick = ids && (() => setTriggerValue("picked", ids[position]));
     mark(row, "aria-current", ids?.[position] === picked && "true");
     children(row, "td", columns.length).forEach((cell, at) => {
-      cell.className = columns[at].number ? "number" : "";
+      cell.className = columns[at].number ? "number" : columns[at].long ? "long" : "";
+      mark(cell, "title", columns[at].long && rows[position][at]);
       (ids && !at ? children(cell, "button", 1)[0] : cell).textContent = rows[position][at];
     });
   });

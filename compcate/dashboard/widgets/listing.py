@@ -12,7 +12,7 @@ from compcate.dashboard.runtime import visit
 from compcate.dashboard.widgets.components import component, gesture
 from compcate.plots.text import shortened
 
-_LETTERS = 160  # of a cell
+_LETTERS = 400  # of a cell
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,12 @@ class Column:
     help: str = ""
     style: Callable[[Any], str] | None = None  # of a number; None for text
     words: Callable[[Any], str] = str  # of text
+    long: bool = False  # kept to one line, with the rest in a tooltip
 
 
 def notes(labels: Sequence[str]) -> Column:
     """`labels` are the arms'."""
-    return Column("Note", "Why an estimate goes beyond the data.", words=partial(note_text, labels=labels))
+    return Column("Note", "Why an estimate goes beyond the data.", words=partial(note_text, labels=labels), long=True)
 
 
 def count(label: str, help: str = "") -> Column:
@@ -63,7 +64,13 @@ def listing(
     shown = table.iloc[first : first + rows]
     data = {
         "columns": [
-            {"name": name, "label": column.label, "help": column.help, "number": bool(column.style)}
+            {
+                "name": name,
+                "label": column.label,
+                "help": column.help,
+                "number": bool(column.style),
+                "long": column.long,
+            }
             for name, column in columns.items()
         ],
         "rows": list(zip(*([_cell(v, column) for v in shown[name]] for name, column in columns.items()), strict=True)),

@@ -25,7 +25,7 @@ _COLUMNS = {
     "upper": amounts("90% to", GLOSSARY["interval"], signed=True),
     "truth": amounts("True effect", GLOSSARY["true effect"], signed=True),
     "error": amounts("Error", "The predicted effect minus the true one.", signed=True),
-    "query": Column("Query"),
+    "query": Column("Query", long=True),
 }
 
 

@@ -141,7 +141,7 @@ def _trees(current: Current, parts: Parts, chosen: pd.Series, on_screen: bool) -
     with st.container(horizontal=True, vertical_alignment="center", horizontal_alignment="distribute"):
         legend = st.container(width="content")
         value = _colouring(parts)
-    scaled = ["contribution"] if value == "contribution" else ["effect", "true_effect"]
+    scaled = ["effect", "true_effect"] if value == "true_effect" else [value]
     limit = float(np.nan_to_num(parts.table[scaled].abs().max().max()))
     with legend:
         effect_legend(limit, domain)
