@@ -42,6 +42,7 @@ class Notes:
     marks: dict[int, set[int]] = field(default_factory=lambda: defaultdict(set))  # whose uploads each visitor saw
     effects: dict[tuple[Scenario, bool], dict[int, pd.Series]] = field(default_factory=lambda: defaultdict(dict))
     fit_times: dict[tuple[Scenario, str, str], dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
+    downloaded: dict[int, str] = field(default_factory=dict)  # the list that each visitor last downloaded
     memory: list[int] = field(default_factory=list)  # each second
 
 
@@ -49,18 +50,23 @@ def uploads(number: int) -> bool:
     return number % 6 == 2
 
 
-def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scenario) -> bool:
+async def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scenario) -> bool:
     """Returns whether the page shows a result for the sliders as they stand."""
     for element in visitor.elements:
         notes.marks[number].update(map(int, _MARK.findall(element.SerializeToString())))
     if "results" not in visitor.blocks or "outdated" in visitor.blocks:
         return False
-    if (listed := visitor.table("unit_id", "depth", "effect")) is not None and not uploads(number):
+    shown = visitor.widget("scores") or visitor.widget("unit-list")
+    if uploads(number) or shown is None or notes.downloaded.get(number) == shown.json:
+        return True
+    notes.downloaded[number] = shown.json
+    if visitor.widget("scores"):
+        for row in (await visitor.download("comparison")).dropna(subset="seconds").itertuples():
+            notes.fit_times[scenario, row.model, row.state][number] = row.seconds
+    else:
+        listed = await visitor.download("effects")
         quick = bool(listed["lower"].isna().all())
         notes.effects[scenario, quick][number] = listed.set_index("unit_id")["effect"].sort_index()
-    if (scores := visitor.table("model", "seconds", "state")) is not None:
-        for row in scores.dropna(subset="seconds").itertuples():
-            notes.fit_times[scenario, row.model, row.state][number] = row.seconds
     return True
 
 
@@ -90,13 +96,13 @@ async def attend(server: Server, number: int, size: int, ends: float, notes: Not
         moved = time.monotonic()
         await visitor.open("compare" if number % 3 == 1 else "", size=size)
         while True:
-            while not note_page(notes, number, visitor, scenario) and not visitor.errors:
+            while not await note_page(notes, number, visitor, scenario) and not visitor.errors:
                 await visitor.linger(5)
             notes.waits[number].append(time.monotonic() - moved)
             leaves = time.monotonic() + rng.uniform(*LOOK)
             while (left := leaves - time.monotonic()) > 0:
                 await visitor.linger(left)
-                note_page(notes, number, visitor, scenario)
+                await note_page(notes, number, visitor, scenario)
             if visitor.errors or (moved := time.monotonic()) > ends:
                 break
             if rng.random() < 0.7:
@@ -142,7 +148,7 @@ def checks(notes: Notes, server: Server, visitors: int) -> dict[str, tuple[str, 
     with threadpool_limits(1):
         same = sum(
             np.array_equal(
-                evaluate(scenario, "compositional", quick=quick).predictions["effect"].sort_index(),
+                evaluate(scenario, "compositional", quick=quick, with_parts=True).predictions["effect"].sort_index(),
                 next(iter(notes.effects[scenario, quick].values())),
                 equal_nan=True,
             )

@@ -1,6 +1,7 @@
 """A visitor without a browser: it sends the server what Streamlit's page would, and keeps what it is sent."""
 
 import asyncio
+import io
 import time
 import uuid
 from collections.abc import AsyncIterator
@@ -9,7 +10,6 @@ from typing import Any
 from urllib.parse import urlencode, urljoin
 
 import pandas as pd
-import pyarrow as pa
 import requests
 from streamlit.proto.Alert_pb2 import Alert
 from streamlit.proto.BackMsg_pb2 import BackMsg
@@ -73,15 +73,20 @@ class Visitor:
                 await self._run(fragment_id=self._poll[0], is_auto_rerun=True)
 
     def widget(self, key: str) -> Any:
-        """The element with this key, or None."""
+        """The element with this key or the control of this setting, or None."""
         contents = (getattr(element, element.WhichOneof("type")) for element in self.elements)
-        return next((each for each in contents if _key(getattr(each, "id", "")) == key), None)
+        return next((each for each in contents if _key(getattr(each, "id", "")).partition("--")[0] == key), None)
 
-    def table(self, *columns: str) -> pd.DataFrame | None:
-        """The first table that has these columns, or None."""
-        sent = (element.dataframe.arrow_data.data for element in self.elements if element.HasField("dataframe"))
-        streams = map(pa.ipc.open_stream, sent)
-        return next((each.read_pandas() for each in streams if set(columns) <= set(each.schema.names)), None)
+    async def download(self, name: str) -> pd.DataFrame | None:
+        """The table behind a download button; None if the page held it back."""
+        await self.set(f"download-{name}", trigger_value=True)
+        url = next((each.download_button.url for each in self.elements if each.HasField("download_button")), None)
+        return url and pd.read_csv(io.BytesIO(await asyncio.to_thread(self._get, url)), float_precision="round_trip")
+
+    def _get(self, url: str) -> bytes:
+        with requests.Session() as http:
+            http.trust_env = False
+            return http.get(urljoin(self._address, url)).content
 
     async def _run(self, **more: Any) -> None:
         state = {"page_name": self._page, "page_script_hash": self._page_hash, "query_string": self._query}

@@ -118,7 +118,7 @@ def page() -> None:
         for name in DOMAINS:
             tab.goto(f"{server.address}/what-if?domain={get_domain(name).label}")
             tab.settle()
-            field, undo = tab.locator(".st-key-whatif-value input"), tab.locator(".st-key-whatif-undo button")
+            field, undo = tab.control("whatif-value").locator("input"), tab.locator(".st-key-whatif-undo button")
             usual, edits, undos = float(field.input_value()) or 1.0, [], []
             for repeat in range(REPEATS):
                 field.fill(f"{usual * (0.2 + 0.07 * repeat):.3g}")

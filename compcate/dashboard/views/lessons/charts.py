@@ -29,7 +29,7 @@ from compcate.plots.effects import effect_range, predicted_against_true
 from compcate.plots.em4ci import sweep_figure
 from compcate.plots.lessons import projected
 
-_HEIGHT = 270  # so that a lesson with its closing idea fits 720 pixels
+_HEIGHT = 290  # so that a lesson with its closing idea fits 720 pixels
 
 
 def _confounding(found: confounding.Comparison) -> None:
