@@ -1,4 +1,8 @@
+import time
+
 from streamlit.testing.v1 import AppTest
+
+from tests.dashboard.test_jobs import Bench, until
 
 
 def page_whose_task_ends_between_two_looks():
@@ -32,3 +36,31 @@ def test_a_result_that_arrives_while_the_page_is_drawn_is_shown():
     app.run()
     assert not app.exception
     assert [text.value for text in app.text] == ["the result"]
+
+
+def page_with_two_tabs():
+    import streamlit as st
+
+    from compcate.dashboard.runtime import background, visit
+    from compcate.dashboard.runtime.navigation import PAGES
+    from compcate.dashboard.widgets import controls
+
+    visit.arrive(PAGES[0])
+    with background.watched():
+        background.depends_on("data", controls.text("data", "Data"))
+        visit.enter(tab := st.session_state.tab)
+        if tab == "checks":
+            background.request(st.session_state.task)
+
+
+def test_a_check_goes_on_when_its_tab_is_left_and_stops_when_its_data_changes():
+    app, bench = AppTest.from_function(page_with_two_tabs, default_timeout=60), Bench()
+    app.session_state.task, app.session_state.tab = bench.task("check", public=False), "checks"
+    app.run()
+    until(lambda: bench.started)
+    app.session_state.tab = "effects"
+    app.run()
+    time.sleep(0.05)
+    assert not bench.ended and not app.exception
+    app.text_input[0].set_value("other").run()
+    until(lambda: bench.ended)

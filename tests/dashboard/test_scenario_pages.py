@@ -14,6 +14,7 @@ from compcate.dashboard.runtime import fits
 from compcate.domains import DOMAINS, get_domain
 from compcate.errors import InputError
 from compcate.experiments import Scenario
+from compcate.models.compositional import Assembly
 from compcate.plots.average_effect import _tame_range
 from compcate.plots.effects import shared_range
 
@@ -133,3 +134,26 @@ def test_several_arms_give_the_best_beside_the_truth_and_follow_the_costs(visit)
 def test_two_arms_show_nothing_of_that(visit):
     visitor = visit("units", SMALL).finish(SLOW)
     assert not {"control", "treated", "cost-0"} & set(visitor.controls) and "Which arm" not in visitor.text
+
+
+def test_where_a_parts_effect_cannot_be_learned_no_part_is_singled_out_or_advised(visit, monkeypatch):
+    address = SMALL | {"domain": "branching", "unit": "t00042", "question": "Best use of a budget"}
+    visitor = visit("what_if", address | {"unit": "t00041"}).finish(SLOW)
+    assert "whatif-treat-best" in {button.key for button in visitor.app.button}
+    for name, value in (("parts_interact", True), ("part_effects_known", False)):
+        monkeypatch.setattr(Assembly, name, value, raising=False)
+    visitor = visit("what_if", address)
+    assert "whatif-treat-best" not in {button.key for button in visitor.app.button}
+    runs = visitor.app.info[0].value
+    assert "runs" in runs and runs in [each.value for each in visitor.go("units").app.info]
+    assert "acts most in" not in visitor.text and "Contribution" not in visitor.metrics
+
+
+def test_a_typed_diagram_and_its_given_box_outlast_a_visit_and_a_reload_and_stay_out_of_the_address(visit):
+    visitor = visit("em4ci", {"graph": "typed"}).set(
+        "typed-diagram", "age -> dose -> cure; age -> cure; dose [exposure]"
+    )
+    (given,) = (name for name in visitor.controls if "given" in name)
+    visitor = visitor.set(given, ["age"]).go("lessons").reloaded().go("em4ci")
+    assert visitor.controls["typed-diagram"].value.startswith("age") and visitor.controls[given].value == ["age"]
+    assert visitor.address == {"graph": "typed"}

@@ -164,3 +164,10 @@ def test_plans_train_beside_a_table_and_answer_for_a_pasted_pair(visit):
     assert times == pytest.approx([30, 3], rel=0.1) and "your server" in visitor.text and "too long" not in visitor.text
     visitor.set("own-pair-control", f"{now} (actual time=0.01..0.05 rows=5 loops=1)\nExecution Time: 0.054 ms").finish()
     assert "times too long" in visitor.text
+
+
+def test_the_page_says_what_was_chosen_for_each_class_and_names_a_line_that_was_set_aside(visit):
+    table = jobs(units=150)
+    table.loc[40, "outcome"] = 1e7
+    text = trained(visit, table).text
+    assert "jobs.csv, line 42: the outcome 1e+07 was set aside" in text and "- <i> (" in text

@@ -6,7 +6,7 @@ import pytest
 
 from compcate.domains.shops import Shops, records
 from compcate.errors import InputError
-from compcate.experiments.hidden_confounding import WORLDS, estimate, explanation, verdict
+from compcate.experiments.hidden_confounding import UNITARY, WORLDS, MethodResult, estimate, explanation, verdict
 
 METHODS = ("compositional", "front-door", "em4ci")
 
@@ -53,3 +53,9 @@ def test_the_true_diagram_mends_the_wrong_one():
 def test_settings_out_of_range_are_named(settings):
     with pytest.raises(InputError, match=f"{next(iter(settings))} is"):
         Shops(**settings)
+
+
+def test_a_method_that_is_called_right_is_not_then_blamed():
+    world = WORLDS["No way through"]
+    close, far = ([MethodResult(name, 100, found) for name in (UNITARY, "compositional")] for found in (105, 200))
+    assert "credit the advert" in explanation(world, far) and "credit the advert" not in explanation(world, close)
