@@ -39,7 +39,7 @@ class Estimator(BaseEstimator, ABC):
     """Settings go in the constructor. What `fit` learns is kept in attributes that end in `_`, which `save` stores."""
 
     composition: CompositionLike
-    random_state: int | None
+    random_state: int | None = 0
     treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
     coverage_: Coverage | None = None  # of a model of whole units; one that treats parts keeps its own, by arm
