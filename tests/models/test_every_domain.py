@@ -20,11 +20,8 @@ def study_of(domain):
     return Scenario(domain, size=100).study()
 
 
-FAR_OFF = {("tnet", "query-settings"): "TNet gives 4,000 ms for a query of 43 ms, with an Extrapolated note"}
 PAIRS = [
-    pytest.param(
-        name, domain, marks=pytest.mark.xfail((name, domain) in FAR_OFF, reason=FAR_OFF.get((name, domain), ""))
-    )
+    (name, domain)
     for name in MODELS
     for domain in DOMAINS
     if os.environ.get("EVERY_PAIR") or name in ("compositional", "linear") or domain == "queries"

@@ -19,6 +19,7 @@ _CHECK_EVERY = 20
 _PATIENCE = 15  # checks
 _HELD_OUT = 1000  # rows per member, at most
 _HEAVY = 20  # largest over typical size, from which a column counts as heavy-tailed
+_REACH = 10  # without the log link, how many times further from the mean than any outcome a prediction may lie
 
 
 def _typical(values: FloatArray) -> float:
@@ -43,7 +44,7 @@ class FlatScaling:
     log_link: bool
     outcome_centre: float
     outcome_scale: float
-    ceiling: float  # of the logarithm, so that one odd unit cannot explode
+    ceiling: float  # on the output, which may be a logarithm, so that one odd unit cannot explode
 
     @classmethod
     def learn(cls, x: FloatArray, y: FloatArray) -> "FlatScaling":
@@ -55,7 +56,8 @@ class FlatScaling:
         factor = np.divide(1, spread, out=np.zeros_like(spread), where=np.ptp(x, axis=0) > 0)
         if y.min() >= 0 and _typical(y):
             return cls(typical, centre, factor, True, 0.0, float(y.mean()), float(np.log(y.max() / y.mean())))
-        return cls(typical, centre, factor, False, float(y.mean()), float(y.std()) or 1.0, 0.0)
+        mean, scale = float(y.mean()), float(y.std()) or 1.0
+        return cls(typical, centre, factor, False, mean, scale, _REACH * float(np.abs(y - mean).max()) / scale)
 
     def inputs(self, x: FloatArray) -> FloatArray:
         return (_compress(x, self.typical) - self.centre) * self.factor
@@ -64,7 +66,7 @@ class FlatScaling:
         return (y - self.outcome_centre) / self.outcome_scale
 
     def outcomes(self, output: FloatArray) -> FloatArray:
-        linked = np.exp(np.minimum(output, self.ceiling)) if self.log_link else output
+        linked = np.exp(np.minimum(output, self.ceiling)) if self.log_link else output.clip(-self.ceiling, self.ceiling)
         return self.outcome_centre + self.outcome_scale * linked
 
 

@@ -26,6 +26,11 @@ def _x_learner(old: Record) -> Record:
     return _model("x-learner", old, outcomes=old["outcomes"], **effects, treated=[old["propensity"]])
 
 
+def _scaling(old: Record) -> Record:
+    """Only a logarithm had a ceiling."""
+    return Record("flat-scaling", **old | {"ceiling": old["ceiling"] if old["log_link"] else float("inf")})
+
+
 UPGRADES: dict[str, Upgrade] = {
     "XLearnerModel": _x_learner,
     "DoubleMLModel": lambda old: _model("double-ml", old, first_stages=[_first_stage(old)], effects=[old["effect"]]),
@@ -37,6 +42,6 @@ UPGRADES: dict[str, Upgrade] = {
     "RandomForestModel": lambda old: _model("s-forest", old, trees=old["trees"]),
     "PlannerCostModel": lambda old: _model("planner-cost", old, rates=old["rates"]),
     "FlatFeatures": renamed("flat-features"),
-    "FlatScaling": renamed("flat-scaling"),
+    "FlatScaling": _scaling,
     "Perceptron": renamed("perceptron"),
 }
