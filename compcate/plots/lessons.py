@@ -75,7 +75,7 @@ def advice_figure(gains: pd.DataFrame, best: float) -> go.Figure:
     }
     figure = go.Figure(layout=_FRAME | axes | {"bargap": 0.4})
     for name, colour in (("promised", translucent(NEUTRAL, 0.5)), ("real", model_colour("compositional"))):
-        style = {"marker_color": colour, "texttemplate": "%{y:+.1f}", "textposition": "outside", "cliponaxis": False}
+        style = {"marker_color": colour, "texttemplate": "%{y:+.1f}", "textposition": "auto", "textangle": 0}
         figure.add_bar(x=gains.index, y=gains[name], name=name.capitalize(), **style)
     for way in gains.index[gains["real"].isna()]:
         figure.add_annotation(x=way, y=0, text="No advice", showarrow=False, yanchor="bottom")

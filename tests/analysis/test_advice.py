@@ -10,6 +10,7 @@ import pytest
 from compcate import CompositionalModel, InputError, Units, WhatIf, attribute, best_parts, counterfactual
 from compcate.analysis.whatif import PartsUnknownError
 from compcate.analysis.whatif.budget import search
+from compcate.experiments.lessons import sharing
 from compcate.models.compositional import Assembly
 from compcate.units import MIXED
 
@@ -151,3 +152,21 @@ def test_where_a_parts_effect_cannot_be_learned_there_is_no_advice_and_the_runs_
 def test_a_bad_question_names_its_cause(ask, cause):
     with pytest.raises(InputError, match=cause):
         ask()
+
+
+@pytest.fixture(scope="module")
+def shelf():
+    """A what-if on an additive unit whose parts take sales from each other."""
+    fitted = CompositionalModel("additive", learner="linear").fit(sharing.trials(100, seed=0), overlap=False)
+    return WhatIf(fitted, sharing.trials(0, seed=1).take([0]))
+
+
+def test_where_additive_parts_interact_a_contribution_includes_what_it_takes_from_the_others(shelf):
+    alone = np.eye(sharing.PRODUCTS, dtype=int)
+    true = np.array([(sharing.sales(shelf.unit, one) - sharing.sales(shelf.unit, 0 * one)).sum() for one in alone])
+    shares = attribute(shelf)
+    assert shares.method == "exact Shapley" and true.min() < 0 < true.max()
+    np.testing.assert_array_equal(np.sign(shares.nodes["contribution"]), np.sign(true))
+    assert shares.nodes["contribution"].sum() == pytest.approx(effect(shelf), abs=1e-3)
+    assert true[shares.nodes["own_effect"].argmax()] < 0
+    assert set(best_parts(shelf, 6, "more").parts) == set(shelf.unit.node_id[true > 0])

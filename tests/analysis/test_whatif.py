@@ -36,7 +36,7 @@ def fitted(name):
     """An ensemble with intervals for the branching domain, and quick fits for the others."""
     scenario = Scenario(name, size=400 if name == "branching" else 100)
     settings = {"learner": "spline"} if name == "branching" else {"quick": True}
-    return scenario, CompositionalModel(scenario.system.composition, **settings).fit(scenario.study().train)
+    return scenario, CompositionalModel(scenario.system.composition, **settings).fit(scenario.study().with_parts)
 
 
 def what_ifs(name, count, sizes=range(1, 99)):

@@ -34,6 +34,13 @@ def test_the_plant_is_recorded_afresh(tmp_path):
     assert json.loads((tmp_path / "plant.json").read_text())["replications"] == 2
 
 
+def test_runs_with_some_stations_treated_join_the_table_or_are_recorded_afresh(tmp_path):
+    simulate("manufacturing", "--parts", "--size", 4, "--bias", 0, "--out", tmp_path / "lines.csv")
+    assert read_units(tmp_path / "lines.csv").measured.tolist() == [True] * 16
+    simulate("manufacturing", "--parts", "--record", "--size", 4, "--out", tmp_path / "parts.csv")
+    assert pd.read_csv(tmp_path / "parts.csv").groupby(["unit_id", "run_id"]).ngroups == 12
+
+
 def test_two_machines_recordings_are_paired(tmp_path):
     a, b, both = (tmp_path / f"{name}.parquet" for name in ("a", "b", "both"))
     for path in (a, b):

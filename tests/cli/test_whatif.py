@@ -52,6 +52,27 @@ def test_each_question_has_the_answer_that_arithmetic_gives(files):
     assert names["what_if"].answer().unit["after"].tolist() == pytest.approx(answer["after"].tolist(), rel=1e-9)
 
 
+def test_advice_chooses_among_arms_by_their_costs_and_its_edit_gives_a_run_to_train_on(tmp_path):
+    share = {"plain": 1, "half": 0.5, "tenth": 0.1}
+    rows = [
+        (job, node, parent, "Build step", arm, size, size * share[arm])
+        for job, arm in enumerate([*share] * 35)
+        for node, parent, size in (("a", "", 2 + job % 7), ("b", "a", 6 - job % 5))
+    ]
+    jobs = pd.DataFrame(rows, columns=["unit_id", "node_id", "parent_id", "component", "treatment", "size", "outcome"])
+    jobs.to_csv(tmp_path / "jobs.csv", index=False)
+    model = CompositionalModel("additive", learner="linear").fit(Units.from_pandas(jobs, control="plain"))
+    model.save(tmp_path / "jobs.model")
+    files = "--model", tmp_path / "jobs.model", "--units", tmp_path / "jobs.csv", "--unit", 0
+
+    advice = table(*files, "--budget", 3, "--better", "less", "--cost", "tenth=2")
+    assert advice["edit"].tolist() == ["treat b", "assign b tenth", "assign b tenth a half"]
+    assert advice["effect"].tolist() == pytest.approx([-3, -5.4, -6.4], abs=0.1)
+    assert table(*files, advice["edit"][2], "--show", "units")["treatment"].tolist() == ["half", "tenth"]
+    pair = table(*files, "--control", "half", "--treated", "tenth")
+    assert pair["after"].tolist() == pytest.approx([4, 0.8, -3.2], abs=0.1)
+
+
 def test_a_domains_unit_is_checked_against_its_simulator_and_a_unitary_model():
     found = table("--domain", "parallel", "--size", 40, "remove n2", "--show", "check", "--against", "random-forest")
     after = found.query("quantity == 'y0'").set_index("source")["after"]
@@ -66,6 +87,8 @@ def test_a_domains_unit_is_checked_against_its_simulator_and_a_unitary_model():
         (["--budget", 1, "--show", "run"], "one question at a time"),
         (["--unit", "nobody"], 'no unit "nobody"'),
         (["--domain", "branching"], "is additive, and domain branching is hierarchical"),
+        (["--cost", "1=2"], "needs --budget"),
+        (["--treated", "cache"], 'no arm "cache"'),
         (["--bias", 3], "--model has one"),
         (["remove c"], 'no node "c"'),
     ],

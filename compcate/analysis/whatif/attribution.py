@@ -16,7 +16,7 @@ from compcate.models.compositional import half_width
 
 TREE_CHANGE_CLASS = "Change of tree"
 ALWAYS_EXACT = 8  # parts
-_WORK = 400_000  # evaluations of one component by one member
+_WORK = 1_000_000  # evaluations of one component by one member: a few tenths of a second
 _MOST_WORK = 20_000_000
 _PAIRS = (2, 64)  # the fewest and the most pairs of orders
 

@@ -35,7 +35,7 @@ LESSON = Lesson(
     ),
     guess="With 1,500 timed runs to learn from, the compositional model will be…",
     choices=(AHEAD, LEVEL, BEHIND),
-    control=Control("Timed runs to learn from", (100, 250, 500, 1500)),
+    control=Control("Timed runs to learn from", (250, 500, 1000, 1500)),  # five or more of each formula and arm
     idea=(
         "Composition pays when flattening loses something, or when new units differ from the old. Here one row holds "
         "it all, the size and the operations used, and the same formulas recur. So a unitary model can come close."

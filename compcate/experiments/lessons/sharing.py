@@ -24,7 +24,7 @@ PRODUCTS, BUDGET = 6, 2
 _WHOLE_TRIALS, _NEW_SHELVES = 200, 20
 _NOISE = 1.0
 _MOST = 0.75  # of the best gain
-ONE_BY_ONE, TOGETHER = "Best one by one", "Best together"
+ONE_BY_ONE, TOGETHER = "The best, one by one", "The model's advice"
 NONE, SOME, MOST = "Nothing", "Part of the best gain", "Nearly the best gain"
 
 
@@ -67,7 +67,7 @@ def _top(gain: FloatArray) -> IntArray:
     return ((place < BUDGET) & (gain > 0)).astype(np.int64)
 
 
-def _trials(mixed: int, seed: int) -> Units:
+def trials(mixed: int, seed: int) -> Units:
     """Whole shelves discounted or not, then `mixed` shelves on which a coin decides for each product."""
     rng = np.random.default_rng([seed, 0])
     shelves = _shelves("s", _WHOLE_TRIALS + int(LESSON.control.values[-1]), rng)
@@ -89,7 +89,7 @@ def _together(model: CompositionalModel, shelves: Units) -> tuple[float, float]:
 
 def _run(counts: Values, seed: int, progress: Progress) -> list[Advice]:
     def fitted(mixed: int) -> CompositionalModel:
-        return CompositionalModel("additive", random_state=seed).fit(_trials(mixed, seed), overlap=False)
+        return CompositionalModel("additive", random_state=seed).fit(trials(mixed, seed), overlap=False)
 
     shelves, whole = _shelves("n", _NEW_SHELVES, np.random.default_rng([seed, 1])), fitted(0)
     own = whole.component_effects(shelves)["effect"].to_numpy()

@@ -161,6 +161,9 @@ def _flattery(menu: Menu, picks: Picks) -> float:
     A member stands to the others as they all stand to the truth. So each chooses alone, and the others value it:
 
         flattery = mean over members m of  gain[m, best for m] - gain[others, best for m]
+
+    Members' gains are spread wider than their mean's, which that understates: by √2 where all gains are noise, and
+    not at all where they stand well clear of it. The spreads over single options say which.
     """
     gains = _within(menu, menu.spent(picks) * (1 + ROUNDING))[1]
     members = gains.shape[1]
@@ -168,7 +171,10 @@ def _flattery(menu: Menu, picks: Picks) -> float:
         return 0.0
     favourites = gains[gains.argmax(axis=0)]
     own = favourites.diagonal()
-    return max(0.0, float(np.mean(own - (favourites.sum(axis=1) - own) / (members - 1))))
+    singles = menu.own_gain if menu.adds_up else np.array([gain for one, gain in menu.tried.items() if len(one) <= 1])
+    of_members, of_mean = np.mean(singles**2), np.mean(singles.mean(axis=1) ** 2)
+    wider = math.sqrt(min(2, of_members / of_mean)) if of_mean else 1.0
+    return wider * max(0.0, float(np.mean(own - (favourites.sum(axis=1) - own) / (members - 1))))
 
 
 def _edit(what_if: WhatIf, offered: Arms, given: Mapping[str, int]) -> Edit:

@@ -113,7 +113,7 @@ def _k_hyp(found: k_hyp.Tried) -> None:
 
 def _sharing(found: sharing.Advice) -> None:
     figure = projected(figures.advice_figure(found.gains, found.best), _HEIGHT)
-    tip = "One by one takes the products whose own sales rose most. Together is the model's advice for the whole shelf."
+    tip = "One by one takes the products whose own sales rose most. The model's advice looks at the whole shelf."
     chart(
         figure, "advice", title="Does the advice keep its promise?", help=tip, data=found.gains.assign(best=found.best)
     )
