@@ -63,9 +63,9 @@ class Bounds:
     @property
     def sentence(self) -> str:
         row = self.table.iloc[0]
-        span = f"{row['lower']:+.3f}" + f" to {row['upper']:+.3f}" * bool(row["upper"] - row["lower"] >= 5e-4)
+        span = " and ".join(dict.fromkeys(f"{row[end]:+.3f}" for end in ("lower", "upper")))
         interval = f"{100 * self.level:g}% interval {row['interval_lower']:+.3f} to {row['interval_upper']:+.3f}"
-        return f"{self.subject} by {span} ({interval})."
+        return f"{self.subject} by {'between ' * (' ' in span)}{span} ({interval})."
 
 
 def bounds(

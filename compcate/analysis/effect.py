@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.diagrams import Diagram, Estimand, Query, identify
-from compcate.diagrams.diagram import Names, listed
+from compcate.diagrams.diagram import Edge, Names, listed
 from compcate.diagrams.query import Variables, names_in
 from compcate.em4ci import EM4CI
 from compcate.em4ci.answer import LEVEL, Answer, Control, check_level
@@ -122,6 +122,7 @@ def effect(
     estimand = replace(identify(diagram, query.outcome, query.do, query.given), query=query)
     model = EM4CI(diagram).set_params(**settings)
     rejected = rejections(diagram, read, query.variables)
+    rejected = rejected if whole_network else _excused(rejected, diagram, estimand)
     data, bins = _with_discrete_conditions(read, query)
     if not whole_network and _suits_adjustment(diagram, estimand, data):
         from compcate.analysis.adjustment import adjusted  # scikit-learn takes a second to import
@@ -129,8 +130,7 @@ def effect(
         answer = adjusted(estimand, data, model.random_state or 0).noting(note_on(rejected))
         return Effect(estimand, answer, "doubly robust", read, rejected, bins, None, level)
 
-    if not whole_network:
-        diagram = _with_related_confounders(diagram, estimand, rejected)
+    diagram = diagram.changed(found.edge for found in rejected if not found.matters)
     blank = {name for name, column in data.columns.items() if column.codes.min() < 0}
     part = diagram.ancestral(query.variables)
     data = data if whole_network or blank.intersection(part.observed) else data.only(part.observed)
@@ -168,10 +168,17 @@ def _suits_adjustment(diagram: Diagram, estimand: Estimand, data: Observations) 
     return contexts > _MOST_CONTEXTS or not set(data.continuous).isdisjoint(needed.observed)
 
 
-def _with_related_confounders(diagram: Diagram, estimand: Estimand, rejected: list[Rejection]) -> Diagram:
-    """Confounders are often drawn as unrelated when they are not. Adjustment needs no such claim, so it is dropped."""
-    edges = [found.edge for found in rejected if set(found.edge) <= set(estimand.through)]
-    return diagram.changed(edges) if edges and estimand.kind == "back-door" else diagram
+def _excused(rejected: list[Rejection], diagram: Diagram, estimand: Estimand) -> list[Rejection]:
+    """Confounders are often drawn as unrelated when they are not. Adjustment needs no such claim, so those go last.
+
+    Were both to have causes, a hidden one between them could open a path through them.
+    """
+    adjusted_for = set(estimand.through if estimand.kind == "back-door" else ())
+
+    def matters(edge: Edge) -> bool:
+        return not adjusted_for.issuperset(edge) or all(diagram.parents[name] for name in edge)
+
+    return sorted((replace(found, matters=matters(found.edge)) for found in rejected), key=lambda f: not f.matters)
 
 
 def _bins_that_fit(diagram: Diagram, data: Observations) -> int:

@@ -82,7 +82,7 @@ def _question(
 def _report(observations: "Observations", rejected: "list[Rejection]") -> None:
     _say("\n  ".join(observations.describe()))
     for found in rejected:
-        _say(f"Warning: {found}.")
+        _say(f"{'Warning' if found.matters else 'Note'}: {found}.")
 
 
 def effect(

@@ -4,7 +4,7 @@ ID is complete (Shpitser and Pearl, 2006). It is written here in Tian's form, on
 distribution of S when everything else is set by intervention. IDC handles conditional queries.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import networkx as nx
@@ -15,6 +15,7 @@ from compcate.diagrams.query import Query, Variables
 from compcate.errors import CompcateError, quoted
 
 _MOST_TERMS_SHOWN = 300
+_MOST_ADJUSTED_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,13 @@ class Estimand:
     factors: Product
     kind: Literal["no effect", "back-door", "front-door", "general"]
     through: Names = ()
+
+    @property
+    def brief(self) -> "Estimand":
+        """For display, with one word in place of a long adjustment set."""
+        if self.kind != "back-door" or len(self.through) <= _MOST_ADJUSTED_SHOWN:
+            return self
+        return replace(self, factors=_adjustment(self.query, ("confounders",)))
 
     @property
     def latex(self) -> str:
@@ -158,10 +166,7 @@ def _named_case(diagram: Diagram, query: Query) -> Estimand | None:
         found = nx.find_minimal_d_separator(graph, set(do), set(outcome), included=set(given), restricted=allowed)
         if found is not None:
             adjusted = diagram.ordered(found - set(given))
-            factors: Product = (Probability(outcome, do + adjusted + given),)
-            if adjusted:
-                factors = (Sum(adjusted, (*factors, Probability(adjusted, given))),)
-            return Estimand(query, factors, "back-door", adjusted)
+            return Estimand(query, _adjustment(query, adjusted), "back-door", adjusted)
     if given:
         return None
     on_paths = diagram.ancestors(outcome, cut=do) & affected
@@ -171,6 +176,11 @@ def _named_case(diagram: Diagram, query: Query) -> Estimand | None:
             inner = Sum(do, (Probability(outcome, do + mediators), Probability(do)))
             return Estimand(query, (Sum(mediators, (Probability(mediators, do), inner)),), "front-door", mediators)
     return None
+
+
+def _adjustment(query: Query, adjusted: Names) -> Product:
+    within = Probability(query.outcome, query.do + adjusted + query.given)
+    return (Sum(adjusted, (within, Probability(adjusted, query.given))),) if adjusted else (within,)
 
 
 def _is_front_door(diagram: Diagram, query: Query, mediators: Names) -> bool:

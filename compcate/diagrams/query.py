@@ -1,6 +1,7 @@
 """A causal question: P(outcome | do(...), given)."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -20,9 +21,10 @@ States = Mapping[str, Names]
 
 def state_key(state: str) -> str:
     """The same for all spellings of a state: `1` and `1.0`, or `yes` and `Yes`."""
+    state = unicodedata.normalize("NFKC", state)
     if re.fullmatch(r"[+-]?(?:0|[1-9][0-9]*)(?:\.[0-9]*)?", state):
         return (state.rstrip("0").rstrip(".") if "." in state else state).removeprefix("+")
-    return " ".join(state.casefold().split())
+    return re.sub(r"(?<=[a-z])\.$", "", " ".join(state.casefold().split()))
 
 
 def state_number(name: str, state: object, states: States) -> int:

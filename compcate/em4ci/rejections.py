@@ -34,6 +34,7 @@ class Rejection:
     independence: Independence
     p_value: float  # an upper bound, allowing for the number of tests
     either_way: bool  # whether the arrow could also point back
+    matters: bool = True  # False if the answer was found without this independence
 
     @property
     def edge(self) -> Edge:
@@ -45,7 +46,9 @@ class Rejection:
         return f"{first} -> {second}{f', {second} -> {first}' * self.either_way} or {first} <-> {second}"
 
     def __str__(self) -> str:
-        return f"the samples reject that {self.independence}; a missing edge {self.remedies} would explain it"
+        return f"the samples reject that {self.independence}; a missing edge {self.remedies} would explain it" + (
+            "" if self.matters else " (the answer does not rest on it)"
+        )
 
 
 def rejections(diagram: Diagram, observations: Observations, focus: Collection[str] = ()) -> list[Rejection]:

@@ -62,6 +62,11 @@ def test_only_a_breach_beyond_chance_contradicts_the_diagram():
         ranges(INSTRUMENT, counted("ZXY", 100 * breach))
 
 
+def test_a_treatment_that_does_not_reach_the_outcome_helps_and_harms_nobody():
+    table = ranges(parse_diagram("X <-> Y"), counted("XY", [[40, 10], [15, 35]]))
+    assert not table[["lower", "upper"]].to_numpy().any()
+
+
 def test_empty_cells_are_shared_out_by_what_was_seen():
     frame = pd.concat([counted("XY", [[400, 100], [30, 70]]), pd.DataFrame({"X": [1], "count": [400]})])
     assert ranges(BOW, frame).loc["effect", ["lower", "upper"]].tolist() == pytest.approx([-0.25, 0.75], abs=1e-4)

@@ -56,4 +56,4 @@ def test_confounders_drawn_as_unrelated_are_still_standardised_together():
     frame = pd.DataFrame(rows, columns=["A", "B", "X", "Y", "n"])
     found = compcate.effect(parse_diagram("{A B} -> {X Y}; X -> Y"), frame, {"Y": 1}, "X")
     assert found.table.probability.tolist() == pytest.approx([190 / 1100] * 2, abs=0.005)
-    assert [rejection.edge for rejection in found.rejected] == [("A", "B")]
+    assert [(rejection.edge, rejection.matters) for rejection in found.rejected] == [(("A", "B"), False)]

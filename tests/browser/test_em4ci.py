@@ -18,9 +18,9 @@ def test_the_page_opens_where_naive_is_wrong_and_bounds_the_bow(tab):
     tab.goto("/em4ci")
     tab.settle()
     diagram, query = benchmark("front-door")
+    assert set(tab.nodes("diagram")) == set(diagram.parents)
     answer, truth = downloaded(tab, "em4ci-answer"), true_effect(random_network(diagram, seed=2), query).ravel()
     assert np.abs(answer["probability"] - truth).mean() < np.abs(answer["naive answer"] - truth).mean() / 3
-    assert set(tab.nodes("diagram")) == set(diagram.parents)
     expect(tab.locator(".katex").first).to_be_visible()
     expect(tab.locator(".st-key-chart-k-hyp-mad .scatterlayer .point")).to_have_count(5)
     assert downloaded(tab, "em4ci-restarts")["restart"].nunique() == 8
@@ -48,6 +48,7 @@ def test_a_typed_diagram_keeps_its_names_as_text_survives_a_reload_and_a_cycle_i
     assert "x" not in tab.url.partition("?")[2]
 
     tab.choose("private-typed-given", "**m**")
+    tab.keyboard.press("Escape")
     expect(tab.get_by_role("heading", name="**m**)?")).to_be_visible()
     tab.reload()
     expect(tab.get_by_role("heading", name="**m**)?")).to_be_visible()
@@ -95,11 +96,11 @@ def test_your_data_reads_counts_names_a_missing_edge_and_bounds_what_is_not_iden
 def test_compare_sets_em4ci_beside_the_others_on_the_average_effect_only(tab):
     tab.goto("/compare?domain=Synthetic,+branching&size=100&bias=4&models=Compositional")
     tab.settle()
+    assert set(tab.nodes("average-diagram")) == {"whole unit", "depth", "treatment", "outcome"}
     table = downloaded(tab, "average-effects").set_index("model")
     truth = Scenario("branching", bias=4, size=100).study().truth.units["effect"].mean()
     assert (table["average_effect"] - table["error"]).tolist() == pytest.approx([truth] * 3)
     assert abs(table["error"]["Compositional"]) == pytest.approx(downloaded(tab, "comparison")["ate_error"][0])
     assert table["per_unit_effects"]["EM4CI"] == "not applicable"
-    assert set(tab.nodes("average-diagram")) == {"whole unit", "depth", "treatment", "outcome"}
     expect(tab.locator(".st-key-chart-average-k-hyp .point")).to_have_count(5)
     expect(tab.get_by_text("binning alone causes")).to_be_visible()

@@ -104,17 +104,3 @@ def test_an_upload_is_mapped_trained_and_downloaded_with_its_names_as_text(tab, 
     upload(other, "own-model-units", "runs.csv", hostile_table())
     upload(other, "own-model-file", "model.compcate", model)
     np.testing.assert_allclose(table(other, "Effects (CSV)")["effect"], effects["effect"], rtol=1e-5)
-
-
-def test_a_typed_diagram_and_uploaded_samples_give_the_adjusted_answer(tab):
-    """With z recorded, P(y | do(x = NA)) is (.8 + .4) / 2, where the samples show .7 at first sight."""
-    counts = {"NA;01;True": 240, "NA;01;None": 60, "NA;02;True": 40, "NA;02;None": 60}
-    counts |= {"b;01;True": 50, "b;01;None": 50, "b;02;True": 60, "b;02;None": 240}
-    tab.goto("/your-data?have=Diagram+and+samples")
-    box = tab.locator(".st-key-own-diagram-text textarea")
-    box.fill("z -> x -> y; z -> y; x [exposure]; y [outcome]")
-    box.press("Control+Enter")
-    expect(tab.get_by_text("Add the samples")).to_be_visible()
-    upload(tab, "own-cases", "cases.csv", ("X;Z;Y\n" + "".join(f"{row}\n" * n for row, n in counts.items())).encode())
-    answer = pd.read_csv(io.BytesIO(downloaded(tab, "Download CSV")), dtype=str, keep_default_na=False)
-    assert float(answer.set_index(["x", "y"]).loc[("NA", "True"), "probability"]) == pytest.approx(0.6, abs=0.01)

@@ -1,13 +1,14 @@
 import io
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from compcate.cli import main
-from compcate.em4ci import read_network
+from compcate.em4ci import Settings, read_network
 from compcate.em4ci.benchmarks import benchmark, random_network
 from tests.em4ci.enumeration import true_effect
 
@@ -87,7 +88,8 @@ def test_a_sweep_of_own_samples_has_likelihoods_and_no_errors(run):
     assert table.mad.isna().all() and table.held_out[1] > table.held_out[0]
 
 
-def test_the_poster_has_three_tables(run):
+def test_the_poster_has_three_tables(run, monkeypatch):
+    monkeypatch.setattr("compcate.experiments.em4ci.poster.Settings", partial(Settings, restarts=2, max_iter=20))
     assert run("poster --seeds 1 --largest-k 2 --out tables")[0] == 0
     tables = [pd.read_csv(f"tables/{name}.csv") for name in ("plug-in", "werm", "k-hyp")]
     assert [len(table) for table in tables] == [8, 6, 3]

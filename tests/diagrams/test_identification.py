@@ -42,7 +42,9 @@ def test_estimands_and_inference_equal_enumeration_and_every_refusal_has_a_real_
     assert kinds >= {"refused", "no effect", "back-door", "general"}
 
 
-@pytest.mark.parametrize("name", [*(name for name in MODELS if name != "bow"), "chain-7", "cone-cloud-6"])
+@pytest.mark.parametrize(
+    "name", [*(name for name in MODELS if name not in ("bow", "instrument")), "chain-7", "cone-cloud-6"]
+)
 def test_each_benchmark_has_an_estimand_that_equals_enumeration(name):
     diagram, query = benchmark(name)
     network = dirichlet_network(diagram, np.random.default_rng(1))

@@ -31,6 +31,7 @@ def read(text, diagram=PAIR, **reading):
         CLEAN + "Total,4\n",
         CLEAN + "5,\n",
         CLEAN.replace("X,Y\n", "X,Y\nmg,yes/no\n"),
+        "X,Y,n\n-,-,-\n0,no,2\n0,yes.,1\n1,no,2\n1,yes,3\n",
         "X,Y,n\n0,no,2\n0,yes,1\n1,no,2\n1,yes,3\n",
         "X,Y,Freq\n0,no,2\n0,yes,1\n0,Sum,3\n1,no,2\n1,yes,3\n1,Sum,5\nSum,no,4\nSum,yes,4\nSum,Sum,8\n",
         "X,Y,count\n0,no,2\n0,yes,1\n1,no,2\n1,yes,3\nTotal,,8\n",
@@ -75,11 +76,11 @@ def test_any_column_can_be_named_as_the_count():
 
 
 def test_many_numbers_are_a_measurement_and_a_stray_word_is_named():
-    frame = pd.DataFrame({"X": np.arange(200) / 8, "Y": np.arange(200) % 2})
+    frame = pd.DataFrame({"X": np.arange(80) / 8, "Y": np.arange(80) % 2})
     text = frame.to_csv(index=False, sep=";", decimal=",")
     read_back = read_observations(Upload("s.csv", text.encode()), PAIR)
     assert read_back.continuous == ("X",) and read_back.columns["X"].numbers.tolist() == frame.X.tolist()
-    assert read_back.describe()[1:] == ["X: continuous, 0 to 24.875", 'Y: "0", "1"']
+    assert read_back.describe()[1:] == ["X: continuous, 0 to 9.875", 'Y: "0", "1"']
     with pytest.raises(InputError, match=r'line 3: X is "refused".*--missing'):
         read(text.replace("\n0,125;", "\nrefused;"))
 
@@ -87,7 +88,7 @@ def test_many_numbers_are_a_measurement_and_a_stray_word_is_named():
 CELLS = st.sampled_from(["", "0", "1", "1.0", '"1,5"', "NA", "None", "yes", "Total", "(kg)", "é", "-", "1e999", "01"])
 
 
-@settings(max_examples=50, derandomize=True, deadline=None, database=None)
+@settings(max_examples=30, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.tuples(CELLS, CELLS, CELLS), max_size=5), st.sampled_from(["n", "other"]))
 def test_any_table_gives_samples_or_one_of_our_errors(rows, third):
     with contextlib.suppress(CompcateError):

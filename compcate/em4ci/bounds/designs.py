@@ -26,7 +26,7 @@ def designs(diagram: Diagram, question: Question) -> list[Design]:
     x, y = question.treatment, question.outcome
     affected = diagram.descendants([x])
     near = diagram.ancestors([x, y]).union(*(diagram.projection.siblings[name] for name in (x, y)))
-    earlier = [name for name in reversed(diagram.observed) if name not in affected]
+    earlier = [name for name in reversed(diagram.observed) if name not in affected and name != y]
     earlier = sorted(earlier, key=lambda name: name not in near)[:_MOST_CANDIDATES]
 
     def independent(name: str, given: set[str]) -> bool:

@@ -18,6 +18,7 @@ from compcate.io import numerals
 from compcate.io.tables import Table
 
 FEW_VALUES = 20  # a column with more different numbers measures something; scales and codes have fewer
+_SPELLINGS = 3  # of a state, on average, at most
 _DOUBTFUL = {"na", "n/a", "#n/a", "<na>", "nan", "null"}  # beside words, NA may be North America
 # "None" is a state of smoking or treatment. SAS and Stata write a point, and ARFF a question mark.
 NOT_MEASURED = {*numerals.MISSING, ".", "?"} - {"none"}
@@ -48,7 +49,9 @@ class Column:
         bins = (Bins.narrow if narrow else Bins.equally_full)(numbers, count)
         _, first, of_state = np.unique(bins.of(self.values), return_index=True, return_inverse=True)
         last = np.append(first[1:], len(self.states)) - 1
-        states = [self.states[a] + f" to {self.states[b]}" * int(a < b) for a, b in zip(first, last, strict=True)]
+        ends = self.values[np.column_stack([first, last])]
+        labels = ([f"[{low:.{digits}g}, {high:.{digits}g}]" for low, high in ends] for digits in (4, 8, 17))
+        states = next(states for states in labels if len(set(states)) == len(states))
         codes = np.append(of_state, EMPTY)[self.codes]
         weight = weights[filled] + 1e-9
         means = np.bincount(codes[filled], weight * numbers) / np.bincount(codes[filled], weight)
@@ -83,8 +86,11 @@ def read_column(table: Table, name: str, declared: Names, missing: Collection[st
             f"{table.name}: column {quoted(name)} has no values. "
             "If it was not measured, mark it [latent] in the diagram."
         )
-    if values is None and kept.sum() > MAX_STATES * (1 if as_typed else 3):
-        raise _too_many(table, name, first[kept])
+    if values is None:
+        # Ages with a "90+" can be states, but not measurements with fractions.
+        fractions = not as_typed and texts[kept].str.fullmatch(r"-?[0-9]*[.,][0-9]+").sum() > FEW_VALUES
+        if fractions or kept.sum() > _SPELLINGS * MAX_STATES:
+            raise _too_many(table, name, first[kept])
     uses = np.bincount(spelling)[kept]
     if values is None or (declared and len(values) <= MAX_STATES):
         column = _of_words(texts[kept].tolist(), uses, declared, as_typed)
@@ -110,7 +116,8 @@ def _part(table: Table, name: str, rows: IntArray) -> Table:
 def _values(table: Table, name: str, rows: IntArray) -> FloatArray | None:
     """The numbers in these rows; None if one is a word, or a code such as 01."""
     part = _part(table, name, rows)
-    if not len(rows) or part.text(name).str.fullmatch(r"0[0-9]+").any():
+    texts = part.text(name)
+    if not len(rows) or (texts.str.fullmatch(r"0[0-9]+").any() and texts.str.isdigit().all()):
         return None
     if not pd.api.types.is_numeric_dtype(part.data[name]):
         census = part.census[name]
@@ -152,11 +159,16 @@ def _of_words(texts: list[str], uses: IntArray, declared: Names, as_typed: bool)
         keys = list(texts)
     twice = {key for key, times in Counter(map(state_key, declared)).items() if times > 1}
     keys = [text if key in twice else key for text, key in zip(texts, keys, strict=True)]
-    spelled = {key: text for _, text, key in sorted(zip(uses, texts, keys, strict=True))}
+    spelled = {key: text for _, text, key in sorted(zip(uses, texts, keys, strict=True), key=_preference)}
     if not as_typed:
         spelled |= {state_key(state): state for state in declared if state_key(state) in spelled.keys() - twice}
     states = tuple(sorted(spelled.values(), key=_natural))
     return Column(states, np.array([states.index(spelled[key]) for key in keys]))
+
+
+def _preference(spelling: tuple[int, str, str]) -> tuple[int, int, str]:
+    uses, text, _ = spelling
+    return uses, -len(text), text
 
 
 def _natural(state: str) -> tuple[list[str], str]:

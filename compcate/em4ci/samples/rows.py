@@ -31,7 +31,7 @@ def units_row(table: Table, variables: Sequence[str]) -> bool:
         return False
     first, evidence = _row(table, 0), False
     for name in variables:
-        if (word := first[name].casefold()) in NOT_MEASURED:
+        if (word := first[name].casefold()) in NOT_MEASURED - {"-"}:
             continue
         if word == "none" or re.fullmatch(_NUMBER, word):
             return False
@@ -39,7 +39,7 @@ def units_row(table: Table, variables: Sequence[str]) -> bool:
         if (below == word).any():
             return False
         over_numbers = below[~below.isin(NOT_MEASURED)].str.fullmatch(_NUMBER).all()
-        evidence |= bool(over_numbers or re.fullmatch(r"[(\[].*[)\]]|.+/.+", word))
+        evidence |= bool(over_numbers or re.fullmatch(r"[(\[].*[)\]]|.+/.+|-", word))
     return evidence
 
 

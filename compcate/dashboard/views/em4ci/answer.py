@@ -71,7 +71,7 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
             st.caption("The estimand", help=GLOSSARY["estimand"])
             with st.container(key=f"estimand-{key}"):
                 # A long product wraps between its factors, and not within one.
-                st.latex(estimand.latex.replace(r"\, ", r"\allowbreak\, ").replace(r"\mid ", r"\mid\nobreak "))
+                st.latex(estimand.brief.latex.replace(r"\, ", r"\allowbreak\, ").replace(r"\mid ", r"\mid\nobreak "))
     with drawing:
         if len(diagram.parents) > MAX_DRAWN:
             st.info(f"A diagram of more than {MAX_DRAWN} variables is not drawn.")
@@ -85,14 +85,22 @@ def verdict(diagram: Diagram, query: Query, key: str = "diagram") -> bool:
 
 def rejected_section(rejected: Sequence[Rejection]) -> None:
     """Nothing, unless the samples contradict the diagram."""
-    lines = [
-        f"- They reject that {plain(found.independence)}. A missing edge {plain(found.remedies)} would explain it."
-        for found in rejected[:_MOST_REJECTIONS]
-    ]
-    lines += [f"- And {len(rejected) - len(lines)} more."] * (len(rejected) > len(lines))
-    if lines:
+
+    def items(found: list[Rejection]) -> str:
+        return "\n".join(
+            f"- They reject that {plain(one.independence)}. A missing edge {plain(one.remedies)} would explain it."
+            for one in found
+        )
+
+    if serious := [one for one in rejected if one.matters]:
+        more = f"\n- And {len(serious) - _MOST_REJECTIONS} more." * (len(serious) > _MOST_REJECTIONS)
         opening = "**The samples contradict the diagram,** so an answer that rests on it may be wrong."
-        st.warning("\n".join([opening, *lines]), icon=":material/rule:")
+        st.warning(f"{opening}\n{items(serious[:_MOST_REJECTIONS])}{more}", icon=":material/rule:")
+    if harmless := [one for one in rejected if not one.matters]:
+        with st.expander(
+            "The samples show links between confounders that the diagram lacks. The answer allows for them."
+        ):
+            st.markdown(items(harmless))
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,10 @@ def bounds_section(
         return
     found = bounded.bounds
     truth = "" if bounded.truth is None else f" The truth is **{bounded.truth:+.3f}**."
-    st.markdown(f"**{plain(found.sentence)}**{truth} {plain(found.basis)}")
-    if not is_identifiable:  # otherwise the answer above has said it
+    if is_identifiable:  # the answer above has said the rest
+        st.markdown(plain(found.basis))
+    else:
+        st.markdown(f"**{plain(found.sentence)}**{truth} {plain(found.basis)}")
         rejected_section(found.rejected)
     if not (is_identifiable or contrast.monotone or contrast.trial):
         _restarts(bounded, tuple(k for k in ks if k in _KS))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any, Protocol
 
 import pandas as pd
@@ -158,6 +159,7 @@ def restarts_task(bounded: Bounded, ks: tuple[int, ...]) -> Task[pd.DataFrame]:
 
 def _timed(report: Report) -> Callable[[float], None]:
     """For work whose time cannot be estimated beforehand."""
+    imports.finish("numba")  # nor whether it will need the compiled loop
     end = time.thread_time() + MAX_SECONDS
 
     def progress(fraction: float) -> None:
@@ -171,8 +173,7 @@ def _timed(report: Report) -> Callable[[float], None]:
 def _study(files: Files, report: Report) -> Study:
     diagram = read_diagram(files.diagram, files.latent)
     observations = read_observations(files.samples, diagram, files.reading)
-    if observations.continuous:
-        imports.finish("compcate.analysis.adjustment")
+    imports.finish("compcate.analysis.adjustment")
     return Study(files, diagram, observations)
 
 
@@ -187,7 +188,7 @@ def _bounds(case: Simulated | Uploaded, contrast: Contrast, report: Report) -> B
 
 
 def _restarts(bounded: Bounded, ks: tuple[int, ...], report: Report) -> pd.DataFrame:
-    return bounded.bounds.restarts(ks, pulse=lambda: report(0.5))
+    return bounded.bounds.restarts(ks, pulse=partial(_timed(report), 0.5))
 
 
 def _load(case: Case, report: Report) -> Loaded:
