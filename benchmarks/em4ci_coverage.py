@@ -55,6 +55,18 @@ def measure(latent: bool, seeds: range, rows: int) -> dict[str, object]:
     return {"latent": latent, **dict(zip(names, np.mean(found, axis=0), strict=True)), "seconds each": seconds}
 
 
+def seconds_with_blanks(rows: int) -> float:
+    """To learn and answer, with 5% of the cells of 12 confounders empty."""
+    rng, names = np.random.default_rng(0), [f"Z{i}" for i in range(12)]
+    confounders = pd.DataFrame(rng.integers(2, size=(rows, len(names))), columns=names)
+    score = 0.4 * (confounders - 0.5).sum(axis=1)
+    frame = confounders.mask(rng.random(confounders.shape) < 0.05)
+    frame = frame.assign(X=rng.binomial(1, expit(score)), Y=rng.binomial(1, expit(score - 1)))
+    started = time.process_time()
+    EM4CI(Diagram.from_edges([*product(names, "XY"), ("X", "Y")])).fit(frame).answer(QUERY)
+    return time.process_time() - started
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=200)
@@ -62,3 +74,4 @@ if __name__ == "__main__":
     options = parser.parse_args()
     results = [measure(latent, range(options.samples), options.rows) for latent in (False, True)]
     print(pd.DataFrame(results).round(3).to_string(index=False))
+    print(f"With 5% of 12 confounders blank: {seconds_with_blanks(options.rows):.1f} s")
