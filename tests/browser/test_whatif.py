@@ -1,5 +1,6 @@
 """The What if page in Chromium, while a fit is pending and the page keeps being redrawn."""
 
+import pandas as pd
 from playwright.sync_api import expect
 
 
@@ -39,6 +40,12 @@ def test_the_edits_are_exactly_those_that_were_made_and_outlast_a_reload_and_a_v
     tab.get_by_role("button", name="Download").first.click()
     assert f"what_if.edit('treat {first}')" in tab.download("what_if-py").path().read_text()
     tab.keyboard.press("Escape")
+
+    tab.get_by_role("tab", name="Best use of a budget").click()
+    tab.locator(".st-key-download-budget button").wait_for()
+    tab.control("budget").locator("input").fill("2")  # and no Enter
+    budgets = pd.read_csv(tab.download("budget").path())
+    assert budgets["budget"].tolist() == [1, 2] and budgets["made_from"][0].endswith("budget: 2")
 
     tab.get_by_role("tab", name="Check it").click()
     expect(tab.get_by_role("row").filter(has_text="Simulator")).to_be_visible()

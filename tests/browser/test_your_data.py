@@ -58,12 +58,14 @@ def assert_names_stay_text(tab, tree):
 def test_an_upload_is_mapped_trained_and_downloaded_with_its_names_as_text(tab, new_tab, server, hold):
     hold("Compositional: ")  # the sample's fits
     tab.goto("/your-data")
-    upload(tab, "own-table", "**runs**.csv", hostile_table())
+    upload(tab, "own-table", "first.csv", hostile_table() + b"\n")
     expect(tab.get_by_text("say which of your columns is")).to_contain_text("unit_id")
     choose(tab, "own-column-unit_id", "Job")
     expect(tab.get_by_text("say which arm is control")).to_be_visible()
     choose(tab, "own-control", "*old*")
     choose(tab, "own-ignore", "heat")
+    upload(tab, "own-table", "**runs**.csv", hostile_table())  # the answers hold for this file too
+    tab.pause()
     expect(tab.locator(".st-key-own-train button")).to_be_disabled()
     assert_names_stay_text(tab, "own-tree-0")
     tab.get_by_text("The sum of its parts").click()

@@ -122,7 +122,7 @@ def test_an_ordinary_table_is_read_once_the_visitor_says_that_it_has_no_trees(vi
 def test_three_arms_give_any_pair_and_the_best_arm_under_costs(visit):
     visitor = trained(visit, jobs(("old", "new", "newer"), 90)).set("own-better", "more").finish()
     assert mean_effect(visitor) == pytest.approx(4, abs=0.3)
-    assert mean_effect(visitor.set("own-pair-control", "newer").finish()) == pytest.approx(-8, abs=0.3)
+    assert mean_effect(visitor.set("own-arms-control", "newer").finish()) == pytest.approx(-8, abs=0.3)
     assert set(visitor.table("best-arms")["arm"]) == {"newer"}
     assert set(visitor.set("own-costs-1", 6.0).finish().table("best-arms")["arm"]) == {"new"}
 

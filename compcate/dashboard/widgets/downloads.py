@@ -51,7 +51,7 @@ def made_from(facts: Mapping[str, str], tag: str, *, outdated: bool = False) -> 
     """What the results below come from: in full, and in a few words for files' names."""
     desk = _desk()
     desk.facts, desk.outdated = dict(facts), outdated
-    desk.tag = re.sub(r"[^\w.]+", "-", tag).strip("-.")[:_LONGEST_TAG]
+    desk.tag = re.sub(r"[^\w.]+|\.(?!\d)", "-", tag).strip("-.")[:_LONGEST_TAG]
 
 
 def origin(facts: Mapping[str, str] | None = None) -> dict[str, str]:

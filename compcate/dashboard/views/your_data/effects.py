@@ -88,7 +88,7 @@ def effects_view(
     among, arms = FIRST_PAIR, arms_of(domain)
     if len(arms) > 2:
         with st.container(horizontal=True, vertical_alignment="bottom"):
-            among = Among(*ask_pair(arms, f"{key}-pair-"), domain.better, ask_arm_costs(f"{key}-costs", domain))
+            among = Among(*ask_pair(arms, f"{key}-arms-"), domain.better, ask_arm_costs(f"{key}-costs", domain))
         answers = background.result(
             (tasks.predict_task if is_ours else tasks.saved_model_task)(model, units, among=among)
         )
