@@ -23,7 +23,7 @@ _HOMES = {
     "changes": "compcate.analysis.changes",
     "retime": "compcate.analysis.retiming",
     "check": "compcate.analysis.trust",
-    "html_report": "compcate.plots.report",
+    "html_report": "compcate.plots.trust.report",
     "CompositionalModel": "compcate.models.compositional",
     "FrontDoorModel": "compcate.models.front_door",
     "WhatIf": "compcate.analysis.whatif",

@@ -80,7 +80,7 @@ def check(
     if better and not policy:
         typer.echo("No units are chosen, since no effect could be checked.", err=True)
     if report:
-        from compcate.plots.report import html_report
+        from compcate.plots.trust.report import html_report
 
         write_bytes(report, html_report(checks, policy, title=units.name).encode())
     if checks.model is None or checks.effects is None:

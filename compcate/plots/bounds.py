@@ -8,7 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from compcate.analysis.bounds import Bounds
-from compcate.plots.em4ci import empty_figure, k_hyp_axes
+from compcate.plots.diagrams.em4ci import empty_figure, k_hyp_axes
 from compcate.plots.palette import NEUTRAL, WARNING, model_colour, translucent
 
 _SPREAD = 0.06  # of the restarts at one k_hyp, sideways on the log axis, so that equal ones can be counted

@@ -11,7 +11,7 @@ from pyvis.network import Network
 from compcate.analysis.wording import Terms, covariate_name, note_text, number
 from compcate.plots.palette import EFFECT_SCALE, NEUTRAL, WARNING, model_colour, translucent
 from compcate.plots.text import plain, shortened
-from compcate.plots.tree import tree_network
+from compcate.plots.trees.network import tree_network
 from compcate.units.editable import Tree
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from compcate.domains import DOMAINS, get_domain
 from compcate.errors import InputError
 from compcate.experiments import Scenario
 from compcate.models.compositional import Assembly
-from compcate.plots.average_effect import _tame_range
+from compcate.plots.diagrams.average_effect import _tame_range
 from compcate.plots.effects import shared_range
 
 SMALL = {"domain": "parallel", "size": "100"}

@@ -26,8 +26,8 @@ from compcate.experiments.em4ci.average_effect import (
 from compcate.experiments.em4ci.binned import MOST_PARTS, OUTCOME, UNIT
 from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.models import MODELS
-from compcate.plots.average_effect import average_sweep_figure, averages_figure
-from compcate.plots.em4ci import sweep_figure
+from compcate.plots.diagrams.average_effect import average_sweep_figure, averages_figure
+from compcate.plots.diagrams.em4ci import sweep_figure
 
 
 def average_task(scenario: Scenario) -> Task[AverageEffect]:

@@ -11,8 +11,8 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
 from compcate.diagrams import NotIdentifiableError, identify
 from compcate.experiments.hidden_confounding import METHODS, QUERY, MethodResult, World, explanation, verdict
-from compcate.plots.confounding import estimates_figure, estimates_table, k_hyp_figure, shops_network
 from compcate.plots.effects import effect_range, predicted_against_true
+from compcate.plots.teaching.confounding import estimates_figure, estimates_table, k_hyp_figure, shops_network
 from compcate.plots.text import number
 
 _MARKS = {"right": ":green-badge[right]", "refuses": ":gray-badge[refuses]"}

@@ -17,8 +17,15 @@ from compcate.em4ci import Settings
 from compcate.em4ci.answer import LEVEL
 from compcate.em4ci.rejections import Rejection
 from compcate.experiments.em4ci.problem import BASELINES, DEFAULT_KS, Baseline, KPoint, chosen_k, sweep_table
-from compcate.plots.diagram import MAX_DRAWN, diagram_network
-from compcate.plots.em4ci import MAX_CELLS_DRAWN, Measure, answer_figure, drawn_cells, sweep_figure, trace_figure
+from compcate.plots.diagrams.em4ci import (
+    MAX_CELLS_DRAWN,
+    Measure,
+    answer_figure,
+    drawn_cells,
+    sweep_figure,
+    trace_figure,
+)
+from compcate.plots.diagrams.network import MAX_DRAWN, diagram_network
 
 PAGE_SETTINGS = Settings(restarts=8, max_iter=300)
 LIKELIHOOD_HELP = (

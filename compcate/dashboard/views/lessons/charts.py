@@ -23,11 +23,11 @@ from compcate.experiments.lessons import (
 )
 from compcate.experiments.lessons.contest import Contest
 from compcate.models import MODELS
-from compcate.plots import lessons as figures
-from compcate.plots.confounding import bars_against_truth, estimates_figure, estimates_table, shops_network
+from compcate.plots.diagrams.em4ci import sweep_figure
 from compcate.plots.effects import effect_range, predicted_against_true
-from compcate.plots.em4ci import sweep_figure
-from compcate.plots.lessons import projected
+from compcate.plots.teaching import lessons as figures
+from compcate.plots.teaching.confounding import bars_against_truth, estimates_figure, estimates_table, shops_network
+from compcate.plots.teaching.lessons import projected
 
 _HEIGHT = 290  # so that a lesson with its closing idea fits 720 pixels
 

@@ -16,7 +16,7 @@ from compcate.dashboard.widgets.listing import Column, amounts, listing
 from compcate.dashboard.widgets.network import network
 from compcate.domains.base import Domain
 from compcate.plots.changes import MOST_SPANS, timeline_figure
-from compcate.plots.tree import tree_network
+from compcate.plots.trees.network import tree_network
 from compcate.units import Units
 
 PATH = "The critical path is the chain of work that a request waited for. Times on it add up to the request's."

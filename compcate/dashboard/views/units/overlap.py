@@ -6,7 +6,7 @@ from compcate.analysis.overlap import LEAST_PROPENSITY, Overlap
 from compcate.dashboard.runtime.memo import kept_with
 from compcate.dashboard.widgets.charts import chart
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.plots.overlap import class_overlap_figure, unit_overlap_figure
+from compcate.plots.trust.overlap import class_overlap_figure, unit_overlap_figure
 
 
 def overlap_view(overlap: Overlap, arms: tuple[str, ...]) -> None:

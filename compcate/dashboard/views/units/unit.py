@@ -20,7 +20,7 @@ from compcate.dashboard.widgets.legend import amount, effect_legend
 from compcate.dashboard.widgets.listing import Column, amounts, listing, notes
 from compcate.dashboard.widgets.trees import draw_trees, lay_out
 from compcate.plots.text import number
-from compcate.plots.tree import tree_network
+from compcate.plots.trees.network import tree_network
 from compcate.units import composition_named
 
 _WIDTH, _HEIGHT = 680, 430  # pixels that a small screen has for the trees

@@ -20,8 +20,8 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.listing import Column, amounts, listing, notes
 from compcate.domains.base import Domain
 from compcate.models import MODELS, models_for
-from compcate.plots.checks import Exhibit, exhibits, policy_exhibit
-from compcate.plots.report import html_report
+from compcate.plots.trust.checks import Exhibit, exhibits, policy_exhibit
+from compcate.plots.trust.report import html_report
 from compcate.units import CompositionLike, Units
 
 _BADGES = {"pass": ("green", "check"), "warning": ("orange", "warning"), "unknown": ("gray", "question_mark")}

@@ -12,7 +12,7 @@ from compcate.dashboard.widgets.glossary import GLOSSARY
 from compcate.dashboard.widgets.network import network
 from compcate.io.tables import Table
 from compcate.plots.text import number
-from compcate.plots.tree import tree_network
+from compcate.plots.trees.network import tree_network
 from compcate.units import NO_ARM, Units
 
 _LISTED, _RUNS_DRAWN = 500, 3

@@ -9,8 +9,8 @@ from pyvis.network import Network
 from compcate.diagrams import Diagram
 from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.experiments.hidden_confounding import METHODS, QUERY, TOLERANCE, MethodResult
-from compcate.plots.diagram import diagram_network
-from compcate.plots.em4ci import k_hyp_axes, marker
+from compcate.plots.diagrams.em4ci import k_hyp_axes, marker
+from compcate.plots.diagrams.network import diagram_network
 from compcate.plots.palette import NEUTRAL, model_colour, translucent
 from compcate.plots.text import number
 

@@ -9,8 +9,8 @@ import plotly.graph_objects as go
 from compcate.experiments.em4ci.average_effect import AverageEffect
 from compcate.experiments.em4ci.problem import DEFAULT_KS
 from compcate.models import MODELS
+from compcate.plots.diagrams.em4ci import k_hyp_axes, marker
 from compcate.plots.effects import WILD
-from compcate.plots.em4ci import k_hyp_axes, marker
 from compcate.plots.palette import NEUTRAL, model_colour
 from compcate.plots.text import number, plain
 

@@ -16,7 +16,7 @@ from compcate.analysis.trust.results import MARKS, POLICY_QUESTION
 from compcate.analysis.wording import number
 from compcate.io.tables import csv_text
 from compcate.models import MODELS
-from compcate.plots.checks import exhibits, policy_exhibit
+from compcate.plots.trust.checks import exhibits, policy_exhibit
 
 _LISTED = 100  # units; the download has all
 

@@ -9,9 +9,9 @@ import pandas as pd
 from pyvis.network import Network
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.plots import layout
 from compcate.plots.palette import NEUTRAL, effect_colours, ink_on
 from compcate.plots.text import shortened
+from compcate.plots.trees import layout
 from compcate.units import trees
 
 HEIGHTS = (280, 640)  # of a drawing, in pixels

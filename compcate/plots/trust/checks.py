@@ -16,9 +16,9 @@ from compcate.analysis.trust.results import FOR_EACH_ARM
 from compcate.analysis.wording import Terms, number, percent
 from compcate.models import MODELS
 from compcate.plots.effects import effect_range
-from compcate.plots.overlap import class_overlap_figure, unit_overlap_figure
 from compcate.plots.palette import ARM_COLOURS, NEUTRAL, WARNING, model_colour, translucent
 from compcate.plots.text import plain, shortened
+from compcate.plots.trust.overlap import class_overlap_figure, unit_overlap_figure
 
 _FRAME = {
     "margin": {"l": 10, "r": 10, "t": 40, "b": 10},

@@ -1,0 +1,1 @@
+"""Causal diagrams, and EM4CI's answers on them."""

@@ -1,0 +1,1 @@
+"""The figures of the lessons and of the Hidden confounding page."""

@@ -1,0 +1,1 @@
+"""The evidence of the checks, and the report that holds it."""
