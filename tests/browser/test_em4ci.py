@@ -47,6 +47,8 @@ def test_a_typed_diagram_keeps_its_names_as_text_survives_a_reload_and_a_cycle_i
     expect(tab.locator(".st-key-chart-em4ci-answer")).to_contain_text("do(<b>x</b>=0)")
     assert "x" not in tab.url.partition("?")[2]
 
+    tab.control("private-typed-given").scroll_into_view_if_needed()  # scrolling would close its open list
+    tab.settle()
     tab.choose("private-typed-given", "**m**")
     tab.keyboard.press("Escape")
     expect(tab.get_by_role("heading", name="**m**)?")).to_be_visible()

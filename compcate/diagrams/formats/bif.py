@@ -46,7 +46,8 @@ def parse_bif(text: str, latent: Iterable[str] = ()) -> Tabulated:
 
 def _blocks(text: str) -> Iterator[tuple[str, str, list[str]]]:
     """Each `kind head { statement; ... }`."""
-    head, statements, depth, start = "", [], 0, 0
+    statements: list[str] = []
+    head, depth, start = "", 0, 0
     for match in re.finditer(rf"{_TEXT}|[{{}};]", text):
         mark, before = match[0], text[start : match.start()].strip()
         depth += (mark == "{") - (mark == "}")
