@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 from compcate.models import MODELS
+from compcate.plots import palette
 from compcate.plots.text import number
-from compcate.plots.trees import layout, palette
+from compcate.plots.trees import layout
 from compcate.plots.trees.network import tree_network
 from compcate.units import trees
 
