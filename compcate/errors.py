@@ -17,6 +17,10 @@ class LimitError(InputError):
     """Input past a stated limit."""
 
 
+class WriteError(InputError):
+    """An output that the system would not take, as on a full disk."""
+
+
 class CompcateWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
 

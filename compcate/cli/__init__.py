@@ -13,12 +13,15 @@ from compcate.cli.dashboard import dashboard
 from compcate.cli.em4ci import bounds, effect, k_hyp, poster
 from compcate.cli.estimate import choose, fit, predict
 from compcate.cli.plans import plans
+from compcate.cli.running import running
 from compcate.cli.simulate import simulate
 from compcate.cli.sweeps import SWEEPS, compare, figures, sweep_command
 from compcate.cli.traces import traces
 from compcate.cli.warm import warm
 from compcate.cli.whatif import whatif
 from compcate.errors import CompcateError, CompcateWarning
+
+_RESUMES = "No file was written. Finished fits are cached, so the same command carries on from here."
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 sweep = typer.Typer(no_args_is_help=True, help="Measure error while one setting varies.")
@@ -28,31 +31,33 @@ sweep = typer.Typer(no_args_is_help=True, help="Measure error while one setting 
 def compcate() -> None:
     """Causal effects in things made of parts.
 
-    Exit status: 0 done, 2 bad input, 3 not identifiable.
+    Exit status: 0 done, 2 bad input or a full disk, 3 not identifiable, 130 Ctrl-C.
     """
 
 
 app.command()(dashboard)
 app.command()(warm)
-app.command()(fit)
-app.command()(predict)
-app.command()(choose)
-app.command()(whatif)
-app.command()(check)
-app.command()(plans)
-app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(collect)
-app.command()(traces)
-app.command()(changes)
-app.command()(retime)
-app.command()(simulate)
-app.command()(compare)
-app.command()(figures)
+app.command()(running(fit, "Fitting"))
+app.command()(running(predict, "Predicting"))
+app.command()(running(choose, "Choosing"))
+app.command()(running(whatif, "Answering"))
+app.command()(running(check, "Checking"))
+app.command()(running(plans, "Reading plans"))
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
+    running(collect, "Collecting", "The same command carries on from here.")
+)
+app.command()(running(traces, "Reading traces"))
+app.command()(running(changes, "Comparing"))
+app.command()(running(retime, "Playing"))
+app.command()(running(simulate, "Simulating"))
+app.command()(running(compare, "Fitting", _RESUMES))
+app.command()(running(figures, "Fitting", _RESUMES))
 for axis, summary in SWEEPS.items():
-    sweep.command(axis, help=summary)(sweep_command(axis))
-app.command()(effect)
-app.command()(bounds)
-app.command()(poster)
-sweep.command("k-hyp")(k_hyp)
+    sweep.command(axis, help=summary)(running(sweep_command(axis), "Fitting", _RESUMES))
+app.command()(running(effect, "Learning"))
+app.command()(running(bounds, "Bounding"))
+app.command()(running(poster, "Learning"))
+sweep.command("k-hyp")(running(k_hyp, "Learning"))
 app.add_typer(sweep, name="sweep")
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from compcate.cli.running import claim_outputs
 from compcate.cli.table_options import Columns, Control, Ignore, Sheet, UnitsFile, reading
 from compcate.errors import InputError, quoted
 
@@ -30,11 +31,10 @@ def changes(
     Both arms are weighted to the same mix of units. Intervals are 90%. No fitted model is needed.
     """
     from compcate.analysis import changes as measured
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
     from compcate.units import read_units
 
-    check_outputs([out], inputs=[units])
+    claim_outputs([out], inputs=[units])
     table = read_units(units, **reading(control, columns, ignore, sheet))
     found = measured.changes(table, composition, treated=treated, seed=seed)
     if out:
@@ -73,11 +73,10 @@ def retime(
     """
     from compcate.analysis import retiming
     from compcate.analysis.wording import number
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
     from compcate.units import read_units
 
-    check_outputs([out], inputs=[units])
+    claim_outputs([out], inputs=[units])
     amounts = _amounts("--speed-up", speed_up, "%"), _amounts("--delay", delay, "ms")
     played = retiming.retime(
         read_units(units, control=control, sheet=sheet),

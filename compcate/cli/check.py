@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
+from compcate.cli.running import claim_outputs
 from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, pairs, reading
 from compcate.errors import InputError, quoted
 
@@ -48,7 +49,7 @@ def check(
     """Test how far effects learned from a units table can be trusted, and recommend a model."""
     from compcate.analysis import trust
     from compcate.analysis.trust.policy import check_goal, treatment_costs
-    from compcate.io.files import check_outputs, write_bytes
+    from compcate.io.files import write_bytes
     from compcate.io.tables import write_table
     from compcate.models import models_for
     from compcate.models.storage import About
@@ -59,7 +60,7 @@ def check(
         check_goal(better, budget)
     elif cost or budget is not None:
         raise InputError("To choose units to treat, say which outcome you want: --better more or --better less.")
-    check_outputs([report, out, save_model], inputs=[units])
+    claim_outputs([out], [report, save_model], inputs=[units])
     options = reading(control, columns, ignore, sheet)
     table = read_units(units, **options)
     treatment_costs(table.arm_labels, cost)

@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from compcate.cli.arm_options import named_arms
+from compcate.cli.running import output_folder
 from compcate.errors import InputError, quoted
+from compcate.io.files import check_outputs
 
 if TYPE_CHECKING:
     from compcate.postgres.collect.changes import Change
@@ -108,7 +110,8 @@ def collect(
     else:
         statements = [Statement(f"q{n:04}", sql) for n, sql in enumerate(benchmark.generate_queries(queries, seed), 1)]
 
-    with ExitStack() as stack:
+    with output_folder(out), ExitStack() as stack:
+        check_outputs([out / UNITS], [])  # not held back like other outputs, since a recording is there to be resumed
         local_data = None
         if dsn is None:
             script = benchmark.setup_script(scale) if is_benchmark else _text(setup)
@@ -120,11 +123,7 @@ def collect(
             }
         else:
             arms = _on_server(changes, dsn, treated_dsn or dsn)
-        try:
-            result = collector.collect(statements, arms, out, protocol, _reporter(), local_data)
-        except KeyboardInterrupt:
-            _say("\nStopped. The same command carries on from here.")
-            raise
+        result = collector.collect(statements, arms, out, protocol, _reporter(), local_data)
 
     _say(f"Recorded {result.recorded} of {len(statements)} queries; {len(result.failures)} failed.")
     for reason, count in Counter(result.not_run.values()).items():

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
+from compcate.cli.running import claim_outputs, output_folder
 from compcate.cli.table_options import Sheet
 from compcate.errors import InputError, quoted
 
@@ -118,13 +119,12 @@ def effect(
     from compcate.analysis import effect as analysis
     from compcate.diagrams import read_diagram
     from compcate.em4ci import write_bif
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
 
     if k not in ("auto", "bic") and not k.isdecimal():
         raise InputError(f"--k takes a whole number, auto or bic, not {quoted(k)}.")
     k_hyp: int | Literal["auto", "bic"] = int(k[:18]) if k.isdecimal() else "bic" if k == "bic" else "auto"
-    check_outputs([out, network], [diagram, samples])
+    claim_outputs([out], [network], inputs=[diagram, samples])
     graph, question = _question(read_diagram(diagram, _split(latent)), outcome, do, given)
     options: dict[str, Any] = {"k": k_hyp, "prior": prior, "restarts": restarts, "bootstrap": bootstrap}
     options |= {"max_iter": max_iter, "random_state": seed} | _reading(count, missing, as_typed, sheet)
@@ -195,10 +195,9 @@ def bounds(
     """
     from compcate.analysis import bounds as analysis
     from compcate.diagrams import read_diagram
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
 
-    check_outputs([out], [diagram, samples, experiment])
+    claim_outputs([out], inputs=[diagram, samples, experiment])
     graph, (outcomes, acted, _) = _question(read_diagram(diagram, _split(latent)), outcome, do, None)
     options: dict[str, Any] = _reading(count, missing, as_typed, sheet) | {"level": level, "random_state": seed}
     found = analysis.bounds(
@@ -242,13 +241,12 @@ def k_hyp(
     from compcate.em4ci import Reading, Settings, read_samples
     from compcate.em4ci.benchmarks import benchmark
     from compcate.experiments.em4ci.problem import BASELINES, Problem, baseline, sweep_k, sweep_table
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
 
     ks = _split([values])
     if not ks or not all(k.isdecimal() and len(k) < 10 for k in ks):
         raise InputError(f"--values takes whole numbers with commas between, not {quoted(values)}.")
-    check_outputs([out], [Path(diagram), samples])
+    claim_outputs([out], inputs=[Path(diagram), samples])
     is_file = Path(diagram).is_file() or Path(diagram).suffix
     graph, default = (read_diagram(diagram, _split(latent)), None) if is_file else benchmark(diagram)
     graph, question = _question(graph, outcome, do, given, default)
@@ -279,15 +277,12 @@ def poster(
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Also write each table there as CSV.")] = None,
 ) -> None:
     """Remake the EM4CI poster's tables: against plug-in, against WERM, and over k_hyp."""
-    from compcate.experiments.em4ci.poster import poster_tables
+    from compcate.experiments.em4ci.poster import TABLES, poster_tables
     from compcate.io.tables import write_table
 
-    try:
-        if out:
-            out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be made: {error.strerror}.") from None
-    for name, table in poster_tables(seeds, largest_k, _say):
-        print(f"{name}\n{table.round(4).to_string(index=False)}\n", flush=True)
-        if out:
-            write_table(table, out / f"{name}.csv")
+    with output_folder(out):
+        claim_outputs([out / f"{name}.csv" for name in TABLES] if out else ())
+        for name, table in poster_tables(seeds, largest_k, _say):
+            print(f"{name}\n{table.round(4).to_string(index=False)}\n", flush=True)
+            if out:
+                write_table(table, out / f"{name}.csv")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from compcate.cli.progress import progress_bar
+from compcate.cli.running import claim_outputs
 from compcate.cli.table_options import (
     COMPOSITION_HELP,
     Columns,
@@ -57,11 +58,10 @@ def fit(
 
     Every column that is not part of the table's structure is a covariate, and must be known before treatment.
     """
-    from compcate.io.files import check_outputs
     from compcate.models import make_model
     from compcate.units import read_units
 
-    check_outputs([out], inputs=[units])
+    claim_outputs(files=[out], inputs=[units])
     train = read_units(units, **reading(control, columns, ignore, sheet))
     if composition is None and train.input_count.any():
         raise InputError(f"{units}: its units have parts, so --composition is needed. {COMPOSITION_HELP}")
@@ -112,13 +112,12 @@ def predict(
 
     The table is read in chunks, so it may be larger than memory.
     """
-    from compcate.io.files import check_outputs
     from compcate.io.tables import table_writer
     from compcate.models import load_model
     from compcate.models.notes import Kind
     from compcate.models.question import with_unit_notes
 
-    check_outputs([out, components], inputs=[model, units])
+    claim_outputs([out, components], inputs=[model, units])
     estimator = load_model(model)
     by_component = getattr(estimator, "component_effects", None)
     if components and not by_component:
@@ -128,7 +127,7 @@ def predict(
     with ExitStack() as stack:
         write = stack.enter_context(table_writer(out))
         write_parts = stack.enter_context(table_writer(components)) if components else None
-        for chunk in _chunks(units, options, shown=out is not None):
+        for chunk in _chunks(units, options):
             question = estimator.question(chunk, interval, treated, control, as_given)
             answer = estimator.answer(question)
             effects = answer.to_pandas()
@@ -165,17 +164,16 @@ def choose(
 
     A unit stays with the control unless a change is likely to pay.
     """
-    from compcate.io.files import check_outputs
     from compcate.io.tables import table_writer
     from compcate.models import load_model
 
-    check_outputs([out], inputs=[model, units])
+    claim_outputs([out], inputs=[model, units])
     costs = costs_of(cost)
     estimator = load_model(model)
     control, options = baseline(estimator.arm_labels, reading(control, columns, ignore, sheet))
     chosen, noted = Counter[str](), 0
     with table_writer(out) as write:
-        for chunk in _chunks(units, options, shown=out is not None):
+        for chunk in _chunks(units, options):
             choices = estimator.best_arm(chunk, better, costs, control=control)
             write(choices.reset_index())
             chosen.update(choices["arm"].tolist())
@@ -186,10 +184,10 @@ def choose(
         typer.echo(f"Without support: {noted:,}. The note column says why.", err=True)
 
 
-def _chunks(path: Path, options: dict[str, Any], *, shown: bool) -> Iterator["Units"]:
+def _chunks(path: Path, options: dict[str, Any]) -> Iterator["Units"]:
     from compcate.units.chunks import read_units_in_chunks
 
-    with progress_bar("Predicting", shown=shown) as progress:
+    with progress_bar("Predicting") as progress:
         for chunk in read_units_in_chunks(path, **options):
             yield chunk.units
             progress(chunk.done)

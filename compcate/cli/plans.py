@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from compcate.cli.arm_options import arm_files
+from compcate.cli.running import claim_outputs
 from compcate.errors import quoted
 
 LISTED = 20
@@ -37,12 +38,11 @@ def plans(
     """
     import pandas as pd
 
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
     from compcate.postgres import plan_table, plan_table_by_arm, read_plans
 
     files = arm_files(arm or [], control, treated)
-    check_outputs([out, unpaired, queries], inputs=[control, treated, *files.values()])
+    claim_outputs([out, unpaired, queries], inputs=[control, treated, *files.values()])
     if files:
         table = plan_table_by_arm({name: read_plans(path) for name, path in files.items()}, same_plans=same_plans)
     else:

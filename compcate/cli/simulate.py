@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from compcate.cli.progress import progress_bar
+from compcate.cli.running import claim_outputs
 from compcate.cli.scenario_options import BiasSource, DomainName
 from compcate.errors import InputError
 
@@ -50,11 +51,11 @@ def simulate(
     from compcate.domains.bias import observational
     from compcate.domains.part_runs import with_part_runs
     from compcate.domains.recordings import write_truth
-    from compcate.io.files import check_outputs, write_bytes
+    from compcate.io.files import write_bytes
     from compcate.units import write_units
 
     system = get_domain(domain)
-    check_outputs([out, truth, *(otlp or ())], pair or [])
+    claim_outputs([out, truth], otlp or (), inputs=pair or ())
     if domain != "matrices":
         _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)
     if domain not in ("manufacturing", "microservices"):
@@ -106,12 +107,15 @@ def _record(
     threads: int | None,
     wait: float,
 ) -> None:
+    from compcate.domains.recordings import truth_path
+
     if domain not in ("manufacturing", "matrices", "microservices"):
         raise InputError(
             "--record is for manufacturing, matrices and microservices. Queries are recorded by `compcate collect`."
         )
     if out is None or out.suffix.lower() not in (".csv", ".tsv", ".parquet"):
         raise InputError("--record needs --out, a .csv, .tsv or .parquet file.")
+    claim_outputs(files=[truth_path(out), out.with_suffix(".json"), out.with_stem(f"{out.stem}-parts")])
     if parts:
         _refuse("cannot go with --parts, which records single runs", repeats=repeats)
     with progress_bar("Recording") as progress:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from compcate.cli import scenario_options as options
+from compcate.cli.running import claim_outputs, output_folder
 from compcate.domains import DEFAULT_DOMAIN
 from compcate.errors import InputError, quoted
-from compcate.io.files import check_outputs, write_bytes
+from compcate.io.files import write_bytes
 
 if TYPE_CHECKING:
     from compcate.experiments import Scenario
@@ -55,7 +56,7 @@ def compare(
     from compcate.experiments.sweeps.trials import Trial
     from compcate.io.tables import write_table
 
-    check_outputs([out], [])
+    claim_outputs([out])
     scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
     names = _listed(model) or ["compositional", *BASELINES, *["em4ci"] * (len(scenario.system.arms) == 2)]
     trials = [Trial(scenario, name) for name in names if name != "em4ci"]
@@ -100,7 +101,7 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         from compcate.io.tables import write_table
         from compcate.plots.sweeps import figures_page, sweep_figure
 
-        check_outputs([out, plot], [])
+        claim_outputs([out], [plot])
         scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
         if metric == "gap_closed" and len(scenario.system.arms) == 2:
             raise InputError("--metric gap_closed is for a domain with more than two arms.")
@@ -133,17 +134,14 @@ def figures(
 
     baselines = _listed(baseline) or BASELINES
     sweeps = {name: figure_sweep(name, size, seeds, baselines, coarse=coarse) for name in _listed(only) or FIGURES}
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{out}: cannot be made: {error.strerror}.") from None
-    check_outputs([out / "figures.html"], [])
     drawn = {}
-    for name, sweep in sweeps.items():
-        typer.echo(f"Figure {name}: {sweep.scenario.system.label}", err=True)
-        points = _run(sweep.trials(), jobs, scheduler, False)
-        write_table(points_table(points), out / f"{name}.csv")
-        drawn[f"Figure {name}"] = sweep_figure(sweep, points, FIGURES[name].metric)
+    with output_folder(out):
+        claim_outputs([out / f"{name}.csv" for name in sweeps], [out / "figures.html"])
+        for name, sweep in sweeps.items():
+            typer.echo(f"Figure {name}: {sweep.scenario.system.label}", err=True)
+            points = _run(sweep.trials(), jobs, scheduler, False)
+            write_table(points_table(points), out / f"{name}.csv")
+            drawn[f"Figure {name}"] = sweep_figure(sweep, points, FIGURES[name].metric)
         write_bytes(out / "figures.html", figures_page(drawn).encode())
     typer.echo(f"Wrote {out / 'figures.html'}", err=True)
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from compcate.cli.arm_options import arm_files
+from compcate.cli.running import claim_outputs
 
 
 def traces(
@@ -44,7 +45,6 @@ def traces(
     Reads OTLP JSON, Jaeger's JSON and Zipkin v2, gzipped or not. An outcome is a span's milliseconds on the critical
     path.
     """
-    from compcate.io.files import check_outputs
     from compcate.io.tables import write_table
     from compcate.traces import files_of, read_traces
     from compcate.traces.attributes import treated_values
@@ -52,7 +52,7 @@ def traces(
     control, treated = control or [], treated or []
     arms = arm_files(arm or [], next(iter(control), None), next(iter(treated), None))
     inputs = files_of([*control, *treated, *arms.values()])
-    check_outputs([out, skipped], inputs=[file for file in inputs if isinstance(file, Path)])
+    claim_outputs([out, skipped], inputs=[file for file in inputs if isinstance(file, Path)])
     read = read_traces(
         control, treated, arms=arms, by=treated_values(by) if by else None, service=service, covariates=covariate or ()
     )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from compcate.cli.running import claim_outputs
 from compcate.cli.scenario_options import Bias, BiasSource, Depth, Seed, Size, Treated
 from compcate.cli.table_options import Columns, Control, Ignore, Sheet, baseline, costs_of, reading
 from compcate.domains import DOMAINS
@@ -84,7 +85,7 @@ def whatif(
     from compcate.experiments import Scenario, evaluate
     from compcate.experiments.whatif import what_if_in
     from compcate.experiments.whatif.snippets import file_snippet, scenario_snippet
-    from compcate.io.files import check_outputs, write_bytes
+    from compcate.io.files import write_bytes
     from compcate.io.tables import write_table
     from compcate.models import load_model
     from compcate.units import read_units
@@ -100,7 +101,7 @@ def whatif(
     costs = costs_of(cost)
     if show == "check" and system is None:
         raise InputError("--show check needs --domain, for its simulator or its unitary models.")
-    check_outputs([out], inputs=[model, units])
+    claim_outputs([out], inputs=[model, units])
 
     scenario = None
     if model and units:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 
 from compcate.dashboard.runtime import imports
+from compcate.io.stopping import stoppable
 
 
 def warm(seeds: Iterable[int]) -> int:
@@ -26,10 +27,7 @@ def warm(seeds: Iterable[int]) -> int:
 
 
 if __name__ == "__main__":
-    imports.start()  # one thread a fit, as in the server, so that both give the same numbers
-    imports.ready.wait()
-    try:
+    with stoppable("What was finished is kept."):
+        imports.start()  # one thread a fit, as in the server, so that both give the same numbers
+        imports.ready.wait()
         sys.exit(warm(map(int, sys.argv[1:])))
-    except KeyboardInterrupt:
-        print("Stopped. What was finished is kept.", file=sys.stderr)
-        sys.exit(130)

@@ -4,10 +4,12 @@ import gzip
 import io
 import math
 import os
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,7 +17,7 @@ from typing import Any, BinaryIO
 import charset_normalizer
 import platformdirs
 
-from compcate.errors import InputError, LimitError
+from compcate.errors import CompcateError, InputError, LimitError, WriteError
 
 MAX_BYTES = 500_000_000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -106,11 +108,57 @@ def read_text(source: Source, limit: int = MAX_BYTES) -> str:
     return content.decode(_encoding(content, source_name(source)), errors="replace")
 
 
+_held: ContextVar[dict[Path, Path | None]] = ContextVar("held")  # by output, its whole content if that is written yet
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise WriteError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+@contextmanager
+def written_together() -> Iterator[None]:
+    """The files that the block names to `hold` take their places at its end, or none does if it is cut short.
+
+    A refusal does not cut it short, unless it is of a write: a report may say why no more was written.
+    """
+    held: dict[Path, Path | None] = {}
+    token = _held.set(held)
+
+    def put_in_place() -> None:
+        for target, whole in held.items():
+            if whole:
+                with _writing(target):
+                    whole.replace(target)
+
+    try:
+        yield
+    except CompcateError as error:
+        if not isinstance(error, WriteError):
+            put_in_place()
+        raise
+    else:
+        put_in_place()
+    finally:
+        _held.reset(token)
+        for whole in filter(None, held.values()):
+            whole.unlink(missing_ok=True)
+
+
+def hold(paths: Iterable[Path]) -> None:
+    """Within `written_together`, keep these files back until its end."""
+    for path in paths:
+        _held.get({}).setdefault(Path(os.path.realpath(path)))
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the path's place once it is whole: a crash leaves the old content or the new, never a part."""
-    given = Path(path)
-    try:
+    given, held = Path(path), _held.get({})
+    with _writing(given):
         if _is_stream(given):
             with given.open("wb") as stream:
                 yield stream
@@ -124,11 +172,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(target)
+            if target in held:
+                held[target] = partial.replace(held[target] or partial.with_suffix(".whole"))
+            else:
+                partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"{given}: cannot be written: {error.strerror}.") from None
 
 
 def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
@@ -153,9 +202,19 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
         for other, role in taken.items():
             if _same_file(path, other):
                 raise InputError(f"{path}: {role}. Choose another name for the output.")
-        if not os.access(Path(os.path.realpath(path)).parent, os.W_OK):
+        folder = Path(os.path.realpath(path)).parent
+        if not os.access(folder, os.W_OK):
             raise InputError(f"{path}: cannot be written: its folder is missing or read-only.")
+        with _writing(path), tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(b" ")  # fails on a disk that is full already
+            with suppress(FileNotFoundError):
+                path.stat()  # and this on a name that the system does not take
         taken[path] = "is named for two outputs"
+
+
+def check_table_name(path: str | os.PathLike[str] | None) -> None:
+    if Path(path or "").suffix.lower() in (".xlsx", ".xls", ".gz"):
+        raise InputError(f"{path}: tables are written as .csv, .tsv or .parquet.")
 
 
 def _is_stream(path: Path) -> bool:

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, LimitError, quoted
 from compcate.io import numerals, table_formats
-from compcate.io.files import MAX_BYTES, Source, Upload, read_bytes, replacing, source_name
+from compcate.io.files import MAX_BYTES, Source, Upload, check_table_name, read_bytes, replacing, source_name
 from compcate.io.numerals import Census
 from compcate.io.table_formats import FORMULA, Limits, read_blocks, typed_cells
 
@@ -161,8 +161,7 @@ def table_writer(path: str | os.PathLike[str] | None) -> Iterator[Callable[[pd.D
     No path means CSV on standard output.
     """
     ending = Path(path or "").suffix.lower()
-    if ending in (".xlsx", ".xls", ".gz"):
-        raise InputError(f"{path}: tables are written as .csv, .tsv or .parquet.")
+    check_table_name(path)
     with ExitStack() as stack:
         file = None if path is None else stack.enter_context(replacing(path))
         parquet, started = None, False

@@ -16,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 
 from compcate.arrays import IntArray
-from compcate.errors import InputError, LimitError
+from compcate.errors import LimitError, WriteError
 from compcate.io.files import Source
 from compcate.io.numerals import Census
 from compcate.io.tables import Table, table_blocks
@@ -66,7 +66,7 @@ def read_units_in_chunks(
                 table = replace(first, data=_rows_of(spool, start, stop), whole=census)
                 yield Chunk(units_from_table(table, arms=arms), float(ends[stop - 1] / ends[-1]))
     except OSError as error:
-        raise InputError(
+        raise WriteError(
             f"{first.name}: cannot be sorted in the temporary folder: {error.strerror}. TMPDIR chooses another."
         ) from None
 

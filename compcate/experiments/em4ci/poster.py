@@ -7,6 +7,7 @@ import pandas as pd
 from compcate.em4ci import Settings
 from compcate.experiments.em4ci.problem import Problem, baseline, k_point, sweep_k
 
+TABLES = ("plug-in", "werm", "k-hyp")
 Row = dict[str, object]
 
 
@@ -47,7 +48,7 @@ def k_hyp_rows(largest_k: int) -> Iterator[Row]:
 
 def poster_tables(seeds: int, largest_k: int, progress: Callable[[str], None]) -> Iterator[tuple[str, pd.DataFrame]]:
     """Each table's name and content, as it finishes."""
-    for name, rows in (("plug-in", plug_in_rows(seeds)), ("werm", werm_rows(seeds)), ("k-hyp", k_hyp_rows(largest_k))):
+    for name, rows in zip(TABLES, (plug_in_rows(seeds), werm_rows(seeds), k_hyp_rows(largest_k)), strict=True):
         done = []
         for row in rows:
             done.append(row)
