@@ -18,6 +18,7 @@ def stoppable(afterwards: str) -> Iterator[None]:
     A signal that the caller ignores, as `nohup` does, stays ignored.
     """
     received: list[signal.Signals] = []
+    repeats: list[threading.Timer] = []
     usual_hook = sys.unraisablehook
 
     def interrupt(number: int, frame: object) -> None:
@@ -26,7 +27,8 @@ def stoppable(afterwards: str) -> Iterator[None]:
 
     def repeat_if_swallowed(lost: Any) -> None:
         if received and lost.exc_type is KeyboardInterrupt:
-            threading.Timer(_AGAIN, signal.raise_signal, received[:1]).start()
+            repeats.append(threading.Timer(_AGAIN, signal.raise_signal, received[:1]))
+            repeats[-1].start()
         else:
             usual_hook(lost)
 
@@ -42,6 +44,8 @@ def stoppable(afterwards: str) -> Iterator[None]:
             print(f"Stopped by {_SIGNALS[received[0].name]}. {afterwards}", file=sys.stderr)
         sys.exit(128 + received[0])
     finally:
+        for timer in repeats:
+            timer.cancel()
         sys.unraisablehook = usual_hook
         for number, handler in usual.items():
             signal.signal(number, handler)

@@ -84,7 +84,8 @@ def writing_then(ending):
 
 def signal_in_a_destructor():
     type("Doomed", (), {"__del__": lambda self: signal.raise_signal(signal.SIGINT)})()
-    time.sleep(30)
+    for _ in range(3000):
+        time.sleep(0.01)
 
 
 def signal_made_into_an_error():
