@@ -1,5 +1,7 @@
 """The `compcate` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Any
@@ -21,6 +23,7 @@ from compcate.cli.warm import warm
 from compcate.cli.whatif import whatif
 from compcate.errors import CompcateError, CompcateWarning
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _RESUMES = "No file was written. Finished fits are cached, so the same command carries on from here."
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -62,6 +65,10 @@ app.add_typer(sweep, name="sweep")
 
 
 def main() -> None:
+    # Imports make a million objects, none of them garbage. Looking through them, again and again and once more at
+    # the exit, would take a third of a short command's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     usual = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *place: Any) -> None:

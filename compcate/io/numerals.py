@@ -53,14 +53,17 @@ class Census:
 
     @classmethod
     def of(cls, cells: pd.Series) -> "Census":
-        filled = _signed(cells[~is_missing(cells)])
+        counts = cells.value_counts(sort=False)  # most columns have few distinct cells, and matching is slow
+        distinct = counts.index.to_series(index=range(len(counts)))
+        there = ~is_missing(distinct).to_numpy()
+        filled, count = _signed(distinct[there]), counts.to_numpy()[there]
         point, has_comma = filled.str.fullmatch(_pattern(".")), bool(filled.str.contains(",", regex=False).any())
         if point.all() and not has_comma and not filled.head(100).str.fullmatch(_pattern(",")).all():
-            return cls(len(filled), len(filled), False, frozenset({"."}))
+            return cls(int(count.sum()), int(count.sum()), False, frozenset({"."}))
         comma = filled.str.fullmatch(_pattern(","))
         alone: dict[Mark, pd.Series] = {".": point & ~comma, ",": comma & ~point}
         needed = frozenset(mark for mark, which in alone.items() if which.any())
-        return cls(len(filled), int((point | comma).sum()), has_comma, needed)
+        return cls(int(count.sum()), int(count[point | comma].sum()), has_comma, needed)
 
     def __add__(self, other: "Census") -> "Census":
         has_comma, needed = self.has_comma or other.has_comma, self.needed | other.needed

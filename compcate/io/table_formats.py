@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from compcate.arrays import IntArray
 from compcate.errors import InputError, LimitError, quoted
 from compcate.io import workbooks
 from compcate.io.files import MAX_BYTES, Source, Upload, as_text, open_bytes, source_name
@@ -29,6 +30,7 @@ FORMULA = r"'*[=+\-@\t\r]"  # how a cell starts that a spreadsheet would run, wi
 _ZIP = b"PK\x03\x04"
 _SEPARATORS = ",\t;| "
 _BLOCK_ROWS, _BLOCK_CELLS = 50_000, 1_000_000
+_TEXT_AT_ONCE = 2**16  # characters
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,11 @@ def read_blocks(
             records = workbooks.records(sheets[origin.sheet], partial(limits.check, name=name))
             blocks = _under_header(records, expected, origin.name, limits)
         else:
-            lines = _lines(as_text(stream, name), name)
+            lines = itertools.chain.from_iterable(_lines(as_text(stream, name), name))
             opening = _opening(lines)
             separator = max(_SEPARATORS, key=lambda mark: _separator_fit(opening, mark, expected))
             origin = Origin(name, separator)
-            records = _records(itertools.chain(opening, lines), separator, name)
-            blocks = _under_header(records, expected, name, limits, separator)
+            blocks = _under_header(_Delimited(itertools.chain(opening, lines), separator, name), expected, name, limits)
         for block in blocks:
             if len(block):
                 found = True
@@ -142,14 +143,16 @@ def _column_names(header: Sequence[str], expected: Collection[str], place: str) 
     return names
 
 
-def _lines(text: io.TextIOWrapper, name: str) -> Iterator[str]:
+def _lines(text: io.TextIOWrapper, name: str) -> Iterator[list[str]]:
+    """Many lines at a time."""
     try:
-        while line := text.readline(MAX_LINE):
-            if len(line) == MAX_LINE:
+        while some := text.read(_TEXT_AT_ONCE) + text.readline(MAX_LINE):
+            lines = io.StringIO(some, newline="").readlines()
+            if len(lines[-1]) >= MAX_LINE:
                 raise LimitError(f"{name}: has a line longer than the limit of {MAX_LINE:,} characters.")
-            if "\0" in line:
+            if "\0" in some:
                 raise InputError(f"{name}: is not text in a known encoding. Save it as CSV in UTF-8, or as xlsx.")
-            yield line
+            yield lines
     except UnicodeError:
         raise InputError(f"{name}: does not keep to the encoding that it starts in. Save it as UTF-8.") from None
 
@@ -172,20 +175,53 @@ def _separator_fit(opening: list[str], mark: str, expected: Collection[str]) -> 
     return found, mark != " ", filled
 
 
-def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{name}, line {line}: cannot be read ({error}). Is a quote missing or astray?") from None
+class _Delimited:
+    """Lines as records, or a block of them at once where nothing in it needs a closer look."""
+
+    def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
+        self.separator, self._name = separator, name
+        self._unread, self._ahead, self._line = lines, iter(list[str]()), 1
+
+    def _lines(self) -> Iterator[str]:
+        while line := next(self._ahead, "") or next(self._unread, ""):
+            yield line
+
+    def __iter__(self) -> Iterator[Record]:
+        reader, read = csv.reader(self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True), 0
+        try:
+            for cells in reader:
+                line, self._line, read = self._line, self._line + reader.line_num - read, reader.line_num
+                yield line, cells
+        except csv.Error as error:
+            raise InputError(
+                f"{self._name}, line {self._line}: cannot be read ({error}). Is a quote missing or astray?"
+            ) from None
+
+    def plain_block(self, header: Sequence[str], names: list[str]) -> pd.DataFrame | None:
+        """The next block if it has no quote, and no line that is empty, uneven or like the header."""
+        lines = list(self._ahead)
+        lines += itertools.islice(self._unread, max(_block_rows(len(names)) - len(lines), 0))
+        self._ahead = iter(lines)
+        if not lines or self.separator == " " or max(map(len, lines)) > csv.field_size_limit():
+            return None
+        if '"' in "".join(lines):
+            return None
+        cells = pc.split_pattern(pa.array(lines, pa.large_string()), self.separator)
+        if not (np.diff(cells.offsets) == len(names)).all():
+            return None
+        block = _block(self._line + np.arange(len(lines)), cells.values, names)
+        first = next(i for i, name in enumerate(names) if name)
+        if block.iloc[:, 0].isin(["", _cleaned(pa.array([header[first]], pa.large_string()))[0].as_py()]).any():
+            return None
+        self._ahead, self._line = iter([]), self._line + len(lines)
+        return block
 
 
 def _under_header(
-    records: Iterable[Record], expected: Collection[str], name: str, limits: Limits, separator: str = ""
+    records: Iterable[Record], expected: Collection[str], name: str, limits: Limits
 ) -> Iterator[pd.DataFrame]:
+    text = records if isinstance(records, _Delimited) else None
+    separator = text.separator if text else ""
     place = f"{name}, {'line' if separator else 'row'}"
     filled = (record for record in records if any(map(str.strip, record[1])))
     opening = list(itertools.islice(filled, HEADER_WITHIN))
@@ -194,17 +230,22 @@ def _under_header(
     start = _find_header(opening, expected)[0]
     header, names = opening[start][1], _column_names(opening[start][1], expected, f"{place} {opening[start][0]}")
     width = max(i for i, column in enumerate(names) if column) + 1
-    body, total, header_is_a_row = itertools.chain(opening[start + 1 :], filled), 0, False
-    for first in body:
-        lines, cells, repeats = list[int](), list[str](), []
-        for line, row in itertools.chain([first], itertools.islice(body, _block_rows(width) - 1)):
-            if row == header:
-                repeats.append(line)
-            lines.append(line)
-            cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
-        block = _block(lines, cells, names[:width])
-        if repeats and not (header_is_a_row := header_is_a_row or _are_rows(block, repeats, place)):
-            block = block.drop(index=repeats)
+    waiting, total, header_is_a_row = opening[start + 1 :], 0, False
+    while True:
+        block = text.plain_block(header, names[:width]) if text and not waiting else None
+        if block is None:
+            lines, cells, repeats = list[int](), list[str](), []
+            for line, row in itertools.islice(itertools.chain(waiting, filled), _block_rows(width)):
+                if row == header:
+                    repeats.append(line)
+                lines.append(line)
+                cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
+            if not lines:
+                return
+            block = _block(np.array(lines, np.int64), pa.array(cells, pa.large_string()), names[:width])
+            del waiting[: len(lines)]
+            if repeats and not (header_is_a_row := header_is_a_row or _are_rows(block, repeats, place)):
+                block = block.drop(index=repeats)
         total += len(block)
         limits.check(total, width, name)
         yield block
@@ -241,16 +282,21 @@ def _fitted(row: Sequence[str], width: int, place: str, separator: str) -> list[
     return [*row[:width], *[""] * (width - len(row))]
 
 
-def _block(lines: list[int], cells: list[str], names: list[str]) -> pd.DataFrame:
-    flat = pc.utf8_trim_whitespace(pa.array(cells, pa.large_string()))
+def _cleaned(cells: pa.Array) -> pa.Array:
+    flat = pc.utf8_trim_whitespace(cells)
     if not pc.all(pc.string_is_ascii(flat)).as_py():  # é is one name, whether typed as one character or as two
         flat = pa.array([unicodedata.normalize("NFC", cell) for cell in flat.to_pylist()], pa.large_string())
     if pc.any(pc.starts_with(flat, "'")).as_py():
         flat = pc.replace_substring_regex(flat, f"^'({FORMULA})", r"\1", max_replacements=1)
+    return flat
+
+
+def _block(lines: IntArray, cells: pa.Array, names: list[str]) -> pd.DataFrame:
+    flat = _cleaned(cells)
     columns = {
         name: pd.array(flat.take(np.arange(i, len(flat), len(names))), "str") for i, name in enumerate(names) if name
     }
-    return pd.DataFrame(columns, index=np.array(lines, np.int64))
+    return pd.DataFrame(columns, index=lines)
 
 
 def _parquet(file: str | io.BytesIO, name: str, expected: Collection[str], limits: Limits) -> Iterator[pd.DataFrame]:

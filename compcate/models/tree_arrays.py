@@ -1,10 +1,10 @@
 """Regression trees as plain arrays, which a model file can hold and any later scikit-learn leaves readable."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-import numba
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
@@ -12,7 +12,6 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 _BLOCK = 20_000
 
 
-@numba.njit(nogil=True)
 def _descend(
     x: FloatArray, roots: IntArray, children: IntArray, feature: IntArray, threshold: FloatArray, nan_left: BoolArray
 ) -> IntArray:
@@ -26,6 +25,13 @@ def _descend(
                 node = children[node, 0 if left else 1]
             leaves[tree, row] = node
     return leaves
+
+
+@cache
+def _compiled_descent() -> Callable[..., IntArray]:
+    import numba  # slow to load, and most models hold no such trees
+
+    return numba.njit(nogil=True)(_descend)
 
 
 def _rounded_down(values: FloatArray) -> FloatArray:
@@ -93,7 +99,7 @@ class TreeArrays:
         if x.ndim != 2 or x.shape[1] != self.n_features:
             raise ValueError(f"The trees take {self.n_features} columns, and the input has shape {x.shape}.")
         single = np.ascontiguousarray(x, np.float32)
-        return _descend(single, self.roots, self.children, self.feature, self.threshold, self.nan_left)
+        return _compiled_descent()(single, self.roots, self.children, self.feature, self.threshold, self.nan_left)
 
     def predict_each(self, x: FloatArray) -> FloatArray:
         """(trees, rows) or (trees, rows, outputs): every tree's own prediction."""

@@ -254,3 +254,19 @@ def test_no_sheet_of_a_workbook_is_passed_over_in_silence():
         read_table(book, sheet="March")
     with pytest.warns(CompcateWarning, match='"Sheet2" is read, and not "Sheet1"'):
         assert len(read(workbook(february, [HEADER, *ROWS])).data) == len(ROWS)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_blocks_of_plain_lines_and_of_odd_ones_keep_every_row_and_its_line(ending, monkeypatch):
+    monkeypatch.setattr("compcate.io.table_formats._BLOCK_ROWS", 20)
+    monkeypatch.setattr("compcate.io.table_formats._TEXT_AT_ONCE", 7)
+    odd = {150: ("", None), 200: (" , ", None), 250: ("name,size", None), 301: (",7", ["", "7"])}
+    odd |= {300: ("a,1,,", ["a", "1"]), 350: ('"two\nlines, too",2', ["two\nlines, too", "2"])}
+    lines, rows, line = ["name,size"], {}, 2
+    for at in range(500):
+        text, cells = odd.get(at, (f" n{at} ,{at}", [f"n{at}", str(at)]))
+        lines.append(text)
+        rows |= {line: cells} if cells else {}
+        line += 1 + text.count("\n")
+    data = read_table(Upload("t.csv", ending.join(lines).encode()), ["name"]).data
+    assert dict(zip(data.index, data.to_numpy().tolist(), strict=True)) == rows

@@ -15,8 +15,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import expit, logit
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 
@@ -176,6 +174,9 @@ def _boosted(
 
 def _lines(features: FloatArray, event: BoolArray, fold: IntArray) -> list[Chance] | None:
     """A line for each fold, under the prior that does best held out. None if no line clearly beats a constant."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
     bounds = column_bounds(features)
     x = held_within(features, bounds)
     centre, spread = x.mean(axis=0), np.where(bounds[1] > bounds[0], x.std(axis=0), np.inf)

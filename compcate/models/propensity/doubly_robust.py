@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.linear_model import RidgeCV
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.propensity.chance import MOST_ROWS, ArmChances, column_bounds, folds_of, held_within, lacks_overlap
@@ -84,6 +83,7 @@ def _outcome_models(
 ) -> FloatArray:
     """(held, arms, 3) a line that all arms share, that line with each arm's own slopes, and with boosted trees."""
     import lightgbm
+    from sklearn.linear_model import RidgeCV
 
     train, arms = train[:MOST_ROWS], np.eye(seen.shape[1])
     blank = np.isnan(covariates)
