@@ -33,6 +33,11 @@ _HOMES = {
     "effect_curve": "compcate.analysis.whatif",
     "load_model": "compcate.models",
     "make_model": "compcate.models",
+    "Estimator": "compcate.models.estimator",
+    "check_estimator": "compcate.models.contract",
+    "compare": "compcate.experiments.tables",
+    "sweep": "compcate.experiments.tables",
+    "read_domain": "compcate.domains.table",
 }
 
 __all__ = sorted(_HOMES)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from compcate.cli.own_code import listed, model_named
 from compcate.cli.progress import progress_bar
 from compcate.cli.running import claim_outputs
 from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, pairs, reading
@@ -18,7 +19,9 @@ def check(
     composition: CompositionName,
     models: Annotated[
         list[str] | None,
-        typer.Option("--model", metavar="NAME", help="A model to rank, or all. Repeat it, or separate with commas."),
+        typer.Option(
+            "--model", metavar="NAME", help="A model to rank, package.module:object, or all. Repeat it, or use commas."
+        ),
     ] = None,
     better: Annotated[
         Literal["more", "less"] | None, typer.Option(help="Which outcome you want. Then units to treat are chosen.")
@@ -64,12 +67,15 @@ def check(
     options = reading(control, columns, ignore, sheet)
     table = read_units(units, **options)
     treatment_costs(table.arm_labels, cost)
-    names = [name.strip() for given in models for name in given.split(",")] if models else None
+    names = [each for name in listed(models) for each in (models_for(table) if name == "all" else [name])]
+    rivals = [model_named(name) for name in names]
+    for rival in rivals if save_model else ():
+        rival.make().require_savable()
     with progress_bar("Checking") as progress:
         checks = trust.check(
             table,
             composition,
-            models=models_for(table) if names and "all" in names else names,
+            models=rivals or None,
             quick=quick,
             outcome=outcome,
             unit=unit,

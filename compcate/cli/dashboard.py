@@ -1,10 +1,11 @@
 """`compcate dashboard`: serve the web pages."""
 
-import os
 import sys
 from typing import Annotated
 
 import typer
+
+from compcate.cli.running import become
 
 
 def dashboard(
@@ -31,4 +32,4 @@ def dashboard(
         command.append(f"--server.port={port}")
     if not browser:
         command.append("--server.headless=true")
-    os.execv(sys.executable, command)
+    become(command)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from compcate.cli.own_code import model_named
 from compcate.cli.progress import progress_bar
 from compcate.cli.running import claim_outputs
 from compcate.cli.table_options import (
@@ -24,7 +25,7 @@ from compcate.cli.table_options import (
     reading,
 )
 from compcate.errors import InputError, quoted
-from compcate.models import MODELS
+from compcate.models import SHIPPED_MODELS
 
 if TYPE_CHECKING:
     from compcate.units import Units
@@ -43,7 +44,7 @@ def fit(
         Literal["hierarchical", "additive"] | None,
         typer.Option(help=f"{COMPOSITION_HELP} Needed unless each unit is a single row."),
     ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(MODELS)}.")] = "compositional",
+    model: Annotated[str, typer.Option(metavar="NAME", help=f"One of: {', '.join(SHIPPED_MODELS)}.")] = "compositional",
     control: Control = None,
     columns: Columns = None,
     ignore: Ignore = None,
@@ -58,14 +59,14 @@ def fit(
 
     Every column that is not part of the table's structure is a covariate, and must be known before treatment.
     """
-    from compcate.models import make_model
     from compcate.units import read_units
 
     claim_outputs(files=[out], inputs=[units])
     train = read_units(units, **reading(control, columns, ignore, sheet))
     if composition is None and train.input_count.any():
         raise InputError(f"{units}: its units have parts, so --composition is needed. {COMPOSITION_HELP}")
-    estimator = make_model(model, composition=composition or "additive", random_state=seed)
+    estimator = model_named(model).make(composition=composition or "additive", random_state=seed)
+    estimator.require_savable()
     if link:
         if "links" not in estimator.get_params():
             raise InputError(f"--link is for compositional models, and {model} has no links.")

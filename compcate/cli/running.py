@@ -3,6 +3,7 @@
 import errno
 import functools
 import os
+import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -73,3 +74,10 @@ def output_folder(folder: Path | None) -> Iterator[None]:
             with suppress(OSError):
                 each.rmdir()
         raise
+
+
+def become(command: list[str]) -> None:
+    """Give this process over to another program."""
+    if sys.platform == "win32":  # its exec leaves the console at once, and splits a path at each space
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)

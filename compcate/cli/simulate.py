@@ -7,7 +7,7 @@ import typer
 
 from compcate.cli.progress import progress_bar
 from compcate.cli.running import claim_outputs
-from compcate.cli.scenario_options import BiasSource, DomainName
+from compcate.cli.scenario_options import BiasSource, DomainName, domain_named
 from compcate.errors import InputError
 
 
@@ -54,7 +54,7 @@ def simulate(
     from compcate.io.files import write_bytes
     from compcate.units import write_units
 
-    system = get_domain(domain)
+    system = get_domain(domain_named(domain))
     claim_outputs([out, truth], otlp or (), inputs=pair or ())
     if domain != "matrices":
         _refuse("is for matrices only", full_grid=full_grid or None, threads=threads, pair=pair)

@@ -1,21 +1,24 @@
 """`compcate compare`, `compcate sweep ...` and `compcate figures`: estimators against a domain's truth."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from compcate.cli import scenario_options as options
+from compcate.cli.own_code import listed, model_named
 from compcate.cli.running import claim_outputs, output_folder
+from compcate.cli.table_options import Columns, Ignore, Sheet
 from compcate.domains import DEFAULT_DOMAIN
 from compcate.errors import InputError, quoted
 from compcate.io.files import write_bytes
 
 if TYPE_CHECKING:
+    from compcate.domains.base import Domain
     from compcate.experiments import Scenario
     from compcate.experiments.sweeps import Axis
-    from compcate.experiments.sweeps.trials import Point, Trial
+    from compcate.experiments.sweeps.trials import Point
 
 Out = Annotated[Path | None, typer.Option(help="A .csv, .tsv or .parquet file. Default: standard output.")]
 Seeds = Annotated[int, typer.Option(min=1, max=1000, help="How many seeds.")]
@@ -33,7 +36,7 @@ SWEEPS: dict["Axis", str] = {
 
 
 def compare(
-    domain: options.DomainName = DEFAULT_DOMAIN,
+    domain: options.DomainOrTable = DEFAULT_DOMAIN,
     model: options.Models = None,
     bias: options.Bias = 0,
     bias_source: options.BiasSource = "structure",
@@ -46,33 +49,34 @@ def compare(
     treated: options.Treated = None,
     out: Out = None,
     jobs: Jobs = 1,
+    scheduler: Scheduler = None,
     fresh: Fresh = False,
+    composition: options.Composition = None,
+    truth: options.Truth = None,
+    assigned: options.Assigned = None,
+    better: options.Better = None,
+    columns: Columns = None,
+    ignore: Ignore = None,
+    sheet: Sheet = None,
 ) -> None:
     """Score estimators on one scenario: a row per model, the best first. em4ci has only an average effect."""
-    import pandas as pd
-
-    from compcate.experiments.sweeps import points_table
-    from compcate.experiments.sweeps.paper import BASELINES
-    from compcate.experiments.sweeps.trials import Trial
+    from compcate.experiments import tables
     from compcate.io.tables import write_table
 
-    claim_outputs([out])
-    scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
-    names = _listed(model) or ["compositional", *BASELINES, *["em4ci"] * (len(scenario.system.arms) == 2)]
-    trials = [Trial(scenario, name) for name in names if name != "em4ci"]
-    table = points_table(_run(trials, jobs, None, fresh) if trials else [])
-    if "em4ci" in names:
-        from compcate.experiments.em4ci.average_effect import comparison_row
-
-        table = pd.DataFrame([*table.to_dict("records"), comparison_row(scenario)], columns=table.columns)
-    write_table(table[["model", *table.loc[:, "r2":]]].sort_values("pehe"), out)
+    claim_outputs([out], inputs=[Path(domain)])
+    system = options.domain_or_table(
+        domain, control, columns, ignore, sheet, composition=composition, truth=truth, assigned=assigned, better=better
+    )
+    scenario = _scenario(system, bias, bias_source, depth, classes, split, size, seed, control, treated)
+    models = [name if name.lower() == tables.AVERAGE_ONLY else model_named(name) for name in listed(model)]
+    write_table(tables.compare(scenario, models or None, jobs=jobs, scheduler=scheduler, fresh=fresh, told=_tell), out)
 
 
 def sweep_command(axis: "Axis") -> Callable[..., None]:
     """The command for one axis; they all take the same options."""
 
     def command(
-        domain: options.DomainName = DEFAULT_DOMAIN,
+        domain: options.DomainOrTable = DEFAULT_DOMAIN,
         model: options.Models = None,
         values: Annotated[
             str | None, typer.Option(metavar="A,B,C", help="Default: the domain's range.", hidden=axis == "access")
@@ -96,17 +100,38 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         jobs: Jobs = 1,
         scheduler: Scheduler = None,
         fresh: Fresh = False,
+        composition: options.Composition = None,
+        truth: options.Truth = None,
+        assigned: options.Assigned = None,
+        better: options.Better = None,
+        columns: Columns = None,
+        ignore: Ignore = None,
+        sheet: Sheet = None,
     ) -> None:
         from compcate.experiments.sweeps import Sweep, points_table
+        from compcate.experiments.tables import finished
         from compcate.io.tables import write_table
         from compcate.plots.sweeps import figures_page, sweep_figure
 
-        claim_outputs([out], [plot])
-        scenario = _scenario(domain, bias, bias_source, depth, classes, split, size, seed, control, treated)
+        claim_outputs([out], [plot], inputs=[Path(domain)])
+        system = options.domain_or_table(
+            domain,
+            control,
+            columns,
+            ignore,
+            sheet,
+            composition=composition,
+            truth=truth,
+            assigned=assigned,
+            better=better,
+        )
+        scenario = _scenario(system, bias, bias_source, depth, classes, split, size, seed, control, treated)
         if metric == "gap_closed" and len(scenario.system.arms) == 2:
             raise InputError("--metric gap_closed is for a domain with more than two arms.")
-        sweep = Sweep(axis, scenario, _listed(model) or Sweep.models, _numbers(values), seeds)
-        points = _run(sweep.trials(), jobs, scheduler, fresh)
+        sweep = Sweep(
+            axis, scenario, [model_named(name) for name in listed(model)] or Sweep.models, _numbers(values), seeds
+        )
+        points = finished(sweep.trials(), jobs, scheduler, fresh, _tell)
         write_table(points_table(points), out)
         if plot:
             write_bytes(plot, figures_page({scenario.system.label: sweep_figure(sweep, points, metric)}).encode())
@@ -129,17 +154,21 @@ def figures(
     """Remake the paper's figures 2a-c, 3a-b and 4a-b. An interrupted run resumes."""
     from compcate.experiments.sweeps import points_table
     from compcate.experiments.sweeps.paper import BASELINES, FIGURES, figure_sweep
+    from compcate.experiments.tables import finished
     from compcate.io.tables import write_table
     from compcate.plots.sweeps import figures_page, sweep_figure
 
-    baselines = _listed(baseline) or BASELINES
-    sweeps = {name: figure_sweep(name, size, seeds, baselines, coarse=coarse) for name in _listed(only) or FIGURES}
+    baselines = [model_named(name) for name in listed(baseline)] or BASELINES
+    sweeps = {
+        name: figure_sweep(name, size, seeds, baselines, coarse=coarse)
+        for name in listed([each.lower() for each in only or ()]) or FIGURES
+    }
     drawn = {}
     with output_folder(out):
         claim_outputs([out / f"{name}.csv" for name in sweeps], [out / "figures.html"])
         for name, sweep in sweeps.items():
             typer.echo(f"Figure {name}: {sweep.scenario.system.label}", err=True)
-            points = _run(sweep.trials(), jobs, scheduler, False)
+            points = finished(sweep.trials(), jobs, scheduler, False, _tell)
             write_table(points_table(points), out / f"{name}.csv")
             drawn[f"Figure {name}"] = sweep_figure(sweep, points, FIGURES[name].metric)
         write_bytes(out / "figures.html", figures_page(drawn).encode())
@@ -147,7 +176,7 @@ def figures(
 
 
 def _scenario(
-    domain: str,
+    domain: "str | Domain",
     bias: float,
     bias_source: options.BiasSource,
     depth: int | None,
@@ -158,34 +187,23 @@ def _scenario(
     control: str | None,
     treated: str | None,
 ) -> "Scenario":
-    from compcate.experiments import Scenario
+    from compcate.experiments.tables import scenario_of
 
-    split = split or ("depth" if depth else "classes" if classes else "within")
-    return Scenario(domain, bias, bias_source, depth, size, seed, split, classes, control, treated)
-
-
-def _listed(given: Iterable[str] | None) -> list[str]:
-    return list(dict.fromkeys(name for text in given or () for name in text.lower().replace(",", " ").split()))
+    limits = {"depth": depth, "classes": classes, "split": split, "size": size}
+    return scenario_of(
+        domain, bias=bias, bias_source=bias_source, seed=seed, control=control, treated=treated, **limits
+    )
 
 
 def _numbers(text: str | None) -> list[float] | None:
     try:
-        return None if text is None else [float(word) for word in _listed([text])]
+        return None if text is None else [float(word) for word in listed([text])]
     except ValueError:
         raise InputError(f"--values is {quoted(text)}; it must be numbers with commas between them.") from None
 
 
-def _run(trials: Sequence["Trial"], jobs: int, scheduler: str | None, fresh: bool) -> list["Point"]:
-    """Run the trials, with a line for each as it finishes."""
-    from compcate.experiments.sweeps.scheduling import run_trials
-
-    points = []
-    for point in run_trials(trials, jobs=jobs, scheduler=scheduler, fresh=fresh):
-        points.append(point)
-        typer.echo(f"[{len(points)}/{len(trials)}] {_describe(point)}", err=True)
-    if not any(point.scores for point in points):
-        raise InputError(points[0].problem)
-    return points
+def _tell(point: "Point", done: int, total: int) -> None:
+    typer.echo(f"[{done}/{total}] {_describe(point)}", err=True)
 
 
 def _describe(point: "Point") -> str:

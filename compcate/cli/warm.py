@@ -1,10 +1,11 @@
 """`compcate warm`: fill the dashboard's cache before a class."""
 
-import os
 import sys
 from typing import Annotated
 
 import typer
+
+from compcate.cli.running import become
 
 
 def warm(
@@ -14,4 +15,4 @@ def warm(
 ) -> None:
     """Compute every lesson, and the four worlds of hidden confounding, so that they open at once in class."""
     seeds = map(str, dict.fromkeys(seed or [0]))
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "compcate.dashboard.warm", *seeds])
+    become([sys.executable, "-P", "-m", "compcate.dashboard.warm", *seeds])

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.errors import InputError
-from compcate.units import CompositionLike, Units
+from compcate.errors import InputError, quoted
+from compcate.units import CompositionLike, Units, composition_named
+from compcate.units.arms import MAX_ARMS
 from compcate.units.edit_rules import EditRules
 
 Split = Literal["within", "depth", "classes"]
@@ -51,8 +52,19 @@ class Domain(ABC):
     rules: EditRules = field(default_factory=EditRules)  # for what-ifs
     chooser: str = ""  # what in the system would choose an arm by itself: "the planner"
     own_estimate: str = ""  # the root's covariate that holds its estimate of the outcome
+    own_assignment: bool = False  # each unit shows the arm that its table gave it, so no bias can be added
 
     can_simulate: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        composition_named(self.composition)
+        for name, choices in (("better", ("more", "less")), ("truth", ("expectation", "measurement", "unknown"))):
+            if getattr(self, name) not in choices:
+                raise InputError(
+                    f"{self.label}: {name} is {quoted(getattr(self, name))}. Choose from: {', '.join(choices)}."
+                )
+        if not isinstance(self.arms, tuple | list) or not 2 <= len(self.arms) <= MAX_ARMS:
+            raise InputError(f"{self.label}: arms must name from 2 to {MAX_ARMS} arms, the control first.")
 
     @property
     def interval(self) -> Literal["mean", "run"]:

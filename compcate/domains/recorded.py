@@ -29,7 +29,14 @@ class RecordedDomain(Domain):
 
     @cached_property
     def sample(self) -> Sample:
-        return self.load()
+        sample = self.load()
+        if not isinstance(sample, Sample):
+            raise InputError(f"{self.label}: load gave a {type(sample).__name__}. It must give Sample(runs, truth).")
+        if sample.runs.n_arms != len(self.arms):
+            raise InputError(f"{self.label}: arms has {len(self.arms)} names, and the units {sample.runs.n_arms} arms.")
+        if not sample.runs.ids.equals(sample.truth.ids):
+            raise InputError(f"{self.label}: the runs and the truth must hold the same units, in the same order.")
+        return sample
 
     @cached_property
     def _texts(self) -> Mapping[str, str]:

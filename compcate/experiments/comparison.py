@@ -10,7 +10,7 @@ import pandas as pd
 
 from compcate.analysis.metrics import Scores, gap_closed, score_effects
 from compcate.experiments.scenario import Scenario
-from compcate.models import make_model
+from compcate.models import Model, model_entry
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
@@ -32,25 +32,25 @@ class Result:
 
 def evaluate(
     scenario: Scenario,
-    model: str,
+    model: Model,
     progress: Callable[[float], None] = lambda fraction: None,
     *,
     overlap: bool = True,
     with_parts: bool = False,
     **settings: Any,
 ) -> Result:
-    """Fit a model from `MODELS` on the scenario's training units, and score it on the test units.
+    """Fit a model, ours or yours, on the scenario's training units, and score it on the test units.
 
     `with_parts` adds the runs with some parts treated, which what-ifs need and a like-for-like contest leaves out.
     """
-    study, domain = scenario.study(), scenario.system
-    estimator = make_model(model, **{"composition": domain.composition, "random_state": scenario.seed} | settings)
+    entry, study, domain = model_entry(model), scenario.study(), scenario.system
+    estimator = entry.make(**{"composition": domain.composition, "random_state": scenario.seed} | settings)
     train, started = study.with_parts if with_parts else study.train, time.perf_counter()
     estimator.fit(train, progress, overlap=overlap)
     seconds, closed = time.perf_counter() - started, math.nan
     if study.test.n_arms > 2:
         closed = gap_closed(domain.sign * study.truth.bounded, estimator.best_arm(study.test, domain.better)["arm"])
-    return _scored(scenario, model, estimator, seconds, closed)
+    return _scored(scenario, entry.name, estimator, seconds, closed)
 
 
 def _scored(scenario: Scenario, model: str, estimator: "Estimator", fit_seconds: float, closed: float) -> Result:

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from numbers import Integral
+from numbers import Integral, Real
 
 import numpy as np
 import pandas as pd
 
-from compcate.domains import DEFAULT_DOMAIN, get_domain
+from compcate.domains import DEFAULT_DOMAIN, DOMAINS, get_domain
 from compcate.domains.base import BIAS_SOURCES, SPLITS, BiasSource, Domain, Sample, Split
 from compcate.domains.bias import MAX_BIAS, observational
 from compcate.domains.part_runs import with_part_runs
@@ -115,9 +115,15 @@ class Scenario:
     treated: str | None = None
 
     def __post_init__(self) -> None:
-        get_domain(self.domain)
+        domain = get_domain(self.domain)
+        if not isinstance(self.domain, str):
+            object.__setattr__(self, "domain", domain)
+        if not isinstance(self.bias, Real):
+            raise InputError(f"bias is {quoted(self.bias)}; it must be a number from 0 to {MAX_BIAS:g}.")
         if not 0 <= self.bias <= MAX_BIAS:
             raise InputError(f"bias is {self.bias:g}; it must be from 0 to {MAX_BIAS:g}.")
+        if self.bias and domain.own_assignment:
+            raise InputError(f"{domain.label} has its own assignment of treatment, so no bias can be added.")
         object.__setattr__(self, "bias", float(self.bias))
         for name, choices in (("bias_source", BIAS_SOURCES), ("split", SPLITS)):
             if getattr(self, name) not in choices:
@@ -145,6 +151,11 @@ class Scenario:
     def system(self) -> Domain:
         """The domain itself."""
         return get_domain(self.domain)
+
+    @property
+    def is_shipped(self) -> bool:
+        """Only then may results go to disk: other data may be private, and other code may change unnoticed."""
+        return self.domain in DOMAINS
 
     def study(self) -> Study:
         """The data, which the settings decide entirely. The last few of named domains are kept in memory."""

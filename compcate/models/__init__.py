@@ -1,11 +1,14 @@
-"""The estimators, by name. Each one's module is imported when it is first made."""
+"""The estimators, by name: ours, and those of installed packages. Each one's module is imported when first needed."""
 
-from dataclasses import dataclass, field
+from collections import ChainMap
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from compcate.errors import InputError, quoted
 from compcate.io.files import Source, read_bytes, source_name
+from compcate.io.installed import Installed
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
@@ -25,11 +28,33 @@ class ModelEntry:
     needs_both_trees: bool = False
     compositions: tuple[str, ...] = ("hierarchical", "additive")
     offered: bool = True  # False where it rests on an assumption that no data can test, so that a user must name it
+    name: str = ""
+    template: "Estimator | None" = None  # of a model that is not ours: an unfitted one, to be copied
 
     @property
     def estimator(self) -> type["Estimator"]:
+        if self.template is not None:
+            return type(self.template)
         module, name = self.home.split(":")
         return getattr(import_module(f"compcate.models.{module}"), name)
+
+    def make(self, **settings: Any) -> "Estimator":
+        if self.template is None:
+            return self.estimator(**self.settings | settings)
+        from sklearn.base import clone
+
+        made = clone(self.template)
+        if not settings.get("quick") or not hasattr(made, "quick"):
+            settings.pop("quick", None)
+        # A subclass need not take these two in its constructor.
+        vars(made).update({name: settings.pop(name) for name in ("composition", "random_state") if name in settings})
+        return made.set_params(**settings)
+
+
+Model = Any
+"""A name in `MODELS`, a `ModelEntry`, an estimator in our style, EconML's or scikit-learn's, or what makes one."""
+
+Models = Iterable[Model] | Mapping[str, Model]
 
 
 def _compositional(label: str, summary: str, **settings: Any) -> ModelEntry:
@@ -44,7 +69,7 @@ def _econml(label: str, estimator: str, summary: str) -> ModelEntry:
     return _unitary(label, f"econml_learners:{estimator}", summary, needs_both_trees=True)
 
 
-MODELS: dict[str, ModelEntry] = {
+_OURS = {
     "compositional": _compositional("Compositional", "Stacks splines, networks and boosting for each class."),
     "neural": _compositional("Compositional, neural", "A small network for each class.", learner="neural"),
     "spline": _compositional("Compositional, spline", "A regularised spline for each class.", learner="spline"),
@@ -88,6 +113,60 @@ MODELS: dict[str, ModelEntry] = {
         covariates=("cost",),
     ),
 }
+SHIPPED_MODELS = {name: replace(entry, name=name) for name, entry in _OURS.items()}
+
+
+def _outside(name: str, given: Model) -> ModelEntry:
+    from compcate.models.outside import EffectLearner, adopted
+
+    template = adopted(given, name)
+    return ModelEntry(
+        name,
+        "compositional" if template.treats_parts else "unitary",
+        "outside:adopted",
+        "Not one of compcate's own models.",
+        needs_both_trees=isinstance(template, EffectLearner),
+        name=name,
+        template=template,
+    )
+
+
+_INSTALLED: Any = Installed("compcate.models", _outside, SHIPPED_MODELS)
+MODELS: Mapping[str, ModelEntry] = ChainMap(_INSTALLED, SHIPPED_MODELS)
+
+
+def model_entry(model: Model, name: str | None = None) -> ModelEntry:
+    """`name` is what to call it in results: by default, the name of its class. A name never imports code."""
+    if isinstance(model, str):
+        known = model if model in MODELS else model.lower()
+        if known not in MODELS:
+            raise InputError(f"There is no model {quoted(model)}. Choose from: {', '.join(MODELS)}.")
+        model = MODELS[known]
+    if isinstance(model, ModelEntry) and name in (None, model.name):
+        return model
+    name = name or getattr(model, "__name__", type(model).__name__)
+    if name in SHIPPED_MODELS:
+        raise InputError(f"{quoted(name)} is the name of one of compcate's models. Give yours another.")
+    return replace(model, name=name, label=name) if isinstance(model, ModelEntry) else _outside(name, model)
+
+
+def named_models(models: Models) -> list[Model]:
+    """One model, several, or several by the caller's names, as a list."""
+    if isinstance(models, Mapping):
+        return [model_entry(model, str(name)) for name, model in models.items()]
+    several = isinstance(models, Iterable) and not isinstance(models, str) and not hasattr(models, "fit")
+    return list(models) if several else [models]
+
+
+def model_entries(models: Models) -> dict[str, ModelEntry]:
+    """By name. A second estimator of one class is numbered."""
+    entries: dict[str, ModelEntry] = {}
+    for entry in map(model_entry, named_models(models)):
+        name, number = entry.name, 1
+        while entries.get(name, entry) is not entry:
+            name = f"{entry.name} {(number := number + 1)}"
+        entries[name] = model_entry(entry, name)
+    return entries
 
 
 def models_for(units: "Units") -> list[str]:
@@ -102,11 +181,9 @@ def models_for(units: "Units") -> list[str]:
     ]
 
 
-def make_model(name: str = "compositional", **settings: Any) -> "Estimator":
-    """An unfitted estimator by its name in `MODELS`. All take `composition` and `random_state`."""
-    if name not in MODELS:
-        raise InputError(f"There is no model {quoted(name)}. Choose from: {', '.join(MODELS)}.")
-    return MODELS[name].estimator(**MODELS[name].settings | settings)
+def make_model(name: Model = "compositional", **settings: Any) -> "Estimator":
+    """An unfitted estimator, from its name in `MODELS` or from yours. All take `composition` and `random_state`."""
+    return model_entry(name).make(**settings)
 
 
 def load_model(source: Source) -> "Estimator":

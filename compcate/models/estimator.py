@@ -38,7 +38,7 @@ def no_progress(fraction: float) -> None:
 class Estimator(BaseEstimator, ABC):
     """Settings go in the constructor. What `fit` learns is kept in attributes that end in `_`, which `save` stores."""
 
-    composition: CompositionLike
+    composition: CompositionLike = "hierarchical"
     random_state: int | None = 0
     treats_parts: ClassVar[bool] = False  # whether it learns from and answers about runs that treat some parts only
     arm_labels_: Sequence[str] = NUMBERED_ARMS
@@ -206,7 +206,15 @@ class Estimator(BaseEstimator, ABC):
         contrasts = dict(zip(pairs, self._checked_contrasts(replace(question, pairs=pairs)), strict=True))
         return choose(question.units, contrasts, pairs[0][0], better, cost)
 
+    def require_savable(self) -> None:
+        if not storage.has_kind(self):
+            raise InputError(
+                f"{getattr(self, 'name', type(self).__name__)} is not one of compcate's own models, so it cannot go in "
+                "a model file, which holds no code. Fit it and predict with it in Python."
+            )
+
     def to_bytes(self) -> bytes:
+        self.require_savable()
         check_is_fitted(self)
         return storage.pack(self)
 

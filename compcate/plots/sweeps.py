@@ -11,7 +11,7 @@ from compcate.analysis.metrics import CHOICE_METRICS, METRICS
 from compcate.domains.base import Domain
 from compcate.experiments.sweeps import AXES, Sweep, summarise
 from compcate.experiments.sweeps.trials import Point
-from compcate.models import MODELS
+from compcate.models import ModelEntry
 from compcate.plots.palette import NEUTRAL, model_colour, model_marker, translucent
 
 QUESTIONS = {
@@ -32,8 +32,8 @@ def sweep_figure(sweep: Sweep, points: Iterable[Point], metric: str = "r2") -> g
         summary[column].clip(lower=floor) for column in ("mean", "lowest", "highest")
     )
     figure = go.Figure()
-    for model in sweep.models:
-        rows = summary[summary["model"] == model]
+    for model in sweep.entries.values():
+        rows = summary[summary["model"] == model.name]
         if len(rows):
             figure.add_traces(_dot(model, rows) if sweep.axis == "access" else _curve(model, rows, sweep))
 
@@ -77,33 +77,35 @@ def _metric_title(metric: str, domain: Domain) -> str:
     return f"{METRICS[metric]} ({unit}lower is better)"
 
 
-def _style(model: str, rows: pd.DataFrame) -> dict[str, object]:
+def _style(model: ModelEntry, rows: pd.DataFrame) -> dict[str, object]:
     return {
-        "name": MODELS[model].label,
-        "legendgroup": model,
-        "marker": {"color": model_colour(model), "symbol": model_marker(model), "size": 9},
+        "name": escape(model.label),
+        "legendgroup": model.name,
+        "marker": {"color": model_colour(model.name), "symbol": model_marker(model.name), "size": 9},
         "customdata": rows[["mean", "lowest", "highest", "seeds"]].to_numpy(),
         "hovertemplate": "%{customdata[0]:.4g} (%{customdata[1]:.4g} to %{customdata[2]:.4g}; seeds: %{customdata[3]})",
     }
 
 
-def _curve(model: str, rows: pd.DataFrame, sweep: Sweep) -> list[go.Scatter]:
+def _curve(model: ModelEntry, rows: pd.DataFrame, sweep: Sweep) -> list[go.Scatter]:
     x = rows["trained_on" if sweep.axis == "size" else "value"].tolist()
     band = go.Scatter(
         x=x + x[::-1],
         y=rows["high"].tolist() + rows["low"].tolist()[::-1],
         mode="none",
         fill="toself",
-        fillcolor=translucent(model_colour(model), 0.15),
+        fillcolor=translucent(model_colour(model.name), 0.15),
         hoverinfo="skip",
         showlegend=False,
-        legendgroup=model,
+        legendgroup=model.name,
     )
-    line = {"color": model_colour(model), "dash": "solid" if MODELS[model].family == "compositional" else "dash"}
+    line = {"color": model_colour(model.name), "dash": "solid" if model.family == "compositional" else "dash"}
     return [band, go.Scatter(x=x, y=rows["shown"].tolist(), mode="lines+markers", line=line, **_style(model, rows))]
 
 
-def _dot(model: str, rows: pd.DataFrame) -> list[go.Scatter]:
+def _dot(model: ModelEntry, rows: pd.DataFrame) -> list[go.Scatter]:
     bar = {"array": rows["high"] - rows["shown"], "arrayminus": rows["shown"] - rows["low"]}
-    place = {"x": rows["shown"].tolist(), "y": [MODELS[model].label]}
-    return [go.Scatter(mode="markers", error_x=bar | {"color": model_colour(model)}, **place, **_style(model, rows))]
+    place = {"x": rows["shown"].tolist(), "y": [escape(model.label)]}
+    return [
+        go.Scatter(mode="markers", error_x=bar | {"color": model_colour(model.name)}, **place, **_style(model, rows))
+    ]

@@ -23,6 +23,7 @@ from compcate.analysis.trust.questions.ranking import rank_models
 from compcate.analysis.trust.questions.sensitivity import hidden_confounding
 from compcate.analysis.trust.results import QUESTIONS
 from compcate.analysis.wording import Terms
+from compcate.models import MODELS
 from compcate.models.estimator import no_progress
 from compcate.units import Units
 from tests.analysis.worlds import true_effects, world, world_table
@@ -143,7 +144,7 @@ def test_scores_differ_by_the_models_pehe_even_when_every_outcome_model_is_wrong
     runs, effect = Runs.of(Units.from_pandas(table), "additive", 0), true_effects(table).to_numpy()
     fits = {name: guess(np.column_stack([0 * effect, effect + off]) + 8) for name, off in (("tnet", 2), ("neural", 1))}
     robust = doubly_robust(runs, fits.values())
-    ranking = rank_models(runs, fits, robust, {})
+    ranking = rank_models(runs, fits, robust, {}, MODELS)
     assert ranking.best == "neural" and ranking.table["clearly_worse"].tolist() == [False, True]
     assert np.diff(ranking.table["score"] ** 2) == pytest.approx(2**2 - 1**2, abs=0.3)
     assert average_effect(runs, robust, fits["neural"]).effect.value == pytest.approx(effect.mean(), abs=0.15)
@@ -168,7 +169,7 @@ def test_a_placebo_refits_the_model_from_scratch(monkeypatch):
     runs, fit = fitted(world(100))
     seen, real = [], compcate.CompositionalModel.fit
     monkeypatch.setattr(compcate.CompositionalModel, "fit", lambda *a, **k: seen.append(a[1]) or real(*a, **k))
-    run_placebo(runs, "compositional", fit, no_progress)
+    run_placebo(runs, MODELS["compositional"], fit, no_progress)
     arms = pd.Series(runs.units.tree_arm, runs.units.ids)
     assert seen and all(0.3 < np.mean(units.tree_arm == arms[units.ids]) < 0.7 for units in seen)
 

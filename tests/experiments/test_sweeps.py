@@ -3,6 +3,7 @@ import sys
 
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 from compcate import InputError, make_model
@@ -86,7 +87,7 @@ def test_joblib_and_a_dask_cluster_give_the_numbers_of_one_process(cache, tmp_pa
 
     def run(name, **how):
         monkeypatch.setenv("COMPCATE_CACHE", str(cache / name))
-        points = list(run_sweep(Sweep("bias", SCENARIO, ["random-forest", "network"], [5], seeds=1), **how))
+        points = list(run_sweep(Sweep("bias", SCENARIO, ["random-forest", "network", Ridge()], [5], seeds=1), **how))
         assert not any(point.cached for point in points)
         return numbers(points)
 

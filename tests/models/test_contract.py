@@ -4,7 +4,6 @@ import copy
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -18,35 +17,14 @@ from sklearn.exceptions import NotFittedError
 import compcate
 from compcate.errors import InputError
 from compcate.io.files import Upload
-from compcate.models import MODELS, load_model, make_model, models_for
+from compcate.models import MODELS, SHIPPED_MODELS, load_model, make_model, models_for
+from compcate.models.contract import PROMISES, Subject, scrambled, world
 from compcate.units import Units
 
-NUMBERS = ["y0", "y1", "effect", "lower", "upper"]
-
-
-def world(size, seed):
-    """Both arms of a join over one or two scans, and the true effects. Treatment halves every component's time."""
-    rng, rows = np.random.default_rng(seed), []
-    for unit in range(size):
-        for node in range(rng.integers(2, 4)):
-            cost, disk = rng.uniform(1, 9), rng.choice(["fast", "slow"])
-            place = (f"unit-{seed}-{unit}", f"n{node}", "n0" if node else "", "scan" if node else "join")
-            rows += [(*place, arm, cost / (1 + arm) + rng.normal(0, 0.1), cost, disk) for arm in (0, 1)]
-    frame = pd.DataFrame(
-        rows, columns=["unit_id", "node_id", "parent_id", "component", "treatment", "outcome", "cost", "disk"]
-    )
-    return frame, -frame.groupby("unit_id", sort=False)["cost"].sum() / 4
-
-
-FRAME, _ = world(160, 0)
+FRAME, TEST_FRAME = world(160, 0), world(40, 1)
 ARM = np.arange(160) % 2
-TRAIN = Units.from_pandas(FRAME).observe(ARM)
-TEST_FRAME, TRUTH = world(40, 1)
-TEST = Units.from_pandas(TEST_FRAME)
-
-
-def scrambled(frame):
-    return Units.from_pandas(frame.sample(frac=1, random_state=0)[frame.columns[::-1]])
+TRAIN, TEST = Units.from_pandas(FRAME).observe(ARM), Units.from_pandas(TEST_FRAME)
+OWN_SETTINGS = {"front-door": {"composition": "hierarchical", "confounded_root": False, "learner": "spline"}}
 
 
 def assert_close(left, right):
@@ -54,30 +32,27 @@ def assert_close(left, right):
 
 
 def new(name, seed=3):
-    if name == "front-door":  # treatment acts on the root here
-        return make_model(name, confounded_root=False, learner="spline", random_state=seed)
-    return make_model(name, composition="additive", random_state=seed)
+    return make_model(name, **{"composition": "additive", "random_state": seed} | OWN_SETTINGS.get(name, {}))
 
 
-@pytest.fixture(scope="module", params=MODELS)
+@pytest.fixture(scope="module", params=SHIPPED_MODELS)
 def name(request):
     return request.param
 
 
 @pytest.fixture(scope="module")
-def fit(name):
-    fractions = []
-    return new(name).fit(TRAIN, fractions.append), fractions
+def subject(name):
+    return Subject(name, **OWN_SETTINGS.get(name, {}))
 
 
 @pytest.fixture(scope="module")
-def model(fit):
-    return fit[0]
+def model(subject):
+    return subject.model
 
 
 @pytest.fixture(scope="module")
-def result(model):
-    return model.predict(TEST)
+def result(subject):
+    return subject.result
 
 
 RATES = {"base": 1.0, "fast": 0.5, "slow": 1.5}
@@ -147,32 +122,19 @@ def test_runs_are_predicted_as_given(name, of_runs):
     np.testing.assert_allclose(by_arm["effect"], of_runs.effect(NEW_RUNS)[by_arm.index], atol=1e-4)
 
 
-def test_a_simple_effect_is_recovered(model, result):
-    truth = TRUTH if model.composition == "additive" else -TEST_FRAME.groupby("unit_id")["cost"].first() / 2
-    assert result["effect"].mean() == pytest.approx(truth.mean(), rel=0.15)
-    assert ((result["effect"] - truth) ** 2).mean() < 0.5 * truth.var()
+# The test of a seed, below, asks more of a refit.
+@pytest.mark.parametrize("promise", [name for name in PROMISES if "refit" not in name])
+def test_the_public_contract_holds(subject, promise):
+    PROMISES[promise](subject)
 
 
-def test_the_result_has_a_consistent_row_for_each_unit(name, model, result):
-    assert list(result.columns) == [*NUMBERS, "note"]
-    assert result.index.equals(TEST.ids)
-    np.testing.assert_allclose(result["y1"] - result["y0"], result["effect"], atol=1e-4)
-    if MODELS[name].family == "compositional" or name == "causal-forest":
-        assert np.isfinite(result[NUMBERS]).all(axis=None)
-        assert ((result["lower"] < result["effect"]) & (result["effect"] < result["upper"])).all()
-    else:
-        assert result[["lower", "upper"]].isna().all(axis=None)
-    assert (result["note"] == "").mean() > 0.9
-    assert model.effect(TEST).equals(result["effect"])
-    assert_frame_equal(model.effect_interval(TEST), result[["lower", "upper"]])
+def test_the_models_that_promise_intervals_have_them(name, result):
+    promised = MODELS[name].family == "compositional" or name == "causal-forest"
+    assert (np.isfinite(result[["lower", "upper"]]) == promised).all(axis=None)
 
 
-def test_progress_is_frequent_and_rises_to_one(fit):
-    fractions = fit[1]
-    assert len(fractions) > 3
-    assert fractions[0] >= 0
-    assert fractions[-1] == 1
-    assert (np.diff(fractions) > -1e-9).all()
+def test_progress_is_frequent(subject, model):
+    assert len(subject.fractions) > 3
 
 
 def test_a_clone_has_the_settings_and_nothing_learned(name, model):
@@ -185,7 +147,7 @@ def test_a_clone_has_the_settings_and_nothing_learned(name, model):
 
 def test_a_seed_gives_the_same_numbers_whatever_the_order_the_history_or_the_other_threads(name, result, of_runs):
     """A model that has seen other data is refitted on scrambled rows and columns, while another seed is fitted."""
-    other = Units.from_pandas(world(30, 2)[0].replace({"scan": "sort"}).rename(columns={"disk": "medium"}))
+    other = Units.from_pandas(world(30, 2).replace({"scan": "sort"}).rename(columns={"disk": "medium"}))
     used = copy.copy(of_runs).set_params(**new(name).get_params())
     states = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
     with ThreadPoolExecutor(1) as pool:
@@ -200,29 +162,6 @@ def test_the_hidden_arm_leaves_no_trace_in_what_is_fitted():
     hidden = FRAME["treatment"] != ARM[pd.factorize(FRAME["unit_id"])[0]]
     poisoned = FRAME.assign(outcome=FRAME["outcome"].mask(hidden, 1e9))
     assert_frame_equal(Units.from_pandas(poisoned).observe(ARM).to_pandas(), TRAIN.to_pandas())
-
-
-def test_outcomes_of_the_units_to_predict_are_never_used(model, result):
-    poisoned = TEST_FRAME.assign(outcome=1e9, unit_outcome=-1e9, unit_outcome_at_least=5.0)
-    assert_frame_equal(model.predict(Units.from_pandas(poisoned)), result, check_exact=True)
-
-
-@pytest.mark.parametrize("arm", [0, 1])
-def test_the_arm_that_a_single_tree_is_listed_under_does_not_matter(model, result, arm):
-    assert_close(model.predict(Units.from_pandas(TEST_FRAME[TEST_FRAME["treatment"] == arm])), result)
-
-
-def test_the_order_of_rows_and_columns_does_not_matter(model, result):
-    assert_close(model.predict(scrambled(TEST_FRAME.assign(unused=1.0))).loc[result.index], result)
-
-
-@pytest.mark.parametrize("chosen", [[7], [30, 2, 11]])
-def test_a_unit_gets_the_same_result_in_any_company(model, result, chosen):
-    assert_close(model.predict(TEST.take(np.array(chosen))), result.iloc[chosen])
-
-
-def test_no_units_give_no_rows(model, result):
-    assert_frame_equal(model.predict(TEST.take(slice(0))), result.iloc[:0])
 
 
 def test_a_saved_model_gives_the_same_numbers(model, result, tmp_path):
@@ -274,34 +213,6 @@ def test_an_exception_from_progress_cancels_the_fit(name):
         cancelled.fit(TRAIN, cancel)
     with pytest.raises(NotFittedError):
         cancelled.predict(TEST)
-
-
-@pytest.mark.parametrize("arm", [0, 1])
-def test_a_single_arm_is_refused(name, arm):
-    with pytest.raises(InputError, match=f"treatment {arm}.*both arms"):
-        new(name).fit(TRAIN.take(arm == ARM))
-
-
-def test_an_unseen_class_is_noted_and_leaves_other_units_alone(model, result):
-    frame = TEST_FRAME.copy()
-    frame.loc[(frame["unit_id"] == TEST.ids[0]) & (frame["node_id"] == "n1"), "component"] = "archive"
-    changed = model.predict(Units.from_pandas(frame))
-    assert changed["note"].iloc[0].startswith(("Missing", "Borrowed"))
-    assert "archive" in changed["note"].iloc[0]
-    assert_close(changed.iloc[1:], result.iloc[1:])
-
-
-def test_a_unit_whose_other_tree_is_unknown_gets_no_effect(model):
-    lone = Units.from_pandas(TEST_FRAME[TEST_FRAME["treatment"] == 0])
-    changed = model.predict(replace(lone, other_arm_unknown=np.arange(len(lone)) == 0))
-    assert changed["effect"].isna().tolist() == [True] + [False] * 39
-    assert changed["note"].iloc[0].startswith("Missing")
-
-
-def test_a_covariate_that_is_absent_or_text_is_named(model):
-    for frame in (TEST_FRAME.drop(columns="cost"), TEST_FRAME.assign(cost="high")):
-        with pytest.raises(InputError, match="cost"):
-            model.predict(Units.from_pandas(frame))
 
 
 def test_the_registry_knows_which_models_apply():

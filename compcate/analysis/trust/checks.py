@@ -1,6 +1,6 @@
 """All checks of one table of units, on one set of folds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -23,7 +23,7 @@ from compcate.analysis.trust.results import FOR_EACH_ARM, QUESTIONS, ArmChecks, 
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.errors import InputError, quoted
-from compcate.models import MODELS, make_model, models_for
+from compcate.models import Model, ModelEntry, Models, model_entries, model_entry, models_for, named_models
 from compcate.units import NUMBERED_ARMS, CompositionLike, Units
 
 Progress = Callable[[float], None]
@@ -40,8 +40,8 @@ def check(
     units: Units,
     composition: CompositionLike,
     *,
-    models: Iterable[str] | None = None,
-    model: str | None = None,
+    models: Models | None = None,
+    model: Model | None = None,
     quick: bool = False,
     outcome: str = "the outcome",
     unit: str = "",
@@ -51,7 +51,7 @@ def check(
 ) -> Checks:
     """How far effects learned from these units can be trusted, which model to use, and each arm's average effect.
 
-    `models` are names in `MODELS` to rank beside the default compositional model. Effects and decisions come from the
+    `models`, as in `compare`, are ranked beside the default compositional model. Effects and decisions come from the
     best of them, or from `model`. With `quick`, every model is a quick fit, the final one too. `outcome`, `unit` and
     `arms` (control first) are the words that verdicts use. `print` the result to read them.
     """
@@ -64,16 +64,16 @@ def check(
 def check_in_steps(
     units: Units,
     composition: CompositionLike,
-    models: Iterable[str] | None,
+    models: Models | None,
     seed: int,
     progress: Progress,
     *,
-    model: str | None = None,
+    model: Model | None = None,
     quick: bool = False,
 ) -> Iterator[Checks]:
     """The checks so far, each time that one has finished. An exception that `progress` raises cancels the rest."""
-    names = _candidates(units, models, model)
-    stage, runs = _stages(len(names) + 4, progress), Runs.of(units, composition, seed, quick=quick)
+    entries, model = _candidates(units, models, model)
+    stage, runs = _stages(len(entries) + 4, progress), Runs.of(units, composition, seed, quick=quick)
     checks = _with_overlap(units, runs, next(stage))
     counts = runs.seen.sum(axis=0)
     if min(counts[0], counts[1:].max()) < FEWEST_PER_ARM:
@@ -85,10 +85,10 @@ def check_in_steps(
 
     fits: dict[str, CrossFit] = {}
     refusals: dict[str, InputError] = {}
-    for name in names:
+    for name, entry in entries.items():
         try:
             rivals = [] if name == model else list(fits.values())
-            fits[name] = cross_fit(runs, name, next(stage), enough=partial(is_behind, runs, rivals))
+            fits[name] = cross_fit(runs, entry, next(stage), enough=partial(is_behind, runs, rivals))
         except InputError as error:
             if name == model:
                 raise
@@ -109,17 +109,17 @@ def check_in_steps(
             return
 
     robust = doubly_robust(runs, (fit for fit in fits.values() if fit.done.all())) if runs.compared else None
-    ranking = rank_models(runs, fits, robust, {name: str(error) for name, error in refusals.items()})
+    ranking = rank_models(runs, fits, robust, {name: str(error) for name, error in refusals.items()}, entries)
     chosen = model or ranking.best
     checks, fit = replace(checks, ranking=ranking, chosen=chosen), fits[chosen]
     if robust:
         checks = _for_arms(checks, "average", {arm: average_effect(runs, robust, fit, arm) for arm in runs.compared})
         checks = _for_arms(checks, "sensitivity", {arm: hidden_confounding(runs, robust, arm) for arm in runs.compared})
         yield checks
-        checks = _for_arms(checks, "placebo", run_placebo(runs, chosen, fit, next(stage)))
+        checks = _for_arms(checks, "placebo", run_placebo(runs, entries[chosen], fit, next(stage)))
     yield (checks := _with_rest(checks, _INCOMPARABLE))
 
-    estimator = make_model(chosen, composition=composition, random_state=seed, quick=quick).fit(units, next(stage))
+    estimator = entries[chosen].make(composition=composition, random_state=seed, quick=quick).fit(units, next(stage))
     answer, evidence = estimator.answer(estimator.question(units)), None
     if robust and answer.contrast.overlap is not None:
         unsupported = (answer.contrast.overlap.code > 0).reshape(len(units), -1)
@@ -137,19 +137,25 @@ def default_models(units: Units) -> list[str]:
     return [name for name in models_for(units) if name in wanted]
 
 
-def _candidates(units: Units, models: Iterable[str] | None, model: str | None) -> list[str]:
+def _candidates(units: Units, models: Models | None, model: Model | None) -> tuple[dict[str, ModelEntry], str | None]:
     if not isinstance(units, Units):
         raise InputError(f"Expected Units, not {type(units).__name__}. Use compcate.read_units or Units.from_pandas.")
     if not units.measured.any():
         raise InputError("No unit has both a treatment and an outcome, so there is nothing to check.")
-    rivals = default_models(units) if models is None else [models] if isinstance(models, str) else models
-    names = list(dict.fromkeys([OURS, model or OURS, *rivals]))
-    for name in names:
-        if name not in MODELS:
-            raise InputError(f"There is no model {quoted(name)}. Choose from: {', '.join(MODELS)}.")
-        if not MODELS[name].offered:
+    rivals = named_models(default_models(units) if models is None else models)
+    # The chosen model may stand among the rivals too, and is then the same one.
+    named = models.values() if isinstance(models, Mapping) else rivals
+    chosen = model_entry(
+        next(
+            (rival for rival, given in zip(rivals, named, strict=True) if given is model),
+            OURS if model is None else model,
+        )
+    )
+    entries = model_entries([OURS, chosen, *(rival for rival in rivals if rival is not model)])
+    for name, entry in entries.items():
+        if not entry.offered:
             raise InputError(f"The model {quoted(name)} cannot be checked: it assumes what no data can test.")
-    return names
+    return entries, None if model is None else chosen.name
 
 
 def _with_overlap(units: Units, runs: Runs, progress: Progress) -> Checks:

@@ -111,8 +111,12 @@ class Checks:
 
     @property
     def recommended(self) -> str | None:
-        """A name in `MODELS`."""
+        """The best model's name."""
         return self.ranking.best if isinstance(self.ranking, Ranking) else None
+
+    @property
+    def chosen_label(self) -> str:
+        return self.ranking.labels[self.chosen] if self.chosen and isinstance(self.ranking, Ranking) else ""
 
     @property
     def verdicts(self) -> dict[str, Verdict]:

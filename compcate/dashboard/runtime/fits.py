@@ -14,7 +14,7 @@ from compcate.dashboard.runtime.tasks import Report, Status, Task
 from compcate.experiments import Scenario, Study, evaluate
 from compcate.experiments.comparison import Result
 from compcate.io.files import Upload
-from compcate.models import MODELS, load_model
+from compcate.models import MODELS, SHIPPED_MODELS, load_model
 from compcate.models.isolation import Answers
 
 if TYPE_CHECKING:
@@ -37,10 +37,11 @@ class Fit:
     with_parts: bool = False  # it also learned from runs with some parts treated
     description: str = ""  # of what was chosen for each class
     set_aside: tuple[str, ...] = ()
+    unsaved: "Estimator | None" = None  # another package's model, which has no file
 
     @cached_property
     def estimator(self) -> "Estimator":
-        return load_model(Upload(self.model, self.model_file))
+        return self.unsaved or load_model(Upload(self.model, self.model_file))
 
 
 def is_public(scenario: Scenario) -> bool:
@@ -84,10 +85,11 @@ def _fit(scenario: Scenario, model: str, quick: bool, with_parts: bool, report: 
         _components(result, scenario),
         result.scores,
         moments[-1] - moments[0],
-        result.estimator.to_bytes(),
+        result.estimator.to_bytes() if model in SHIPPED_MODELS else b"",
         with_parts,
         about.description,
         tuple(about.set_aside),
+        None if model in SHIPPED_MODELS else result.estimator,
     )
 
 
@@ -121,7 +123,9 @@ def fit_task(
     """One fit serves every pair of arms. For a pair other than the first, this asks for that fit, and then moves on."""
     label, public = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}", is_public(scenario)
     any_pair = replace(scenario, control=None, treated=None)
-    task = Task(label, _fit, (any_pair, model, quick, with_parts), public=public, quick=quick)
+    task = Task(
+        label, _fit, (any_pair, model, quick, with_parts), public=public, stored=model in SHIPPED_MODELS, quick=quick
+    )
     if scenario != any_pair and (fit := background.request(task).value):
         return Task("Comparing the arms", _between, (fit, scenario), public=public, stored=False, quick=True)
     return task

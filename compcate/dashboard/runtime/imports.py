@@ -12,7 +12,9 @@ import warnings
 from functools import cache
 from importlib import import_module
 
+from compcate.domains import domain_names
 from compcate.errors import CompcateWarning
+from compcate.models import MODELS
 
 _FOR_THE_SHELL = ("numpy", "pandas", "pyarrow.parquet")
 _FOR_PAGES = (
@@ -49,6 +51,7 @@ def _import_for_pages() -> None:
     try:
         for name in _FOR_PAGES:
             import_module(name)
+        _ = domain_names(), list(MODELS)  # loads what other packages offer
     finally:
         gc.freeze()
         gc.enable()

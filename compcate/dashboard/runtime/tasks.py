@@ -20,6 +20,7 @@ class Task(Generic[Value]):
 
     A task is private to the visitor who asks for it, and its result stays in memory. A `public` one, which must hold
     nothing that a visitor brought, is shared between visitors and, if `stored`, kept on disk by the `repr` of its args.
+    That leaves out a scenario of another package's domain, which may change while the `repr` does not.
     """
 
     label: str
@@ -41,7 +42,7 @@ class Task(Generic[Value]):
 
     @property
     def on_disk(self) -> bool:
-        return self.public and self.stored
+        return self.public and self.stored and all(getattr(arg, "is_shipped", True) for arg in self.args)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Any
 from compcate.errors import InputError, quoted
 from compcate.experiments.scenario import MIN_SIZE, Scenario
 from compcate.experiments.sweeps.sweep import ACCESS_MODELS, Axis, Sweep
+from compcate.models import Model
 
 BASELINES = ("x-learner", "double-ml", "tnet", "network", "random-forest")
 _BIASES = (0, 2.5, 5, 7.5, 10)
@@ -34,7 +35,7 @@ FIGURES = {
 
 
 def figure_sweep(
-    name: str, size: int, seeds: int, baselines: Sequence[str] = BASELINES, *, coarse: bool = False
+    name: str, size: int, seeds: int, baselines: Sequence[Model] = BASELINES, *, coarse: bool = False
 ) -> Sweep:
     """A figure's sweep, on up to `size` training units. `coarse` leaves out every second value."""
     if name not in FIGURES:

@@ -1,5 +1,6 @@
 """Run many trials, here or on a Dask cluster, and yield each as it finishes."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 
 import joblib
@@ -7,7 +8,6 @@ from threadpoolctl import threadpool_limits
 
 from compcate.errors import InputError, quoted
 from compcate.experiments.sweeps.trials import Point, Trial, cached_point, compute_point, keep_point
-from compcate.models import MODELS
 
 CONNECT_SECONDS = 10
 
@@ -34,7 +34,7 @@ def run_trials(
 
 def _on_one_thread(trial: Trial) -> Point:
     """Sums depend on the number of threads, so one thread gives the same numbers wherever the trial runs."""
-    _ = MODELS[trial.model].estimator  # loads the libraries that are to be limited
+    _ = trial.recipe.estimator  # loads the libraries that are to be limited
     with threadpool_limits(1):
         return compute_point(trial)
 
@@ -46,7 +46,11 @@ def _on_joblib(trials: list[Trial], jobs: int) -> Iterator[Point]:
     return parallel(map(joblib.delayed(_on_one_thread), trials))
 
 
-def _on_worker(trial: Trial, key: str) -> Point:
+def _on_worker(pickled: bytes, key: str) -> Point:
+    try:
+        trial = pickle.loads(pickled)
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"A Dask worker lacks the code of a model or domain: {error}. Install it on each.") from None
     if trial.key != key:
         raise InputError(
             "A Dask worker has other code, libraries or recordings than this machine, and would give other numbers. "
@@ -57,6 +61,7 @@ def _on_worker(trial: Trial, key: str) -> Point:
 
 def _on_dask(trials: list[Trial], scheduler: str) -> Iterator[Point]:
     try:
+        import cloudpickle
         import distributed
     except ImportError:
         raise InputError("A scheduler needs Dask. Install it with: pip install 'compcate[dask]'") from None
@@ -65,7 +70,7 @@ def _on_dask(trials: list[Trial], scheduler: str) -> Iterator[Point]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {quoted(scheduler)}: {error}") from None
     with client:
-        futures = [client.submit(_on_worker, trial, trial.key, pure=False) for trial in trials]
+        futures = [client.submit(_on_worker, cloudpickle.dumps(trial), trial.key, pure=False) for trial in trials]
         try:
             for future in distributed.as_completed(futures, loop=client.loop):
                 yield future.result()

@@ -1,7 +1,8 @@
 """Error against one setting, over several seeds."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
+from numbers import Integral
 from typing import Any, Literal
 
 import pandas as pd
@@ -11,7 +12,7 @@ from compcate.errors import InputError, quoted
 from compcate.experiments.scenario import MAX_SEED, Scenario
 from compcate.experiments.sweeps.scheduling import run_trials
 from compcate.experiments.sweeps.trials import Point, Trial
-from compcate.models import MODELS
+from compcate.models import ModelEntry, Models, model_entries
 
 Axis = Literal["bias", "depth", "classes", "size", "access"]
 AXES: dict[Axis, str] = {
@@ -37,22 +38,24 @@ class Sweep:
 
     axis: Axis
     scenario: Scenario
-    models: Sequence[str] = ("compositional", "x-learner")
+    models: Models = ("compositional", "x-learner")
     values: Sequence[float] | None = None
     seeds: int = 3
+    entries: dict[str, ModelEntry] = field(init=False, compare=False, repr=False)  # by the names that `models` become
 
     def __post_init__(self) -> None:
         if self.axis not in AXES:
             raise InputError(f"There is no sweep {quoted(self.axis)}. Choose from: {', '.join(AXES)}.")
-        if not 1 <= self.seeds <= MAX_SEEDS:
-            raise InputError(f"seeds is {self.seeds}; it must be from 1 to {MAX_SEEDS:,}.")
-        models, values = list(self.models), self._default_values() if self.values is None else self.values
+        if not isinstance(self.seeds, Integral) or not 1 <= self.seeds <= MAX_SEEDS:
+            raise InputError(f"seeds is {self.seeds}; it must be a whole number from 1 to {MAX_SEEDS:,}.")
+        models, values = model_entries(self.models), self._default_values() if self.values is None else self.values
         if self.axis == "access":
             if values:
                 raise InputError("A sweep of access has no values: it varies the model.")
-            others = [name for name in models if name not in MODELS or MODELS[name].family == "unitary"]
-            models = [*ACCESS_MODELS, *others]
-        object.__setattr__(self, "models", tuple(dict.fromkeys(models)))
+            others = {name: each for name, each in models.items() if each.family == "unitary" or each.template}
+            models = model_entries(ACCESS_MODELS) | others
+        object.__setattr__(self, "entries", models)
+        object.__setattr__(self, "models", tuple(models))
         object.__setattr__(self, "values", tuple(sorted(set(values))))
         if not self.trials():
             raise InputError("A sweep needs at least one model and one value.")
@@ -78,10 +81,10 @@ class Sweep:
         """A seed at a time, so that whole curves appear first and their bands follow."""
         values: Sequence[float | None] = (None,) if self.axis == "access" else self.values or ()
         return [
-            Trial(self._scenario(value, repeat), model, value)
+            Trial(self._scenario(value, repeat), model, value, entry)
             for repeat in range(self.seeds)
             for value in values
-            for model in self.models
+            for model, entry in self.entries.items()
         ]
 
 
@@ -92,7 +95,7 @@ def run_sweep(sweep: Sweep, *, jobs: int = 1, scheduler: str | None = None) -> I
 
 def points_table(points: Iterable[Point]) -> pd.DataFrame:
     """A row per point, in an order that does not depend on which finished first."""
-    points, settings = list(points), [field.name for field in fields(Scenario) if field.name != "domain"]
+    points, settings = list(points), [each.name for each in fields(Scenario) if each.name != "domain"]
     rows = [
         {"value": point.trial.value, "model": point.trial.model}
         | {name: getattr(point.trial.scenario, name) for name in settings}
@@ -100,7 +103,7 @@ def points_table(points: Iterable[Point]) -> pd.DataFrame:
         | {"trained_on": point.trained_on, "fit_seconds": point.fit_seconds, "problem": point.problem}
         for point in points
     ]
-    scores = [field.name for field in fields(Scores)]
+    scores = [each.name for each in fields(Scores)]
     table = pd.DataFrame(rows, columns=["value", "model", *settings, *scores, "trained_on", "fit_seconds", "problem"])
     if all(len(point.trial.scenario.system.arms) == 2 for point in points):
         table = table.drop(columns=[*CHOICE_METRICS, *(name for name in _PAIR if table[name].isna().all())])

@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 
 from compcate.analysis.metrics import Scores
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError
 from compcate.experiments.comparison import evaluate
 from compcate.experiments.scenario import Scenario
 from compcate.io import cache
-from compcate.models import MODELS
+from compcate.models import SHIPPED_MODELS, ModelEntry, model_entry
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,23 @@ class Trial:
     scenario: Scenario
     model: str
     value: float | None = None  # of the setting that a sweep varies
+    entry: ModelEntry | None = field(default=None, compare=False, repr=False)  # where `model` is not in `MODELS`
 
     def __post_init__(self) -> None:
-        if self.model not in MODELS:
-            raise InputError(f"There is no model {quoted(self.model)}. Choose from: {', '.join(MODELS)}.")
+        model_entry(self.entry or self.model)
+
+    @property
+    def recipe(self) -> ModelEntry:
+        return self.entry or model_entry(self.model)
+
+    @property
+    def on_disk(self) -> bool:
+        return self.scenario.is_shipped and self.model in SHIPPED_MODELS
 
     @property
     def key(self) -> str:
         """A digest of all that decides the scores."""
-        settings = {field.name: getattr(self.scenario, field.name) for field in fields(Scenario)}
+        settings = {each.name: getattr(self.scenario, each.name) for each in fields(Scenario)}
         settings["domain"] = [self.scenario.system.label, self.scenario.system.fingerprint]
         return hashlib.sha256(json.dumps([cache.version(), self.model, settings], sort_keys=True).encode()).hexdigest()
 
@@ -45,7 +53,7 @@ class Point:
 
 def compute_point(trial: Trial, progress: Callable[[float], None] = lambda fraction: None) -> Point:
     try:
-        result = evaluate(trial.scenario, trial.model, progress, overlap=False)
+        result = evaluate(trial.scenario, trial.recipe, progress, overlap=False)
     except InputError as error:
         return Point(trial, None, problem=str(error))
     return Point(trial, result.scores, len(trial.scenario.study().train), result.fit_seconds)
@@ -58,7 +66,7 @@ def run_trial(trial: Trial, progress: Callable[[float], None] = lambda fraction:
 
 def cached_point(trial: Trial) -> Point | None:
     """None if the entry is absent, unreadable or damaged."""
-    entry = cache.Cache().get(trial.key) if _is_public(trial) else None
+    entry = cache.Cache().get(trial.key) if trial.on_disk else None
     if entry is None:
         return None
     kept = json.loads(entry)
@@ -67,12 +75,7 @@ def cached_point(trial: Trial) -> Point | None:
 
 def keep_point(point: Point) -> Point:
     """Store the point if the cache folder allows it, and hand it back."""
-    if point.scores and _is_public(point.trial):
+    if point.scores and point.trial.on_disk:
         kept = {"scores": asdict(point.scores), "trained_on": point.trained_on, "fit_seconds": point.fit_seconds}
         cache.Cache().put(point.trial.key, json.dumps(kept).encode())
     return point
-
-
-def _is_public(trial: Trial) -> bool:
-    """A domain made at run time may be someone's private data, so nothing of it goes to disk."""
-    return isinstance(trial.scenario.domain, str)

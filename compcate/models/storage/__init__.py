@@ -11,9 +11,10 @@ from compcate.errors import InputError
 from compcate.models.storage import file, objects
 from compcate.models.storage.about import About
 from compcate.models.storage.file import FORMAT, damaged
+from compcate.models.storage.objects import has_kind
 from compcate.models.storage.upgrades import upgraded
 
-__all__ = ["FORMAT", "About", "damaged", "pack", "unpack"]
+__all__ = ["FORMAT", "About", "damaged", "has_kind", "pack", "unpack"]
 
 
 def pack(value: Any) -> bytes:

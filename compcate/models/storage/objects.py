@@ -14,6 +14,15 @@ from compcate.models.storage.schema import KINDS
 _NAMES = {kind.home: name for name, kind in KINDS.items()}
 
 
+def _home(value: Any) -> str:
+    return f"{type(value).__module__.removeprefix('compcate.')}:{type(value).__name__}"
+
+
+def has_kind(value: Any) -> bool:
+    """Whether the schema has a kind for this object's class."""
+    return _home(value) in _NAMES
+
+
 def describe(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
@@ -23,8 +32,7 @@ def describe(value: Any) -> Any:
         return [describe(item) for item in value]
     if isinstance(value, dict):
         return {describe(key): describe(item) for key, item in value.items()}
-    home = f"{type(value).__module__.removeprefix('compcate.')}:{type(value).__name__}"
-    if home in _NAMES:
+    if (home := _home(value)) in _NAMES:
         kind = KINDS[_NAMES[home]]
         if lost := _state(value) - {*kind.attributes.values(), *kind.unsaved}:
             raise TypeError(f"The schema of the model file has no key for {sorted(lost)} of {home}.")

@@ -14,7 +14,6 @@ from compcate.analysis.trust.questions.ranking import Ranking
 from compcate.analysis.trust.questions.sensitivity import Sensitivity
 from compcate.analysis.trust.results import FOR_EACH_ARM
 from compcate.analysis.wording import Terms, number, percent
-from compcate.models import MODELS
 from compcate.plots.effects import effect_range
 from compcate.plots.palette import ARM_COLOURS, NEUTRAL, WARNING, model_colour, translucent
 from compcate.plots.text import plain, shortened
@@ -97,7 +96,7 @@ def _ranking(ranking: Ranking, terms: Terms) -> Exhibit:
     table, scored = ranking.table, np.isfinite(ranking.constant_score)
     values = [*table["score"], ranking.constant_score] if scored else table["factual_error"].tolist()
     figure = _bars(
-        [*(MODELS[name].label for name in table.index), "One average for all"][: len(values)],
+        [*(ranking.labels[name] for name in table.index), "One average for all"][: len(values)],
         values,
         [*map(model_colour, table.index), NEUTRAL][: len(values)],
         [number(value) for value in values],

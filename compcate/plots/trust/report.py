@@ -15,7 +15,6 @@ from compcate.analysis.trust import Checks, Policy
 from compcate.analysis.trust.results import MARKS, POLICY_QUESTION
 from compcate.analysis.wording import number
 from compcate.io.tables import csv_text
-from compcate.models import MODELS
 from compcate.plots.trust.checks import exhibits, policy_exhibit
 
 _LISTED = 100  # units; the download has all
@@ -46,7 +45,7 @@ def html_report(
         figures=figures,
         units=units,
         listed=_LISTED,
-        model=MODELS[checks.chosen].label if checks.chosen else "",
+        model=checks.chosen_label,
         plotly=get_plotlyjs(),
         version=__version__,
     )

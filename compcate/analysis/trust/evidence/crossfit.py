@@ -8,7 +8,7 @@ import numpy as np
 
 from compcate.analysis.trust.evidence.runs import FOLDS, Runs
 from compcate.arrays import BoolArray, FloatArray
-from compcate.models import make_model
+from compcate.models import Model, make_model
 
 MOST_TO_LEARN_FROM = 10_000  # units in one fold's fit; all are predicted
 _ENOUGH_HELD_OUT = 60  # units, for a check that looks only for a large difference
@@ -24,7 +24,7 @@ class CrossFit:
 
 def cross_fit(
     runs: Runs,
-    model: str,
+    model: Model,
     progress: Callable[[float], None] = lambda fraction: None,
     *,
     enough: Callable[[CrossFit], bool] = lambda fit: False,

@@ -13,7 +13,7 @@ from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
-from compcate.models import MODELS
+from compcate.models import ModelEntry
 from compcate.units import NUMBERED_ARMS, Units
 
 TOLERATED = 0.5  # the size of placebo effects over that of real ones
@@ -23,7 +23,7 @@ _SURE = 3.3  # standard errors: one chance in a thousand
 
 @dataclass(frozen=True, eq=False)
 class Placebo:
-    model: str
+    model: str  # its label
     effects: FloatArray  # held out, of the placebo
     real_effects: FloatArray  # held out, of the treatment
     average: Mean  # doubly robust, of the placebo
@@ -32,7 +32,7 @@ class Placebo:
     def verdict(self, terms: Terms) -> Verdict:
         size, real = np.abs(self.effects).mean(), np.abs(self.real_effects).mean()
         detail = (
-            f"Refitted to a made-up treatment, the model “{MODELS[self.model].label}” finds effects of "
+            f"Refitted to a made-up treatment, the model “{self.model}” finds effects of "
             f"{terms.amount(size)} in size on average, against {terms.amount(real)} for {terms.arm(1)}. "
             f"The placebo's average effect is {self.average.words(terms)}."
         )
@@ -69,7 +69,7 @@ def placebo_units(runs: Runs) -> Units:
 
 
 def run_placebo(
-    runs: Runs, model: str, fit: CrossFit, progress: Callable[[float], None]
+    runs: Runs, model: ModelEntry, fit: CrossFit, progress: Callable[[float], None]
 ) -> dict[int, Placebo | Verdict]:
     """One placebo, beside the real effects of each arm that can be compared."""
     sham = replace(runs, units=placebo_units(runs), lost=np.zeros(2, np.int64))
@@ -96,6 +96,6 @@ def run_placebo(
         if known.sum() < refit.done.sum() / 2:
             return Verdict("unknown", "Too many classes were seen under one arm only for a placebo test.")
         confirmed = Mean.of(np.sign(np.nan_to_num(real)) * weighted[:, arm]).lower > 0
-        return Placebo(model, effects[known], real[known], average, confirmed)
+        return Placebo(model.label, effects[known], real[known], average, confirmed)
 
     return {arm: beside(arm) for arm in runs.compared}

@@ -14,7 +14,7 @@ from compcate.analysis.trust.questions.overlap import MOSTLY
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray, IntArray
-from compcate.models import MODELS
+from compcate.models import ModelEntry
 from compcate.models.propensity import DoublyRobust
 
 _FEWEST_TO_DROP = 30  # held-out units, on which a model may be found clearly behind
@@ -35,6 +35,10 @@ class Ranking:
     beats_constant: bool
     unsupported: float  # the share of the scored effects that lack overlap
     unranked: Mapping[str, str]  # model: why it could not be fitted
+    labels: Mapping[str, str]  # by model, the unranked too
+
+    def _name(self, model: str) -> str:
+        return f"“{self.labels[model]}”"
 
     @property
     def best(self) -> str:
@@ -43,7 +47,8 @@ class Ranking:
     def verdict(self, terms: Terms) -> Verdict:
         table, scored = self.table, bool(np.isfinite(self.constant_score))
         values = table["score" if scored else "factual_error"]
-        rival = next((name for name in table.index if MODELS[name].family != MODELS[self.best].family), None)
+        families, family = table["family"], table["family"].iloc[0]
+        rival = next((name for name in table.index if families[name] != family), None)
         sentences = [
             f"On units that it never saw, its effects are {terms.amount(values[self.best])} from what the outcomes "
             "suggest, noise included"
@@ -53,28 +58,27 @@ class Ranking:
         ]
         if rival:
             sentences[0] += (
-                f", against {terms.amount(values[rival])} for the best {MODELS[rival].family} model, {_name(rival)}"
+                f", against {terms.amount(values[rival])} for the best {families[rival]} model, {self._name(rival)}"
             )
-        if close := [_name(name) for name in table.index[1:][~table["clearly_worse"].iloc[1:]]]:
+        if close := [self._name(name) for name in table.index[1:][~table["clearly_worse"].iloc[1:]]]:
             sentences.append(f"Too close to tell from it: {', '.join(close)}")
         if scored:
             sentences.append(f"One average effect for all units scores {terms.amount(self.constant_score)}")
-        sentences += [f"{_name(name)} could not be fitted: {why.rstrip('.')}" for name, why in self.unranked.items()]
-        family = MODELS[self.best].family
-        headline = f"Use the model {_name(self.best)}" + (
+        sentences += [
+            f"{self._name(name)} could not be fitted: {why.rstrip('.')}" for name, why in self.unranked.items()
+        ]
+        headline = f"Use the model {self._name(self.best)}" + (
             ": a unitary model wins here." if family == "unitary" else "."
         )
         if self.unsupported > MOSTLY:
             sentences.append("Without overlap a score mostly shows how far a model agrees with the others")
-            doubt = f"Most units lack overlap, so no model can be shown to be best. {_name(self.best)} scores least."
+            doubt = (
+                f"Most units lack overlap, so no model can be shown to be best. {self._name(self.best)} scores least."
+            )
             return Verdict("unknown", doubt, ". ".join(sentences) + ".")
         if scored and not self.beats_constant:
             headline += " It does not clearly beat one average effect for all units."
         return Verdict("pass" if self.beats_constant else "warning", headline, ". ".join(sentences) + ".")
-
-
-def _name(model: str) -> str:
-    return f"“{MODELS[model].label}”"
 
 
 def _filled(values: FloatArray) -> FloatArray:
@@ -108,8 +112,13 @@ def is_behind(runs: Runs, rivals: Sequence[CrossFit], fit: CrossFit) -> bool:
 
 
 def rank_models(
-    runs: Runs, fits: Mapping[str, CrossFit], robust: DoublyRobust | None, unranked: Mapping[str, str]
+    runs: Runs,
+    fits: Mapping[str, CrossFit],
+    robust: DoublyRobust | None,
+    unranked: Mapping[str, str],
+    entries: Mapping[str, ModelEntry],
 ) -> Ranking:
+    labels = {name: entry.label for name, entry in entries.items()}
     units = runs.comparable if robust else np.flatnonzero(runs.seen.any(axis=1))
     predicted, done = [fit.outcome[units] for fit in fits.values()], np.array([f.done[units] for f in fits.values()])
     factual = _factual_losses(runs, units, predicted)
@@ -117,7 +126,7 @@ def rank_models(
     best = np.where(complete, losses.mean(axis=1), np.inf).argmin()
     behind = (losses - losses[best]).mean(axis=1, where=done).clip(min=0)
     columns = {
-        "family": [MODELS[name].family for name in fits],
+        "family": [entries[name].family for name in fits],
         "score": np.sqrt(losses[best].mean() + behind) if robust else np.nan,
         "clearly_worse": ~complete | np.array([_exceeds(loss, losses[best]) for loss in losses]),
         "factual_error": np.sqrt((factual[best].mean() + (factual - factual[best]).mean(axis=1, where=done)).clip(0)),
@@ -126,11 +135,13 @@ def rank_models(
     }
     table = pd.DataFrame(columns, pd.Index(list(fits), name="model")).iloc[np.lexsort((~complete, behind))]
     if not robust:
-        return Ranking(table, np.nan, False, 0.0, unranked)
+        return Ranking(table, np.nan, False, 0.0, unranked, labels)
     usual = np.average(robust.scores, axis=0, weights=noise_weights(robust))
     (constant,) = _effect_losses(runs, robust, [np.tile(usual, (len(units), 1))])
     unsupported = 1 - float(np.mean([runs.supported(arm) for arm in runs.compared]))
-    return Ranking(table, float(np.sqrt(constant.mean())), _exceeds(constant, losses[best]), unsupported, unranked)
+    return Ranking(
+        table, float(np.sqrt(constant.mean())), _exceeds(constant, losses[best]), unsupported, unranked, labels
+    )
 
 
 def _exceeds(loss: FloatArray, least: FloatArray) -> bool:

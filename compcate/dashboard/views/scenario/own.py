@@ -22,7 +22,7 @@ from compcate.domains.own import PLANS, TRACES, Meaning, own_domain
 from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.io.tables import Table
-from compcate.models import models_for
+from compcate.models import SHIPPED_MODELS, models_for
 from compcate.units import ADDITIVE, Composition
 from compcate.units.table import RESERVED
 
@@ -50,7 +50,8 @@ class Own:
 
 
 def models_of(parsed: Parsed) -> list[str]:
-    return kept_with(parsed, "models", lambda: models_for(parsed.units))
+    """Those that can be trained into a model file."""
+    return kept_with(parsed, "models", lambda: [name for name in models_for(parsed.units) if name in SHIPPED_MODELS])
 
 
 def facts_of(parsed: Parsed) -> dict[str, str]:

@@ -14,7 +14,7 @@ from compcate.dashboard.views.scenario import own
 from compcate.dashboard.widgets import controls
 from compcate.dashboard.widgets.arms import arms_of, ask_pair
 from compcate.dashboard.widgets.glossary import GLOSSARY
-from compcate.domains import DEFAULT_DOMAIN, DOMAINS, get_domain
+from compcate.domains import DEFAULT_DOMAIN, domain_names, get_domain
 from compcate.domains.base import BIAS_SOURCES
 from compcate.domains.bias import MAX_BIAS
 from compcate.experiments import Scenario
@@ -64,7 +64,7 @@ def setting_prefix(scenario: Scenario) -> str:
 
 
 def choose_scenario() -> Chosen:
-    labels = {name: get_domain(name).label for name in DOMAINS}
+    labels = {name: get_domain(name).label for name in domain_names()}
     labels |= {key: source.label for key, source in own.SOURCES.items() if own.is_trained(key)}
     with st.sidebar:
         name = controls.select("domain", "Domain", labels, DEFAULT_DOMAIN, help=GLOSSARY["domain"])
@@ -81,8 +81,8 @@ def _settings(start: Scenario) -> Scenario:
     if len(domain.arms) > 2:
         control, treated = ask_pair(arms_of(domain), setting_prefix(start))
         start = replace(start, control=control, treated=treated)
-    # With one arm of each unit measured, there is no other arm for biased sampling to show.
-    observed = domain.truth == "unknown"
+    # With one arm of each unit to show, there is no other arm for biased sampling to show.
+    observed = domain.truth == "unknown" or domain.own_assignment
     bias = controls.slider(
         "bias", "Bias strength", 0, int(MAX_BIAS), 0, help=GLOSSARY["bias strength"], disabled=observed
     )
