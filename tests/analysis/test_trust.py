@@ -278,7 +278,8 @@ def test_too_little_data_is_said_and_nothing_is_recommended():
 def test_the_fits_that_are_ranked_are_those_that_users_get_and_a_clear_loser_is_fitted_once(monkeypatch, table):
     made = []
 
-    def make(name, **settings):
+    def make(model, **settings):
+        name = getattr(model, "name", model)
         made.append((name, settings["quick"]))
         return compcate.make_model(name.replace("compositional", "linear"), **settings | {"quick": True})
 

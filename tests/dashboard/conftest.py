@@ -1,3 +1,4 @@
+import sys
 from functools import partial
 
 import pytest
@@ -22,6 +23,7 @@ def _cheap(make, first, *args, quick=False, **settings):
 def visit(monkeypatch, tmp_path):
     """Opens a page, by its name and an address, in a new tab."""
     work = HeldWork()
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit leaves its script there
     monkeypatch.setenv("COMPCATE_CACHE", str(tmp_path))
     monkeypatch.setattr(background, "_jobs", lambda: work)
     monkeypatch.setattr(background, "show_so_far", lambda: None)
