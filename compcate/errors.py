@@ -1,6 +1,7 @@
 """The errors that users see. Each message names the place and the cause."""
 
 import json
+from collections.abc import Iterable
 
 
 class CompcateError(Exception):
@@ -29,3 +30,9 @@ def quoted(value: object) -> str:
     """A user's value as it should stand in a message: in quotes, on one line, and short."""
     text = str(value)
     return json.dumps(text if len(text) <= 80 else text[:77] + "...", ensure_ascii=False)
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Users' names as they should stand in a message: the first few, and the number of the rest."""
+    shown = [quoted(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

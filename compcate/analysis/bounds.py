@@ -9,7 +9,7 @@ import pandas as pd
 from compcate.analysis.effect import effect
 from compcate.arrays import FloatArray
 from compcate.diagrams import Diagram, NotIdentifiableError, Query, identify
-from compcate.diagrams.diagram import Names, listed
+from compcate.diagrams.diagram import Names
 from compcate.diagrams.query import States, Variables, names_in, state_number
 from compcate.em4ci.answer import LEVEL, check_level
 from compcate.em4ci.bounds import ASSUMPTIONS, QUANTITIES, Question, Risks, inner_ranges, outer_ranges, restarts
@@ -17,7 +17,8 @@ from compcate.em4ci.bounds.outer import RESAMPLES
 from compcate.em4ci.bounds.restarts import KS
 from compcate.em4ci.rejections import Rejection, note_on, rejections
 from compcate.em4ci.samples import MAX_STATES, Observations, Reading, Samples, SampleSource, read_observations
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
+from compcate.progress import Progress
 
 KINDS = {
     "sharp": "every value in the range fits the diagram and the samples, and no other does",
@@ -83,7 +84,7 @@ def bounds(
     as_typed: Names = (),
     sheet: str | None = None,
     random_state: int = 0,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Bounds:
     """What the samples say about one treatment and one outcome, whether or not the effect is identifiable.
 
@@ -211,7 +212,7 @@ def _identified(
     query: Query,
     question: Question,
     seed: int,
-    progress: Callable[[float], None] | None,
+    progress: Progress | None,
 ) -> Risks:
     read = read.with_columns({name: replace(read.columns[name], is_continuous=False) for name in query.variables})
     found = effect(diagram, read, query.outcome, query.do, progress=progress, bootstrap=RESAMPLES, random_state=seed)

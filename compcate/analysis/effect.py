@@ -4,7 +4,6 @@ Discrete columns go to EM4CI. With continuous ones, an adjustment set goes to th
 diagram has none, they are binned, and the answer says what that may cost.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, Literal
@@ -13,22 +12,21 @@ import numpy as np
 import pandas as pd
 
 from compcate.diagrams import Diagram, Estimand, Query, identify
-from compcate.diagrams.diagram import Edge, Names, listed
+from compcate.diagrams.diagram import Edge, Names
 from compcate.diagrams.query import Variables, names_in
 from compcate.em4ci import EM4CI
 from compcate.em4ci.answer import LEVEL, Answer, Control, check_level
 from compcate.em4ci.estimator import relevant_part
 from compcate.em4ci.rejections import Rejection, note_on, rejections
 from compcate.em4ci.samples import MAX_STATES, Observations, Reading, SampleSource, bin_count, read_observations
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
+from compcate.progress import Progress
 
 _CONDITION_BINS = 4  # quarters of a continuous variable that is set or given
 _MOST_ARMS = 16
 _MOST_CONTEXTS = 100_000  # of an outcome's table; past this, adjustment needs no table
 _MOST_BINNED_CELLS = 20_000
 _FEWEST_BINS = 4  # so that half as many are still two
-
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Overlap: whether both arms hold cases like a given unit, or like a given component."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +8,9 @@ import pandas as pd
 from compcate.arrays import BoolArray, FloatArray
 from compcate.errors import InputError
 from compcate.models.propensity import LEAST_PROPENSITY, ArmChances, Propensity, arms_seen, lacks_overlap
+from compcate.progress import Progress, no_progress
 from compcate.units import Units
 from compcate.units.covariates import Encoding
-
-Progress = Callable[[float], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +44,14 @@ def supported(propensity: FloatArray) -> BoolArray:
 
 
 def measure_overlap(
-    units: Units, *, control: int = 0, treated: int = 1, seed: int = 0, progress: Progress = lambda fraction: None
+    units: Units, *, control: int = 0, treated: int = 1, seed: int = 0, progress: Progress = no_progress
 ) -> Overlap:
     """Overlap of whole units, as unitary models need it, and of each class on its own covariates and inputs."""
     return overlap_by_arm(units, control=control, seed=seed, progress=progress)[treated]
 
 
 def overlap_by_arm(
-    units: Units, *, control: int = 0, seed: int = 0, progress: Progress = lambda fraction: None
+    units: Units, *, control: int = 0, seed: int = 0, progress: Progress = no_progress
 ) -> dict[int, Overlap]:
     """The same for every arm against the control, from one set of fits."""
     if not units.measured.any():

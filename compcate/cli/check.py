@@ -5,11 +5,21 @@ from typing import Annotated, Literal
 
 import typer
 
-from compcate.cli.own_code import listed, model_named
+from compcate.cli.own_code import model_named, words_of
 from compcate.cli.progress import progress_bar
 from compcate.cli.running import claim_outputs
-from compcate.cli.table_options import Columns, CompositionName, Control, Ignore, Sheet, UnitsFile, pairs, reading
-from compcate.errors import InputError, quoted
+from compcate.cli.table_options import (
+    Columns,
+    CompositionName,
+    Control,
+    Ignore,
+    Sheet,
+    UnitsFile,
+    amount_of,
+    costs_of,
+    reading,
+)
+from compcate.errors import InputError
 
 _UNNAMED = "the outcome"
 
@@ -67,7 +77,7 @@ def check(
     options = reading(control, columns, ignore, sheet)
     table = read_units(units, **options)
     treatment_costs(table.arm_labels, cost)
-    names = [each for name in listed(models) for each in (models_for(table) if name == "all" else [name])]
+    names = [each for name in words_of(models) for each in (models_for(table) if name == "all" else [name])]
     rivals = [model_named(name) for name in names]
     for rival in rivals if save_model else ():
         rival.make().require_savable()
@@ -104,13 +114,4 @@ def check(
 
 def _cost(given: list[str]) -> float | dict[str, float]:
     """One amount for every arm, or an amount for each arm that is named."""
-
-    def amount(text: str) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            raise InputError(f"--cost has {quoted(text)}, which is not a number.") from None
-
-    if len(given) == 1 and "=" not in given[0]:
-        return amount(given[0])
-    return {arm: amount(text) for arm, text in pairs("--cost", given, "ARM=AMOUNT", "indexes=2.5").items()}
+    return amount_of(given[0]) if len(given) == 1 and "=" not in given[0] else costs_of(given)

@@ -24,7 +24,7 @@ from compcate.cli.table_options import (
     pairs,
     reading,
 )
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.models import SHIPPED_MODELS
 
 if TYPE_CHECKING:
@@ -75,13 +75,12 @@ def fit(
         estimator.fit(train, progress)
     estimator.save(out)
 
-    used = [quoted(name) for name in train.covariates.dropna(axis=1, how="all")]
-    listed = ", ".join(used[:_LISTED]) + (f" and {len(used) - _LISTED} more" if len(used) > _LISTED else "")
+    used = listed(train.covariates.dropna(axis=1, how="all"), _LISTED)
     if not train.input_count.any():
         typer.echo("Each row is a whole unit.", err=True)
     typer.echo(f"Learned from {_runs(train)}. {_direction(train.arm_labels[1:], train.arm_labels[0])}", err=True)
     typer.echo(
-        f"Covariates: {listed}. Use --ignore for any measured after treatment." if used else "No covariates.", err=True
+        f"Covariates: {used}. Use --ignore for any measured after treatment." if used else "No covariates.", err=True
     )
     if describe := getattr(estimator, "describe", None):
         typer.echo(describe(), err=True)

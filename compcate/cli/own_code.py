@@ -27,7 +27,7 @@ def imported(name: str) -> Any:
         raise InputError(f"{name}: cannot be imported. {type(error).__name__}: {error}") from error
 
 
-def listed(given: Iterable[str] | None) -> list[str]:
+def words_of(given: Iterable[str] | None) -> list[str]:
     """The words of an option that may be repeated, or hold several with commas between them."""
     return list(dict.fromkeys(word for text in given or () for word in text.replace(",", " ").split()))
 

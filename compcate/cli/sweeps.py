@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from compcate.cli import scenario_options as options
-from compcate.cli.own_code import listed, model_named
+from compcate.cli.own_code import model_named, words_of
 from compcate.cli.running import claim_outputs, output_folder
 from compcate.cli.table_options import Columns, Ignore, Sheet
 from compcate.domains import DEFAULT_DOMAIN
@@ -68,7 +68,7 @@ def compare(
         domain, control, columns, ignore, sheet, composition=composition, truth=truth, assigned=assigned, better=better
     )
     scenario = _scenario(system, bias, bias_source, depth, classes, split, size, seed, control, treated)
-    models = [name if name.lower() == tables.AVERAGE_ONLY else model_named(name) for name in listed(model)]
+    models = [name if name.lower() == tables.AVERAGE_ONLY else model_named(name) for name in words_of(model)]
     write_table(tables.compare(scenario, models or None, jobs=jobs, scheduler=scheduler, fresh=fresh, told=_tell), out)
 
 
@@ -129,7 +129,7 @@ def sweep_command(axis: "Axis") -> Callable[..., None]:
         if metric == "gap_closed" and len(scenario.system.arms) == 2:
             raise InputError("--metric gap_closed is for a domain with more than two arms.")
         sweep = Sweep(
-            axis, scenario, [model_named(name) for name in listed(model)] or Sweep.models, _numbers(values), seeds
+            axis, scenario, [model_named(name) for name in words_of(model)] or Sweep.models, _numbers(values), seeds
         )
         points = finished(sweep.trials(), jobs, scheduler, fresh, _tell)
         write_table(points_table(points), out)
@@ -158,10 +158,10 @@ def figures(
     from compcate.io.tables import write_table
     from compcate.plots.sweeps import figures_page, sweep_figure
 
-    baselines = [model_named(name) for name in listed(baseline)] or BASELINES
+    baselines = [model_named(name) for name in words_of(baseline)] or BASELINES
     sweeps = {
         name: figure_sweep(name, size, seeds, baselines, coarse=coarse)
-        for name in listed([each.lower() for each in only or ()]) or FIGURES
+        for name in words_of([each.lower() for each in only or ()]) or FIGURES
     }
     drawn = {}
     with output_folder(out):
@@ -197,7 +197,7 @@ def _scenario(
 
 def _numbers(text: str | None) -> list[float] | None:
     try:
-        return None if text is None else [float(word) for word in listed([text])]
+        return None if text is None else [float(word) for word in words_of([text])]
     except ValueError:
         raise InputError(f"--values is {quoted(text)}; it must be numbers with commas between them.") from None
 

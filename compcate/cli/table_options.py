@@ -49,10 +49,10 @@ def reading(
 
 def costs_of(given: list[str] | None) -> dict[str, float]:
     """The values of --cost, by arm."""
-    return {arm: _amount(text) for arm, text in pairs("--cost", given, "ARM=AMOUNT", "indexes=2.5").items()}
+    return {arm: amount_of(text) for arm, text in pairs("--cost", given, "ARM=AMOUNT", "indexes=2.5").items()}
 
 
-def _amount(text: str) -> float:
+def amount_of(text: str) -> float:
     try:
         return float(text)
     except ValueError:

@@ -6,19 +6,13 @@ from functools import cached_property
 
 import networkx as nx
 
-from compcate.errors import InputError, LimitError, quoted
+from compcate.errors import InputError, LimitError, listed, quoted
 
 MAX_VARIABLES = 2_000
 MAX_EDGES = 20_000
 
 Names = tuple[str, ...]
 Edge = tuple[str, str]
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    """Users' names as they should stand in a message."""
-    shown = [quoted(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def reachable(start: Iterable[str], neighbours: Mapping[str, Iterable[str]], within: Collection[str]) -> set[str]:

@@ -9,10 +9,10 @@ from typing import Literal
 
 import networkx as nx
 
-from compcate.diagrams.diagram import Diagram, Names, listed, reachable
+from compcate.diagrams.diagram import Diagram, Names, reachable
 from compcate.diagrams.estimand import Probability, Product, Sum, divided, free_in, latex, summed, symbols, terms_in
 from compcate.diagrams.query import Query, Variables
-from compcate.errors import CompcateError, quoted
+from compcate.errors import CompcateError, listed, quoted
 
 _MOST_TERMS_SHOWN = 300
 _MOST_ADJUSTED_SHOWN = 3

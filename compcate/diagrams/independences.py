@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import networkx as nx
 
-from compcate.diagrams.diagram import Diagram, Edge, Names, listed
-from compcate.errors import quoted
+from compcate.diagrams.diagram import Diagram, Edge, Names
+from compcate.errors import listed, quoted
 
 
 @dataclass(frozen=True)

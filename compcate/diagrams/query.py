@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray
-from compcate.diagrams.diagram import Diagram, Names, listed
-from compcate.errors import InputError, LimitError, quoted
+from compcate.diagrams.diagram import Diagram, Names
+from compcate.errors import InputError, LimitError, listed, quoted
 
 MAX_CELLS = 100_000
 

@@ -26,11 +26,6 @@ def arm_probabilities(score: FloatArray, strength: float, arms: int) -> FloatArr
     return LEAST_CHANCE + above / above.sum(axis=1, keepdims=True) * (1 - arms * LEAST_CHANCE)
 
 
-def treatment_probability(score: FloatArray, strength: float) -> FloatArray:
-    """P(T=1) for each unit where there are two arms, within .01-.99; strength 0 is a fair coin."""
-    return arm_probabilities(score, strength, 2)[:, 1]
-
-
 def observational(
     domain: Domain, runs: Units, strength: float, source: BiasSource, seed: int
 ) -> tuple[Units, pd.DataFrame]:

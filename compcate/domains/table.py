@@ -50,7 +50,7 @@ def read_domain(
     if truth and assigned:
         raise InputError("Give truth for a table with one arm of each unit, or assigned for one with all; not both.")
     truth = [truth] if isinstance(truth, str) else truth
-    hidden = [_column(units, column, name) for column in (truth or [assigned] * bool(assigned))]
+    hidden = [_column(units, column, name) for column in ([assigned] if assigned else truth)]
     cells, units = units.covariates[hidden], replace(units, covariates=units.covariates.drop(columns=hidden))
     if truth:
         sample = _with_true_outcomes(units, cells)
@@ -73,9 +73,9 @@ def read_domain(
     )
 
 
-def _column(units: Units, wanted: str | None, name: str) -> str:
+def _column(units: Units, wanted: str, name: str) -> str:
     for column in units.covariates:
-        if name_key(column) == name_key(str(wanted)):
+        if name_key(column) == name_key(wanted):
             return str(column)
     raise InputError(f"There is no column {quoted(wanted)} among the covariates of {name}.")
 

@@ -1,6 +1,6 @@
 """EM4CI: identify, learn the whole network once, then answer any identifiable query from it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self
 
@@ -20,6 +20,7 @@ from compcate.em4ci.learning.shrinkage import smallest_adequate
 from compcate.em4ci.rejections import note_on, rejections
 from compcate.em4ci.samples import Samples, SampleSource, read_observations
 from compcate.errors import InputError
+from compcate.progress import Progress
 
 AUTOMATIC_K = (2, 4, 8, 16, 32)
 _AUTOMATIC_WORK = 1_000_000  # the search stops before a k_hyp whose iteration costs more, in the units of `work`
@@ -56,7 +57,7 @@ class EM4CI:
             setattr(self, name, value)
         return self
 
-    def fit(self, samples: SampleSource, progress: Callable[[float], None] | None = None) -> Self:
+    def fit(self, samples: SampleSource, progress: Progress | None = None) -> Self:
         """Learn every table. Sets `k_`, `fit_`, `network_` and `search_`, the score of each k_hyp that was tried.
 
         `progress` is called often with the share of the work that is done, and may raise to cancel it.

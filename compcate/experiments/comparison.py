@@ -2,7 +2,6 @@
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 from compcate.analysis.metrics import Scores, gap_closed, score_effects
 from compcate.experiments.scenario import Scenario
 from compcate.models import Model, model_entry
+from compcate.progress import Progress, no_progress
 
 if TYPE_CHECKING:
     from compcate.models.estimator import Estimator
@@ -33,7 +33,7 @@ class Result:
 def evaluate(
     scenario: Scenario,
     model: Model,
-    progress: Callable[[float], None] = lambda fraction: None,
+    progress: Progress = no_progress,
     *,
     overlap: bool = True,
     with_parts: bool = False,

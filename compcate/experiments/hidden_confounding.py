@@ -1,6 +1,6 @@
 """Unitary, compositional and front-door estimators and EM4CI, on the same shops with a hidden confounder."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import nan
@@ -18,6 +18,7 @@ from compcate.em4ci.samples import Bins
 from compcate.experiments.em4ci.problem import DEFAULT_KS, KPoint, Problem, chosen_k, k_point
 from compcate.models import make_model
 from compcate.models.front_door import FrontDoorModel
+from compcate.progress import Progress, no_progress
 
 UNITARY = "x-learner"
 METHODS = {
@@ -106,7 +107,7 @@ class MethodResult:
         return nan if self.predictions is None else score_effects(self.predictions, self.predictions["truth"]).r2
 
 
-def estimate(world: World, method: str, progress: Callable[[float], None] = lambda fraction: None) -> MethodResult:
+def estimate(world: World, method: str, progress: Progress = no_progress) -> MethodResult:
     """One of `METHODS`, trained on the world's sample and judged on other shops."""
     train = world.shops.observe(world.size, world.seed)
     test, truth = world.shops.new_shops(_TEST_SIZE, world.seed)
@@ -128,7 +129,7 @@ def estimate(world: World, method: str, progress: Callable[[float], None] = lamb
     return replace(unanswered, average=float(predictions["effect"].mean()), predictions=predictions)
 
 
-def _em4ci_sweep(shops: pd.DataFrame, diagram: Diagram, seed: int, progress: Callable[[float], None]) -> pd.DataFrame:
+def _em4ci_sweep(shops: pd.DataFrame, diagram: Diagram, seed: int, progress: Progress) -> pd.DataFrame:
     """Baskets and sales go into bins, and each bin of sales comes back as its mean."""
     frame = shops[["advert"]].assign(
         **{name: Bins.narrow(shops[name].to_numpy(), _BINS).of(shops[name].to_numpy()) for name in ("baskets", "sales")}

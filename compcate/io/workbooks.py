@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from compcate.errors import CompcateError, CompcateWarning, InputError, LimitError, quoted
+from compcate.errors import CompcateError, CompcateWarning, InputError, LimitError, listed, quoted
 from compcate.io.files import MAX_BYTES
 
 Record = tuple[int, Sequence[str]]
@@ -59,7 +59,7 @@ def named_sheet(titles: Sequence[str], wanted: str, name: str) -> str:
     for title in titles:
         if title.strip().casefold() == wanted.strip().casefold():
             return title
-    raise InputError(f"{name}: has no sheet {quoted(wanted)}. Its sheets are {_listed(titles)}.")
+    raise InputError(f"{name}: has no sheet {quoted(wanted)}. Its sheets are {listed(titles, len(titles))}.")
 
 
 def evident_sheet(openings: dict[str, list[Record]], found: dict[str, int], name: str) -> str:
@@ -70,16 +70,12 @@ def evident_sheet(openings: dict[str, list[Record]], found: dict[str, int], name
     longest = all(len(openings[title]) < len(openings[best]) for title in others)
     if not (alone and (found[best] >= _UNMISTAKABLE or (longest and found[best] > 1))):
         raise InputError(
-            f"{name}: the sheets {_listed(list(openings))} each hold such a table as could be meant. Name the one to "
+            f"{name}: the sheets {listed(list(openings))} each hold such a table as could be meant. Name the one to "
             "read (--sheet NAME), or put all the rows that belong together on one sheet."
         )
     warnings.warn(
-        f"{name}: the sheet {quoted(best)} is read, and not {_listed(others)}. --sheet NAME chooses.",
+        f"{name}: the sheet {quoted(best)} is read, and not {listed(others)}. --sheet NAME chooses.",
         CompcateWarning,
         stacklevel=1,
     )
     return best
-
-
-def _listed(titles: Sequence[str]) -> str:
-    return ", ".join(map(quoted, titles))

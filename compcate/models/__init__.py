@@ -26,7 +26,6 @@ class ModelEntry:
     settings: dict[str, Any] = field(default_factory=dict)
     covariates: tuple[str, ...] = ()  # that the units must have
     needs_both_trees: bool = False
-    compositions: tuple[str, ...] = ("hierarchical", "additive")
     offered: bool = True  # False where it rests on an assumption that no data can test, so that a user must name it
     name: str = ""
     template: "Estimator | None" = None  # of a model that is not ours: an unfitted one, to be copied
@@ -95,7 +94,6 @@ _OURS = {
         "compositional",
         "front_door:FrontDoorModel",
         "Allows a hidden cause of the treatment and the root, if treatment reaches the root only through its inputs.",
-        compositions=("hierarchical",),
         offered=False,
     ),
     "x-learner": _econml("X-learner", "XLearnerModel", "EconML's X-learner on random forests."),

@@ -4,7 +4,7 @@ import copy
 import itertools
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar, Self
 
@@ -25,14 +25,8 @@ from compcate.models.notes import Notes, overlap_notes
 from compcate.models.propensity import KnowsChances, Propensity
 from compcate.models.question import AS_GIVEN, Arm, Pair, Question
 from compcate.models.question import Interval as Interval
+from compcate.progress import Progress, no_progress
 from compcate.units import MIXED, NUMBERED_ARMS, CompositionLike, Units, composition_named
-
-Progress = Callable[[float], None]
-"""Called often with the fraction done. An exception that it raises cancels the fit."""
-
-
-def no_progress(fraction: float) -> None:
-    """The default `Progress`."""
 
 
 class Estimator(BaseEstimator, ABC):

@@ -16,14 +16,14 @@ import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, TextArray
 from compcate.diagrams import Diagram, Estimand, identify
-from compcate.diagrams.diagram import listed
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.models.compositional import CompositionalModel, half_width
 from compcate.models.contrast import Contrast
-from compcate.models.estimator import Estimator, Progress
+from compcate.models.estimator import Estimator
 from compcate.models.notes import Kind, Note, Notes
 from compcate.models.propensity import Propensity
 from compcate.models.question import Question
+from compcate.progress import Progress
 from compcate.units import CompositionLike, Units, composition_named, trees
 
 _CHANCE = "the unit's chance of treatment"

@@ -11,11 +11,12 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.contrast import Contrast
-from compcate.models.estimator import Estimator, Progress
+from compcate.models.estimator import Estimator
 from compcate.models.question import Question
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
 from compcate.models.unitary.features import FlatUnits
 from compcate.models.unitary.forest import QUICK_TREES, Forest
+from compcate.progress import Progress
 from compcate.units import CompositionLike
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import BoolArray
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.io.table_formats import name_key
 from compcate.traces.span import Value
 from compcate.units.table import RESERVED
@@ -62,18 +62,18 @@ def arms_by_attribute(
     """Each span's arm, and the services under test: those that ran both with a `treated` value and with another."""
     column = _as_text(values, name)
     if only is not None and not (service == only).any():
-        raise InputError(f"No span is of the service {quoted(only)}. The services are: {_listed(service)}.")
+        raise InputError(f"No span is of the service {quoted(only)}. The services are: {_named(service)}.")
     if only is not None:
         column = column.where(service == only)
     for value in treated:
         if not (column == value).any():
-            raise InputError(f"No span has {name} {quoted(value)}. Its values are: {_listed(column.dropna())}.")
+            raise InputError(f"No span has {name} {quoted(value)}. Its values are: {_named(column.dropna())}.")
     chosen = column.isin(treated)
     tested = sorted(set(service[chosen]) & set(service[~chosen & column.notna()]))
     tested = tested or sorted(set(service[chosen]) & set(service[~chosen]))
     if not tested:
         raise InputError(
-            f"Every span of {_listed(service[chosen])} has {name} {_listed(column[chosen])}, so there is nothing to "
+            f"Every span of {_named(service[chosen])} has {name} {_named(column[chosen])}, so there is nothing to "
             "compare it with. Add traces from before the change."
         )
     return column.where(chosen & service.isin(tested), CONTROL), tested
@@ -93,6 +93,5 @@ def _text(value: Value | None) -> str | None:
     return str(value).lower().removesuffix(".0")
 
 
-def _listed(values: pd.Series) -> str:
-    distinct = values.value_counts().index
-    return ", ".join(map(quoted, distinct[:_LISTED])) + " and more" * (len(distinct) > _LISTED) or "none"
+def _named(values: pd.Series) -> str:
+    return listed(values.value_counts().index, _LISTED) or "none"

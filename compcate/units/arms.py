@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import IntArray
-from compcate.errors import InputError, LimitError, quoted
+from compcate.errors import InputError, LimitError, listed, quoted
 from compcate.io import numerals
 from compcate.io.tables import Table
-from compcate.units.labels import MAX_ARMS, NO_ARM, NUMBERED_ARMS, label_key, label_order, listed
+from compcate.units.labels import MAX_ARMS, NO_ARM, NUMBERED_ARMS, label_key, label_order
 
 
 def says_yes(cells: pd.Series) -> pd.Series:
@@ -45,7 +45,7 @@ def read_arms(table: Table, control: str | None, arms: Sequence[str] | None = No
         if len(others) > 1 and label_key(control) not in map(label_key, cells):
             raise InputError(
                 f"{table.name}: no row has the control, {quoted(control)}, as its treatment. "
-                f"The arms are {listed(list(others.values()))}."
+                f"The arms are {listed(others.values(), MAX_ARMS)}."
             )
         labels = (control.strip(), *sorted(others.values() or ["treated"], key=label_order))
     else:
@@ -57,6 +57,6 @@ def read_arms(table: Table, control: str | None, arms: Sequence[str] | None = No
             raise InputError(
                 f"{place(code)}, not 0 or 1. If the arms have other labels, say which is control (--control LABEL)."
                 if labels == NUMBERED_ARMS
-                else f"{place(code)}, which is not one of the arms: {listed(labels)}."
+                else f"{place(code)}, which is not one of the arms: {listed(labels, MAX_ARMS)}."
             )
     return np.array([number[label_key(cell)] for cell in cells], np.int64)[codes], labels

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 
 NO_ARM = -1  # of a row or a tree whose treatment is not given
 MIXED = -2  # of a run whose rows are under several arms
@@ -25,10 +25,6 @@ def label_order(label: str) -> tuple[bool, int, str]:
     return not key.isdecimal(), len(key) * key.isdecimal(), key
 
 
-def listed(labels: Sequence[str]) -> str:
-    return ", ".join(map(quoted, labels))
-
-
 def arm_named(labels: Sequence[str], label: str | int) -> int:
     """The number of the arm with this label. An integer that is no label is taken as that number."""
     keys = [label_key(each) for each in labels]
@@ -36,7 +32,7 @@ def arm_named(labels: Sequence[str], label: str | int) -> int:
         return keys.index(key)
     if not isinstance(label, str) and label in range(len(labels)):
         return int(label)
-    raise InputError(f"There is no arm {quoted(label)}. The arms are {listed(labels)}.")
+    raise InputError(f"There is no arm {quoted(label)}. The arms are {listed(labels, MAX_ARMS)}.")
 
 
 def arm_pair(labels: Sequence[str], control: str | None, treated: str | None) -> tuple[int, int]:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.units import trees
 from compcate.units.composition import CompositionLike, composition_named
-from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key, listed
+from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -313,7 +313,7 @@ class Units:
             row = int(unknown.argmax())
             raise InputError(
                 f"{self.place(row)}: treatment is {quoted(self.arm_labels[self.arm[row]])}, which is not one of the "
-                f"arms: {listed(labels)}."
+                f"arms: {listed(labels, len(labels))}."
             )
         return replace(self, arm=matched[self.arm], arm_labels=labels)
 

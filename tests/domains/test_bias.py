@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
 
-from compcate.domains.bias import arm_probabilities, treatment_probability
+from compcate.domains.bias import arm_probabilities
 from compcate.experiments import Scenario
+
+
+def treatment_probability(score, strength):
+    return arm_probabilities(score, strength, 2)[:, 1]
 
 
 def test_probabilities_rise_with_rank_from_a_fair_coin_to_the_limits():

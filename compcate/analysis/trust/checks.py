@@ -1,6 +1,6 @@
 """All checks of one table of units, on one set of folds."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,9 +24,8 @@ from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
 from compcate.errors import InputError, quoted
 from compcate.models import Model, ModelEntry, Models, model_entries, model_entry, models_for, named_models
+from compcate.progress import Progress, no_progress
 from compcate.units import NUMBERED_ARMS, CompositionLike, Units
-
-Progress = Callable[[float], None]
 
 OURS = "compositional"
 _INCOMPARABLE = Verdict(
@@ -47,7 +46,7 @@ def check(
     unit: str = "",
     arms: Sequence[str] | None = None,
     random_state: int = 0,
-    progress: Progress = lambda fraction: None,
+    progress: Progress = no_progress,
 ) -> Checks:
     """How far effects learned from these units can be trusted, which model to use, and each arm's average effect.
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from compcate.analysis.whatif.edits import VERBS, Edit
-from compcate.errors import InputError, LimitError, quoted
-from compcate.models.compositional import Catalogue, known_class, listed
+from compcate.errors import InputError, LimitError, listed, quoted
+from compcate.models.compositional import Catalogue, known_class
 from compcate.units.edit_rules import EditRules
 from compcate.units.editable import Node, Tree, Value
 from compcate.units.table import MAX_MAGNITUDE
@@ -49,7 +49,7 @@ class Editor:
             choices = [each for each in known if each not in self.rules.implied]
             raise InputError(
                 f"The model uses no covariate {quoted(covariate)} of class {quoted(nodes[name].component)}."
-                + (f" Choose from: {listed(choices)}." if choices else "")
+                + (f" Choose from: {listed(choices, 30)}." if choices else "")
             )
         value = text if known[covariate].levels else self._number(covariate, text)
         changed = nodes if is_whole(covariate) else [name]

@@ -14,8 +14,8 @@ from compcate.analysis.whatif.edits import ARMS, MAX_CHARACTERS, Edit
 from compcate.analysis.whatif.estimates import CaseOutcomes, estimate
 from compcate.analysis.whatif.parts import CONTROL, PAIR, TREATED, TREE_CHANGE, Arms, Assigned, stacked
 from compcate.analysis.whatif.table import units_table
-from compcate.errors import InputError, LimitError, quoted
-from compcate.models.compositional import CompositionalModel, known_class, listed
+from compcate.errors import InputError, LimitError, listed, quoted
+from compcate.models.compositional import CompositionalModel, known_class
 from compcate.models.estimator import Estimator, Interval
 from compcate.models.notes import NO_NOTE, Note, overlap_notes
 from compcate.units import Units, arm_named, arm_pair

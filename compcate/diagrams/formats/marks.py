@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from compcate.diagrams.diagram import Diagram, Edge, Names, listed
-from compcate.errors import InputError
+from compcate.diagrams.diagram import Diagram, Edge, Names
+from compcate.errors import InputError, listed
 
 LATENT = {"latent", "unobserved", "l", "u"}
 _EXPOSURE = {"exposure", "source", "e"}

@@ -1,6 +1,6 @@
 """The plant, run on units."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from compcate.domains.building import class_positions, required_covariate, under
 from compcate.domains.manufacturing.orders import CLASSES, LIMITS, STOCKS, draw_orders, plan
 from compcate.domains.manufacturing.plant import PROCESSES, Station, run_line
 from compcate.domains.recordings import write_recording
+from compcate.progress import Progress
 from compcate.units import Units
 
 REPLICATIONS = 8
@@ -52,7 +53,7 @@ def replicate(line: Line, runs: int, seed: list[int]) -> FloatArray:
 
 
 def run_orders(
-    size: int, seed: int, replications: int = REPLICATIONS, progress: Callable[[float], None] = lambda done: None
+    size: int, seed: int, replications: int = REPLICATIONS, progress: Progress = lambda done: None
 ) -> Sample:
     """New orders, each run once under each arm. The truth is the mean of further runs, independent of that one."""
     units = draw_orders(size, seed)
@@ -65,6 +66,6 @@ def run_orders(
     return Sample(*under_both_arms(units, runs[0], runs[1:].mean(axis=0)))
 
 
-def record(path: Path, size: int, seed: int, replications: int, progress: Callable[[float], None]) -> None:
+def record(path: Path, size: int, seed: int, replications: int, progress: Progress) -> None:
     about = {"seed": seed, "replications": replications, "numpy": np.__version__}
     write_recording(run_orders(size, seed, replications, progress), path, about)

@@ -1,6 +1,5 @@
 """Runs in which only some stations are treated, by a design that is drawn from a seed and reads no outcome."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from compcate.arrays import IntArray
 from compcate.domains.manufacturing.simulation import lines, replicate
 from compcate.domains.recordings import write_about
 from compcate.io.tables import write_table
+from compcate.progress import Progress
 from compcate.units import Units
 
 DESIGNS = ("share", "few", "class")
@@ -31,7 +31,7 @@ def draw_design(orders: Units, seed: int) -> dict[str, IntArray]:
     return {name: treated.astype(np.int64) for name, treated in zip(DESIGNS, (share, few, one_class), strict=True)}
 
 
-def run_parts(orders: Units, seed: int, progress: Callable[[float], None] = lambda done: None) -> pd.DataFrame:
+def run_parts(orders: Units, seed: int, progress: Progress = lambda done: None) -> pd.DataFrame:
     """One run of each order under each design: `unit_id`, `run_id`, `node_id`, `treatment` and `outcome`."""
     tables = []
     for kind, (name, arm) in enumerate(draw_design(orders, seed).items()):
@@ -42,6 +42,6 @@ def run_parts(orders: Units, seed: int, progress: Callable[[float], None] = lamb
     return pd.concat(tables, ignore_index=True)
 
 
-def record_parts(orders: Units, path: Path, seed: int, progress: Callable[[float], None]) -> None:
+def record_parts(orders: Units, path: Path, seed: int, progress: Progress) -> None:
     write_table(run_parts(orders, seed, progress), path)
     write_about(path, len(orders), {"seed": seed, "designs": DESIGNS, "numpy": np.__version__})

@@ -1,7 +1,7 @@
 """Time each operation of each expression alone, under one execution profile or two."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,6 +19,7 @@ from compcate.domains.matrices.machine import QuietRuns, own_core, processor_nam
 from compcate.domains.recordings import write_recording
 from compcate.errors import InputError
 from compcate.io.files import Source, source_name
+from compcate.progress import Progress
 from compcate.units import Units, read_units
 
 CLASSES = [name for name, _ in OPERATIONS.values()]
@@ -44,7 +45,7 @@ def time_expressions(
     repeats: int,
     seed: int,
     quiet: QuietRuns,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> Units:
     """Every expression at every size, with an arm for each number of BLAS `threads`.
 
@@ -93,7 +94,7 @@ def record(
     repeats: int,
     seed: int,
     patience: float,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> int:
     """All cores against one or, given `threads`, that profile alone, to be paired with another machine's.
 

@@ -1,6 +1,6 @@
 """The shop, run on units. Every measured run is written as OTLP and read as a user's traces are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from compcate.domains.microservices.system import factors, serve
 from compcate.domains.recordings import write_recording
 from compcate.io.files import Upload
 from compcate.io.tables import write_table
+from compcate.progress import Progress
 from compcate.traces import read_traces
 from compcate.traces.critical_path import critical_times
 from compcate.units import Units
@@ -72,7 +73,7 @@ def _traced(requests: Sequence[Request], treated: np.ndarray, rng: np.random.Gen
 
 
 def run_requests(
-    size: int, seed: int, replications: int = REPLICATIONS, progress: Callable[[float], None] = lambda done: None
+    size: int, seed: int, replications: int = REPLICATIONS, progress: Progress = lambda done: None
 ) -> tuple[Sample, pd.DataFrame]:
     """New requests, run once under each version; and run once more, with a random few of the services released.
 
@@ -99,7 +100,7 @@ def run_requests(
     return sample, parts[["unit_id", "run_id", "node_id", "treatment", "outcome"]]
 
 
-def record(path: Path, size: int, seed: int, replications: int, progress: Callable[[float], None]) -> None:
+def record(path: Path, size: int, seed: int, replications: int, progress: Progress) -> None:
     """Writes the runs at `path`, and beside it the truth and the runs with some services released."""
     sample, parts = run_requests(size, seed, replications, progress)
     about = {"seed": seed, "replications": replications, "simpy": simpy.__version__, "numpy": np.__version__}

@@ -23,7 +23,6 @@ _SMOOTHING_ROUNDS = 200  # weights are products over many variables; too few rou
 _MAX_MODELS, _MAX_CLASSES, _MAX_ROWS = 12, 32, 500_000
 
 Conditional = tuple[str, Names]  # a variable, and what it is conditioned on
-Codes = dict[str, IntArray]
 
 
 class NotCoveredError(InputError):

@@ -9,13 +9,13 @@ from scipy.special import betaincinv, stdtrit
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.diagrams import Diagram
-from compcate.diagrams.diagram import Names, listed
+from compcate.diagrams.diagram import Names
 from compcate.em4ci.bounds.designs import Design, designs
 from compcate.em4ci.bounds.program import SEEN_CELLS, Evidence, Program, seen_cells
 from compcate.em4ci.bounds.question import ASSUMPTIONS, COMPLIERS, QUANTITIES, TREATED, Question
 from compcate.em4ci.rejections import FALSE_ALARMS
 from compcate.em4ci.samples import Samples
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 
 RESAMPLES = 64
 _MOST_GROUPS = 64  # combinations of strata and instruments

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.diagrams.diagram import Names, listed
+from compcate.diagrams.diagram import Names
 from compcate.diagrams.query import state_key
 from compcate.em4ci.samples.bins import Bins
 from compcate.em4ci.samples.coded import EMPTY, MAX_STATES
-from compcate.errors import InputError, LimitError, quoted
+from compcate.errors import InputError, LimitError, listed, quoted
 from compcate.io import numerals
 from compcate.io.tables import Table
 

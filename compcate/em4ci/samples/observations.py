@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from compcate.arrays import BoolArray, IntArray
-from compcate.diagrams.diagram import Diagram, Names, listed
+from compcate.diagrams.diagram import Diagram, Names
 from compcate.diagrams.query import names_in
 from compcate.em4ci.samples.coded import MAX_ROWS, MAX_STATES, Samples
 from compcate.em4ci.samples.columns import Column, read_column
 from compcate.em4ci.samples.rows import count_column, foot_rows, margin_rows, read_counts, units_row
-from compcate.errors import InputError, LimitError, quoted
+from compcate.errors import InputError, LimitError, listed, quoted
 from compcate.io.files import Source
 from compcate.io.tables import Table, read_table
 

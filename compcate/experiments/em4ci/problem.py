@@ -19,6 +19,7 @@ from compcate.em4ci.learning.em import Pulse
 from compcate.em4ci.learning.learner import Learner
 from compcate.em4ci.learning.shrinkage import smallest_adequate
 from compcate.errors import InputError
+from compcate.progress import Progress
 
 DEFAULT_KS = (1, 2, 4, 8, 16)
 BASELINES = ("naive", "plug-in", "WERM")
@@ -62,7 +63,7 @@ class Problem:
     def learner(self, k: int, settings: Settings, pulse: Pulse | None = None) -> Learner:
         return Learner(relevant_part(self.diagram, self.samples, self.query, k), self.samples, k, settings, pulse)
 
-    def answer(self, k: int, settings: Settings, progress: Callable[[float], None] | None = None) -> pd.DataFrame:
+    def answer(self, k: int, settings: Settings, progress: Progress | None = None) -> pd.DataFrame:
         """The table that `EM4CI.query` gives at this k_hyp."""
         part = relevant_part(self.diagram, self.samples, self.query, k)
         model = EM4CI(

@@ -9,8 +9,9 @@ from compcate.analysis.wording import number
 from compcate.domains.bias import observational
 from compcate.domains.synthetic import SEQUENTIAL
 from compcate.experiments.hidden_confounding import UNITARY
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, each
 from compcate.models import make_model
+from compcate.progress import Progress
 
 _SIZE = 2000
 CLOSE = 0.25  # of the true effect

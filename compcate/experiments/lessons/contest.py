@@ -6,8 +6,9 @@ import pandas as pd
 
 from compcate.analysis.metrics import score_effects
 from compcate.experiments.hidden_confounding import UNITARY
-from compcate.experiments.lessons.lesson import Conclusion, Progress
+from compcate.experiments.lessons.lesson import Conclusion
 from compcate.models import make_model
+from compcate.progress import Progress
 from compcate.units import CompositionLike, Units
 
 WHO = ("Both", "Only the compositional model", "Only the unitary model", "Neither")

@@ -2,8 +2,9 @@
 
 from compcate.domains.synthetic import MAX_DEPTH, SEQUENTIAL
 from compcate.experiments.lessons.contest import WHO, Contest, effects_of_both, who
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Values
 from compcate.experiments.scenario import Scenario
+from compcate.progress import Progress
 
 _SEEN, _SIZE = 3, 2000
 _GOOD = 0.5

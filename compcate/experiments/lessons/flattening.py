@@ -10,8 +10,9 @@ from compcate.domains.building import build_units
 from compcate.domains.synthetic import SEQUENTIAL
 from compcate.experiments.hidden_confounding import UNITARY
 from compcate.experiments.lessons.contest import WHO, effects_of_both, who
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Values
 from compcate.experiments.scenario import Scenario
+from compcate.progress import Progress
 from compcate.units import Flattening
 
 PART = "Bump"

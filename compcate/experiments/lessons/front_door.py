@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from compcate.domains.shops import Shops
 from compcate.experiments.hidden_confounding import METHODS, MethodResult, World, estimate, verdict
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, each
+from compcate.progress import Progress
 
 _CHOICES = {
     frozenset(METHODS): "All four",

@@ -8,7 +8,8 @@ import pandas as pd
 from compcate.analysis.bounds import bounds
 from compcate.analysis.effect import effect
 from compcate.diagrams import Diagram, NotIdentifiableError
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Values
+from compcate.progress import Progress
 
 WITH, WITHOUT = "Busy days recorded", "Busy days not recorded"
 _HIDDEN = [("skill", "advert"), ("skill", "target")]

@@ -7,7 +7,8 @@ import numpy as np
 from compcate.em4ci import Network, Settings
 from compcate.em4ci.benchmarks import benchmark, draw_samples
 from compcate.experiments.em4ci.problem import KPoint, Problem, chosen_k, k_point
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Values
+from compcate.progress import Progress
 
 TRUE_K = 4
 KS = (1, 2, 4, 8, 16)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from compcate.progress import Progress
+
 Result = TypeVar("Result")
-Progress = Callable[[float], None]
 Values = tuple[float, ...]
 
 

@@ -1,8 +1,9 @@
 """When composition does not help: recorded matrix expressions, whose times one number all but decides."""
 
 from compcate.experiments.lessons.contest import Contest, effects_of_both
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, each
 from compcate.experiments.scenario import Scenario
+from compcate.progress import Progress
 
 UNITARY = "network"  # on these smooth curves it beats the forests
 _LEVEL = 0.1  # in R²; on these few, long-tailed timings one model alone varies by about 0.1 between seeds

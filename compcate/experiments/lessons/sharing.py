@@ -14,8 +14,9 @@ from compcate.analysis.whatif import PartsUnknownError, WhatIf, best_parts
 from compcate.analysis.wording import number
 from compcate.arrays import FloatArray, IntArray
 from compcate.domains.building import build_units
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, Values
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Values
 from compcate.models.compositional import CompositionalModel
+from compcate.progress import Progress
 from compcate.units import Units
 
 CLASSES = ("Cola", "Snack")

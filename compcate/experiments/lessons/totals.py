@@ -7,9 +7,10 @@ import pandas as pd
 
 from compcate.analysis.metrics import score_effects
 from compcate.experiments.lessons.contest import r2_text
-from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, Progress, each
+from compcate.experiments.lessons.lesson import Conclusion, Control, Lesson, each
 from compcate.experiments.scenario import Scenario
 from compcate.models import make_model
+from compcate.progress import Progress
 
 _SOME, _MOST = 0.3, 0.8
 LITTLE, SOME, MOST = "Little or nothing", "A rough outline", "Nearly everything"

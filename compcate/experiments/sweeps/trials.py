@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields
 
 from compcate.analysis.metrics import Scores
@@ -11,6 +10,7 @@ from compcate.experiments.comparison import evaluate
 from compcate.experiments.scenario import Scenario
 from compcate.io import cache
 from compcate.models import SHIPPED_MODELS, ModelEntry, model_entry
+from compcate.progress import Progress, no_progress
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Point:
     cached: bool = False
 
 
-def compute_point(trial: Trial, progress: Callable[[float], None] = lambda fraction: None) -> Point:
+def compute_point(trial: Trial, progress: Progress = no_progress) -> Point:
     try:
         result = evaluate(trial.scenario, trial.recipe, progress, overlap=False)
     except InputError as error:
@@ -59,7 +59,7 @@ def compute_point(trial: Trial, progress: Callable[[float], None] = lambda fract
     return Point(trial, result.scores, len(trial.scenario.study().train), result.fit_seconds)
 
 
-def run_trial(trial: Trial, progress: Callable[[float], None] = lambda fraction: None) -> Point:
+def run_trial(trial: Trial, progress: Progress = no_progress) -> Point:
     """From the cache, or else computed here and kept. An exception that `progress` raises cancels the fit."""
     return cached_point(trial) or keep_point(compute_point(trial, progress))
 

@@ -1,7 +1,7 @@
 """Compositional models: a model per component class, assembled along each unit's tree."""
 
 from compcate.models.compositional.assembly import Assembly
-from compcate.models.compositional.catalogue import Catalogue, Covariate, known_class, listed
+from compcate.models.compositional.catalogue import Catalogue, Covariate, known_class
 from compcate.models.compositional.effects import half_width
 from compcate.models.compositional.inference.coalitions import Coalitions
 from compcate.models.compositional.model import CompositionalModel
@@ -16,5 +16,4 @@ __all__ = [
     "Luck",
     "half_width",
     "known_class",
-    "listed",
 ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.models.compositional.fitted import Fitted
 from compcate.units import Units
 from compcate.units.editable import Value
@@ -66,12 +66,8 @@ def catalogue_of(fitted: Fitted) -> Catalogue:
 
 def known_class(catalogue: Catalogue, name: str) -> str:
     if name not in catalogue:
-        raise InputError(f"The model knows no class {quoted(name)}. Choose from: {listed(list(catalogue))}.")
+        raise InputError(f"The model knows no class {quoted(name)}. Choose from: {listed(catalogue, 30)}.")
     return name
-
-
-def listed(names: list[str], most: int = 30) -> str:
-    return ", ".join(map(quoted, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def as_trained(fitted: Fitted, units: Units) -> Units:

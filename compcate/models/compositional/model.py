@@ -9,10 +9,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed, quoted
 from compcate.models.compositional import description, effects
 from compcate.models.compositional.assembly import Assembly
-from compcate.models.compositional.catalogue import listed
 from compcate.models.compositional.data.examples import usable_rows
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.fitted import Fitted

@@ -6,7 +6,6 @@ Each of the two parts has to earn its place on held-out rows, so a fair coin get
 """
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -17,6 +16,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.progress import Progress, no_progress
 
 LEAST_PROPENSITY = 0.05
 """Of two arms, a case lacks overlap where either one's chance is below this."""
@@ -93,7 +93,7 @@ class ArmChances:
         *,
         group: IntArray | None = None,
         seed: int = 0,
-        progress: Callable[[float], None] = lambda fraction: None,
+        progress: Progress = no_progress,
     ) -> tuple["ArmChances", FloatArray]:
         """The model, and each row's chances (rows, arms) from a fit that never saw its `group`.
 

@@ -9,12 +9,13 @@ import pandas as pd
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, LimitError
 from compcate.models.contrast import Z_90, Contrast
-from compcate.models.estimator import Estimator, Progress
+from compcate.models.estimator import Estimator
 from compcate.models.notes import Kind, Note, Notes
 from compcate.models.question import Question
 from compcate.models.unitary.features import FlatFeatures, FlatUnits
 from compcate.models.unitary.forest import QUICK_TREES, TREES
 from compcate.models.unitary.support import FlatSupport
+from compcate.progress import Progress
 from compcate.units import CompositionLike, Flattening, Units, composition_named
 
 MAX_FLAT_CELLS = 200_000_000

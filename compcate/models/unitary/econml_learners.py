@@ -14,13 +14,13 @@ from scipy.stats import norm
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.errors import InputError
-from compcate.models.estimator import Progress
 from compcate.models.propensity import folds_of
 from compcate.models.tree_arrays import TreeArrays
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel, check_cells
 from compcate.models.unitary.features import FlatUnits
 from compcate.models.unitary.first_stage import FirstStage, ForestChances, control_outcome
 from compcate.models.unitary.forest import BATCH, TREES, Forest, Grown, PropensityForest, tree_counter
+from compcate.progress import Progress
 
 FEWEST_PER_ARM = 5
 _FOLDS = 3

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.ensemble import RandomForestRegressor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.estimator import Progress
 from compcate.models.tree_arrays import TreeArrays
+from compcate.progress import Progress
 
 TREES = 100
 QUICK_TREES = 20

@@ -7,7 +7,7 @@ import torch
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.adam import Adam
-from compcate.models.estimator import Progress
+from compcate.progress import Progress
 
 _MEMBERS = 5  # each stops early on its own fifth of the rows, so that together they learn from all
 _WIDTH = 64

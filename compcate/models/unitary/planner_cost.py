@@ -4,9 +4,9 @@ import numpy as np
 
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
-from compcate.models.estimator import Progress
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
 from compcate.models.unitary.features import FlatUnits
+from compcate.progress import Progress
 from compcate.units import Units
 from compcate.units.covariates import Encoding
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from compcate.models.estimator import Progress
 from compcate.models.unitary.base import ArmOutcomes, Sample, UnitaryModel
 from compcate.models.unitary.features import FlatUnits, with_arm
 from compcate.models.unitary.forest import Forest, tree_counter
+from compcate.progress import Progress
 
 
 class RandomForestModel(UnitaryModel):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from compcate.errors import InputError, quoted
+from compcate.errors import InputError, listed
 from compcate.postgres.operators import FEWEST_INPUTS, MANY_INPUTS
 from compcate.postgres.plan import Plan, PlanFile
 from compcate.postgres.table.covariates import COLUMNS, ESTIMATED, operator_covariates
@@ -128,9 +128,8 @@ def _is_shortened(plan: Plan) -> bool:
 
 
 def _notes(queries: list[Query], unpaired: int, changes: list[bool], plans_stay: bool) -> list[str]:
-    def listed(names: list[str]) -> str:
-        names = list(dict.fromkeys(names))
-        return ", ".join(map(quoted, names[:LISTED])) + (f" and {len(names) - LISTED} more" if names[LISTED:] else "")
+    def some(names: list[str]) -> str:
+        return listed(dict.fromkeys(names), LISTED)
 
     plans = [(query.name, plan) for query in queries for plan in query.plans if plan]
     notes = []
@@ -145,18 +144,18 @@ def _notes(queries: list[Query], unpaired: int, changes: list[bool], plans_stay:
         )
         notes.append(f"Queries with a plan under {lack} only: {unpaired}. {fate}")
     if shortened := [name for name, plan in plans if plan.measurements and _is_shortened(plan)]:
-        notes.append(f"An operator's inputs are left out, so their time counts as its own: {listed(shortened)}.")
+        notes.append(f"An operator's inputs are left out, so their time counts as its own: {some(shortened)}.")
     if unbound := [name for name, plan in plans if hides_values(plan)]:
         notes.append(
-            f"Ran with parameters whose values the log does not show, so no two runs are a pair: {listed(unbound)}. "
+            f"Ran with parameters whose values the log does not show, so no two runs are a pair: {some(unbound)}. "
             "PostgreSQL 16 logs the values with the plan, and earlier versions do with log_statement = all."
         )
     if cut_short := [name for name, plan in plans if plan.at_least_ms is not None]:
-        notes.append(f"Timed out, and kept as lower bounds: {listed(cut_short)}.")
+        notes.append(f"Timed out, and kept as lower bounds: {some(cut_short)}.")
     if untimed := [name for name, plan in plans if plan.total_ms is not None and not plan.measurements]:
-        notes.append(f"Only the whole query was timed, not its operators: {listed(untimed)}.")
+        notes.append(f"Only the whole query was timed, not its operators: {some(untimed)}.")
     if no_total := [name for name, plan in plans if plan.measurements and plan.total_ms is None]:
-        notes.append(f"No Execution Time, so the time outside the tree counts as 0: {listed(no_total)}.")
+        notes.append(f"No Execution Time, so the time outside the tree counts as 0: {some(no_total)}.")
     if no_costs := [name for name, plan in plans if not plan.has_estimates]:
-        notes.append(f"Explained with COSTS OFF, so the planner's estimates are empty: {listed(no_costs)}.")
+        notes.append(f"Explained with COSTS OFF, so the planner's estimates are empty: {some(no_costs)}.")
     return notes

@@ -9,6 +9,7 @@ import numpy as np
 from compcate.analysis.trust.evidence.runs import FOLDS, Runs
 from compcate.arrays import BoolArray, FloatArray
 from compcate.models import Model, make_model
+from compcate.progress import Progress, no_progress
 
 MOST_TO_LEARN_FROM = 10_000  # units in one fold's fit; all are predicted
 _ENOUGH_HELD_OUT = 60  # units, for a check that looks only for a large difference
@@ -25,7 +26,7 @@ class CrossFit:
 def cross_fit(
     runs: Runs,
     model: Model,
-    progress: Callable[[float], None] = lambda fraction: None,
+    progress: Progress = no_progress,
     *,
     enough: Callable[[CrossFit], bool] = lambda fit: False,
 ) -> CrossFit:

@@ -1,6 +1,5 @@
 """Whether the stated composition matches the outcomes."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -15,6 +14,7 @@ from compcate.analysis.wording import Terms
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models.contradictions import CompositionError
+from compcate.progress import Progress
 from compcate.units import Composition
 
 _FEWEST = 20  # trees
@@ -67,7 +67,7 @@ class CompositionCheck:
         return Verdict("pass", f"The outcomes agree with the {stated} composition.", detail)
 
 
-def check_composition(runs: Runs, fit: CrossFit, progress: Callable[[float], None]) -> CompositionCheck | Verdict:
+def check_composition(runs: Runs, fit: CrossFit, progress: Progress) -> CompositionCheck | Verdict:
     """`fit` is the default compositional model's. Where the data cannot say, quick fits of both compositions do."""
     units, stated = runs.units, runs.composition
     if not units.input_count.any():

@@ -1,6 +1,5 @@
 """A made-up treatment that does nothing: the same analysis, from scratch, should find no effect of it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from compcate.analysis.wording import Terms, percent
 from compcate.arrays import FloatArray
 from compcate.errors import InputError
 from compcate.models import ModelEntry
+from compcate.progress import Progress
 from compcate.units import NUMBERED_ARMS, Units
 
 TOLERATED = 0.5  # the size of placebo effects over that of real ones
@@ -68,9 +68,7 @@ def placebo_units(runs: Runs) -> Units:
     return sham.with_tree_arms(label.astype(np.int64))
 
 
-def run_placebo(
-    runs: Runs, model: ModelEntry, fit: CrossFit, progress: Callable[[float], None]
-) -> dict[int, Placebo | Verdict]:
+def run_placebo(runs: Runs, model: ModelEntry, fit: CrossFit, progress: Progress) -> dict[int, Placebo | Verdict]:
     """One placebo, beside the real effects of each arm that can be compared."""
     sham = replace(runs, units=placebo_units(runs), lost=np.zeros(2, np.int64))
     if not sham.compared:
