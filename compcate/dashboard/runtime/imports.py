@@ -22,6 +22,8 @@ _FOR_PAGES = (
     "plotly.subplots",
     "pyvis.network",
     "lightgbm",
+    "numba",
+    "sklearn.linear_model",
     "torch",
     "compcate.models.compositional",
 )
