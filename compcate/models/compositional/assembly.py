@@ -7,8 +7,8 @@ import pandas as pd
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional import effects
 from compcate.models.compositional.catalogue import Catalogue, as_trained, catalogue_of
-from compcate.models.compositional.fitted import Fitted, Outcomes
 from compcate.models.compositional.inference.coalitions import Coalitions
+from compcate.models.compositional.inference.fitted import Fitted, Outcomes
 from compcate.models.compositional.inference.remembering import Remembering
 from compcate.models.compositional.inference.replay import luck_of, replay
 from compcate.models.compositional.inference.residuals import component_residuals
@@ -60,14 +60,12 @@ class Assembly:
     @property
     def parts_interact(self) -> bool:
         """Whether a part's arm moves the outcomes of parts that it does not feed."""
-        context = self._fitted.features.context
-        return context is not None and context.follows_arms
+        return self._fitted.parts_interact
 
     @property
     def part_effects_known(self) -> bool:
         """False where parts interact and training held only runs with all parts under one arm."""
-        context = self._fitted.features.context
-        return context is None or context.parts_seen or not context.follows_arms
+        return self._fitted.parts_seen or not self.parts_interact
 
     def remembering(self) -> "Assembly":
         """The same model, keeping the subtrees that it evaluates, for many questions about nearly the same tree."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 
 _LINKS = {
     "none": "learned freely",

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.support import FEW
 from compcate.models.contrast import Z_90, Contrast
 from compcate.models.notes import Notes
@@ -51,7 +51,7 @@ def component_outcomes(fitted: Fitted, units: Units, arm: IntArray, interval: In
     doubt = np.where(
         count < FEW, (outcomes.mean.mean(axis=1) ** 2 + outcomes.variance.mean(axis=1)) / (1 + count) ** 2, 0
     )
-    run = fitted.shared * outcomes.variance.mean(axis=1)
+    run = fitted.misfit * outcomes.variance.mean(axis=1)
     if interval == "run":
         more = replace(fitted, draws=_RUN_DRAWS).outcomes(units, arm) if 1 < fitted.draws < _RUN_DRAWS else outcomes
         run = more.variance.mean(axis=1)

@@ -14,7 +14,7 @@ from compcate.models.compositional import description, effects
 from compcate.models.compositional.assembly import Assembly
 from compcate.models.compositional.data.examples import usable_rows
 from compcate.models.compositional.data.features import Features
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.links.link import LINKS
 from compcate.models.compositional.threads import one_thread
 from compcate.models.compositional.training.by_component import fit_by_component, strays_of

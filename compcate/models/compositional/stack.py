@@ -9,10 +9,15 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.data.rows import Learner, Rows, Step
+from compcate.models.compositional.data.rows import SUM, Learner, Rows, Step
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.compositional.links.link import Link
 from compcate.models.compositional.noises.continuous import Noise
+
+
+def own_size(mean: Tensor, pooled: Tensor) -> Tensor:
+    """The size of an outcome, or of what it adds to its inputs if that is less."""
+    return mean.abs().minimum((mean - pooled[..., SUM]).abs())
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ class Stack:
     variance_factor: FloatArray  # (classes,) brings the learners' variance in line with held-out error
     noises: list[Noise]  # by class
     stand_in: IntArray  # (classes, arms) the arm that is evaluated: another where the class was never seen in this one
-    borrowed: FloatArray  # (classes, arms, members) and the effect of other classes that is then added
+    borrowed: FloatArray  # (classes, arms, members) and the effect that is then added, as a share of `own_size`
 
     @classmethod
     def of(cls, mechanisms: list[Mechanism], shares: FloatArray, arms: int) -> "Stack":
@@ -79,7 +84,7 @@ class Stack:
     def prepare(self, rows: Rows) -> Step:
         cell = rows.component, rows.arm
         shares, borrowed = self.shares[:, *cell], torch.from_numpy(self.borrowed[cell])
-        used, rows = shares.any(axis=2), rows.under(self.stand_in[cell])
+        used, borrows, rows = shares.any(axis=2), bool(borrowed.any()), rows.under(self.stand_in[cell])
         steps = [
             mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
             for mechanism, own in zip(self.mechanisms, used, strict=True)
@@ -95,7 +100,9 @@ class Stack:
                     own_mean, own_variance = mechanism_step(place[which[part]], pooled if own.all() else pooled[index])
                     mean.index_add_(0, index, own_mean * weight)
                     variance.index_add_(0, index, own_variance * weight)
-            mean, variance = mean + borrowed[which, :, None], variance * factor[which, None, None]
+            if borrows:
+                mean += borrowed[which, :, None] * own_size(mean, pooled)
+            variance *= factor[which, None, None]
             for noise, alike in self.by_noise(rows.component[which]):
                 mean[alike], variance[alike] = noise.moments(mean[alike], variance[alike])
             return mean, variance

@@ -6,26 +6,27 @@ import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.rows import Rows
+from compcate.units.trees import groups
 
 
 @dataclass(frozen=True)
 class Context:
-    """Each component puts loads on its unit,  load = by_class[class, arm] + covariates @ slopes[arm],
+    """Each component puts loads on its unit,  load = by_class[class, arm] + covariates @ slopes[kind, arm],
     and every component of a class that uses the context sees their totals over the tree, or their means.
     """
 
     columns: IntArray  # the covariates, among the columns of `Rows.own`
     bounds: FloatArray  # (2, columns) within which they are held, so that one wild cell cannot move a whole unit
-    slopes: FloatArray  # (arms, columns, loads)
+    kind: IntArray  # (classes,) common classes have slopes of their own, and the others share kind 0
+    slopes: FloatArray  # (kinds, arms, columns, loads)
     by_class: FloatArray  # (classes, arms, loads)
     averaged: BoolArray  # (loads,)
     used: BoolArray  # (classes,)
-    parts_seen: bool  # whether training held runs with parts under different arms
 
     @property
     def follows_arms(self) -> bool:
         """Whether a part's load depends on its arm."""
-        return bool(np.ptp(self.slopes, axis=0).any() or np.ptp(self.by_class, axis=1).any())
+        return bool(np.ptp(self.slopes, axis=1).any() or np.ptp(self.by_class, axis=1).any())
 
     def only(self, loads: IntArray) -> "Context":
         slopes, by_class = self.slopes[..., loads], self.by_class[..., loads]
@@ -34,8 +35,9 @@ class Context:
     def loads(self, rows: Rows) -> FloatArray:
         """(rows, loads)"""
         values, loads = rows.own[:, self.columns].clip(*self.bounds), self.by_class[rows.component, rows.arm]
-        for arm, slopes in enumerate(self.slopes):
-            loads[rows.arm == arm] += values[rows.arm == arm] @ slopes
+        arms = self.slopes.shape[1]
+        for cell, own in enumerate(groups(self.kind[rows.component] * arms + rows.arm)):
+            loads[own] += values[own] @ self.slopes[divmod(cell, arms)]
         return loads
 
     def of_trees(self, rows: Rows, size: IntArray) -> FloatArray:

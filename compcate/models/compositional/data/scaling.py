@@ -125,6 +125,13 @@ class Scaling:
         return self.position(torch.from_numpy(rows.own), rows.component, self.own)
 
 
+def waves(position: Tensor, count: int) -> Tensor:
+    """(...) -> (..., count) cosines that shrink with frequency, and level off a little outside the training range."""
+    frequency = torch.arange(1.0, count + 1)
+    angle = torch.pi / 2 * (1 + (position / 1.25).clamp(-1, 1))
+    return torch.cos(angle[..., None] * frequency) * frequency**-1.5
+
+
 def per_row(array: FloatArray, like: Tensor) -> Tensor:
     """(rows,) or (rows, columns), with axes put in after the first so that it broadcasts against `like`."""
     return torch.from_numpy(array).reshape(len(array), *[1] * (like.ndim - array.ndim), *array.shape[1:])

@@ -14,7 +14,7 @@ from torch import Tensor
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.context import Context
 from compcate.models.compositional.data.rows import Step
-from compcate.models.compositional.fitted import CHUNK, Fitted
+from compcate.models.compositional.inference.fitted import CHUNK, Fitted
 from compcate.models.compositional.inference.propagation import Level, levels_of, one_level
 from compcate.units import Units
 from compcate.units.trees import groups

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.fitted import Fitted, Outcomes
+from compcate.models.compositional.inference.fitted import Fitted, Outcomes
 from compcate.models.compositional.inference.propagation import Level, unmodelled
 from compcate.units import Units
 from compcate.units.trees import groups

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.inference.propagation import unmodelled
 from compcate.models.compositional.noises.continuous import Luck
 from compcate.units import Units

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from compcate.models.compositional.data.examples import usable_rows
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.inference.replay import luck_of
 from compcate.units import Units
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.rows import LEAF, Rows
+from compcate.models.compositional.data.scaling import waves
 from compcate.models.compositional.learners import evidence
-from compcate.models.compositional.learners.spline.basis import waves
 
 _COST = 4.0  # nats of evidence that a slope must bring
 _MOST_COVARIATES = 40

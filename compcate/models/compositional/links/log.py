@@ -10,13 +10,14 @@ from torch import Tensor
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Rows
-from compcate.models.compositional.data.scaling import is_skewed, small_size
+from compcate.models.compositional.data.scaling import small_size
 from compcate.models.compositional.links.plain import Scale
 
 _HEADROOM = 0.7  # a prediction may reach twice the largest outcome seen
 _WIDEST = 1.5  # the variance of the logarithm, past which a log-normal's own is set by outcomes never seen
 _FACTORS = (0.5, 3)  # a mean further than this from the typical value wants another scale
-_BELOW_ALL = 0.05  # of a small size: the shift where there is no long tail, and so no size too small to matter
+_BELOW_ALL = 0.05  # of a small size: the shift where hardly any outcome is smaller than that
+_FEW = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class Log(Scale):
     def learn(cls, examples: Examples, *, across_classes: bool = False) -> "Log":
         """A learner that works `across_classes` is bounded by the largest outcome of any, and others by each one's."""
         rest = examples.outcome.clip(min=0)
-        shift = small_size(rest) * (1 if is_skewed(rest) else _BELOW_ALL)
+        shift = small_size(rest) * (
+            1 if across_classes or np.quantile(rest, _FEW) < _BELOW_ALL * small_size(rest) else _BELOW_ALL
+        )
         bound = np.full(examples.n_classes, np.log(shift + rest.max() * across_classes))
         np.maximum.at(bound, examples.rows.component, np.log(rest + shift))
         return cls(shift, bound + _HEADROOM, np.ones(examples.n_classes))

@@ -6,8 +6,7 @@ import numpy as np
 import torch
 
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import SUM
-from compcate.models.compositional.stack import Stack
+from compcate.models.compositional.stack import Stack, own_size
 
 _ROWS = 40  # of each class, on which its effect is averaged
 
@@ -24,8 +23,8 @@ def with_borrowed_arms(stack: Stack, examples: Examples) -> Stack:
     inputs, which = some.inputs.expand(-1, members, -1, -1), np.arange(len(component))
     means = torch.stack([stack.prepare(some.rows.under(component * 0 + arm))(which, inputs)[0] for arm in range(arms)])
     averaging = (component == np.arange(len(count))[:, None]) / some.count.clip(min=1)[:, None]
-    means = averaging @ means[..., 0].numpy()  # (arms, classes, members)
-    added = np.minimum(np.abs(means), np.abs(means - (averaging @ some.pooled[:, SUM])[:, None])).mean(axis=2)
+    added, means = (averaging @ each[..., 0].numpy() for each in (own_size(means, inputs), means))
+    added = added.mean(axis=2) + 1e-300  # (arms, classes)
 
     stand_in, borrowed = np.where(lacking, count.argmax(axis=1)[:, None], stack.stand_in), stack.borrowed.copy()
     for code, arm in zip(*np.nonzero(lacking), strict=True):
@@ -34,7 +33,7 @@ def with_borrowed_arms(stack: Stack, examples: Examples) -> Stack:
         weight = weight * (group == group[code]) if weight[group == group[code]].any() else weight
         if weight.any():
             effects = means[arm] - means[known]
-            relative = weight @ effects / (weight @ added[known] + 1e-300)
-            lent = effects[weight > 0]
-            borrowed[code, arm] = (relative * added[known, code]).clip(lent.min(initial=0), lent.max(initial=0))
+            relative = weight @ effects / (weight @ added[known])
+            lent = effects[weight > 0] / added[known, code]
+            borrowed[code, arm] = relative.clip(lent.min(initial=0), lent.max(initial=0))
     return replace(stack, stand_in=stand_in, borrowed=borrowed)

@@ -9,20 +9,21 @@ import numpy as np
 from compcate.arrays import FloatArray
 from compcate.models.compositional.data.examples import Examples, member_weights, usable_rows
 from compcate.models.compositional.data.features import Features
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.links.anchors import Anchor
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.training.borrowing import with_borrowed_arms
 from compcate.models.compositional.training.competition import Competition, between
-from compcate.models.compositional.training.context_search import find_context
+from compcate.models.compositional.training.context_search import find_context, interact_through_totals
 from compcate.models.compositional.training.link_choice import choose_links
+from compcate.models.compositional.training.misfit import common_share, disputed_share
 from compcate.models.compositional.training.noise_choice import choose_noises
 from compcate.models.compositional.training.shares import by_member, choose_shares
 from compcate.models.compositional.training.strays import Stray, find_strays
 from compcate.models.contrast import Z_90
 from compcate.models.estimator import Progress
-from compcate.units import Units
+from compcate.units import MIXED, Units
 
 _LARGEST_RATIO = 100  # of one squared residual to its expected size
 
@@ -53,12 +54,18 @@ def fit_by_component(
     if context and (found := find_context(units, features, examples, choice, rng)):
         features = replace(features, context=found)
         examples = Examples.gather(units, features, *sharing)
-        choice = choose_links(examples, declared, features.classes)
+        if not choice.rough[found.used].all():
+            choice = choose_links(examples, declared, features.classes)
+    interact = bool(features.context and features.context.follows_arms)
+    if context and not features.context:
+        interact = interact_through_totals(units, features, examples, choice, rng)
     if learner == "auto" and members > 1:
         examples = examples.with_scout()
     competition = Competition(examples, choice, rng)
     competition.run(learner, between(progress, 0.1, 1))
     stack, error, variance = _stacked(competition, members)
+    disputed = disputed_share(examples, competition.mechanisms, competition.held_out, variance, members)
+    common = common_share(examples, error, variance) if features.context or interact else 0.0
     product = any((mechanism.link.anchor == Anchor.PRODUCT).any() for mechanism in stack.mechanisms)
     return Fitted(
         ClassSupport.learn(replace(features, product=product), units, usable_rows(units, features.composition)),
@@ -68,7 +75,9 @@ def fit_by_component(
         seed=int(rng.integers(2**31)),
         lowest=0.0 if examples.outcome.min() >= 0 else -np.inf,
         run_factor=1.0 if features.composition.feeds_inputs else _run_factor(examples, error, variance),
-        shared=_shared(examples, error, variance) if features.context else 0.0,
+        misfit=min(disputed + common, 1),
+        parts_interact=interact,
+        parts_seen=bool((units.tree_arm == MIXED).any()),
     )
 
 
@@ -99,15 +108,3 @@ def _run_factor(examples: Examples, error: FloatArray, variance: FloatArray) -> 
     """The factor on the summed variances under which 90% of held-out runs fall within their 90% interval."""
     tree = np.unique(examples.tree, return_inverse=True)[1]
     return float(np.quantile(np.bincount(tree, error) ** 2 / np.bincount(tree, variance), 0.9) / Z_90**2)
-
-
-def _shared(examples: Examples, error: FloatArray, variance: FloatArray) -> float:
-    """The correlation of two components' held-out errors in one run, less two standard errors, and at least 0.
-
-    Where parts are known to depend on each other, what they miss together may be what the context failed to hold.
-    """
-    error = (error / np.sqrt(variance)).clip(-3, 3)
-    error, size = error - error.mean(), np.bincount(examples.tree)
-    products = np.bincount(examples.tree, error) ** 2 - np.bincount(examples.tree, error**2)
-    whole = (size * (size - 1)).sum() * error.var()
-    return float(np.clip((products.sum() - 2 * np.linalg.norm(products)) / whole, 0, 1)) if whole > 0 else 0.0

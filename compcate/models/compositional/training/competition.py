@@ -13,18 +13,21 @@ from compcate.models.compositional.learners.boosting import Aim, fit_boosting
 from compcate.models.compositional.learners.means import fit_means
 from compcate.models.compositional.learners.network.training import fit_network
 from compcate.models.compositional.learners.regressors import fit_regressors
+from compcate.models.compositional.learners.spline.dense import fit_dense
 from compcate.models.compositional.learners.spline.learner import fit_spline
 from compcate.models.compositional.learners.spread import Spread
+from compcate.models.compositional.links.anchors import Anchor
 from compcate.models.compositional.links.link import Link
 from compcate.models.compositional.stack import Mechanism
-from compcate.models.compositional.training.link_choice import LinkChoice, linked, rough_means, working
+from compcate.models.compositional.training.link_choice import SCALES, LinkChoice, linked, many_covariates, working
 from compcate.models.compositional.training.shares import HeldOut, choose_shares
 from compcate.models.estimator import Progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
 _TRIAL_ROWS = 12_000
-_FEW_COVARIATES = 8
-_SMOOTH_ROWS, _SMOOTH_CLASSES = 30, 32  # a spline and a network go to a class with these rows, or among these largest
+_SEARCHED_ROWS, _SEARCHED_CLASSES = 200, 16  # the slower learners go to a class with these rows, or among these largest
+_CLOSE = 25  # nats
+_OUTDONE = 0.3  # the share below which simple terms count as beaten
 # Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a larger share.
 _EARNED, _EARNED_WITH_INPUTS = 0.35, 0.6
 _ENOUGH_ROWS = 0.05  # the share of rows in whose classes they must earn it
@@ -57,24 +60,46 @@ class Competition:
             self._enter(learner, self.examples.count > 0, progress)
 
     def _run_all(self, progress: Progress) -> None:
-        examples, quick = self.examples, len(self.examples.weights) == 1
+        examples, scale, quick = self.examples, self.links.scale_of(), len(self.examples.weights) == 1
         present, varies = examples.count > 0, examples.scaling.gain > 0
         varies[:, examples.rows.arm_columns] = False
-        large = np.argsort(np.argsort(-examples.count, kind="stable")) < _SMOOTH_CLASSES
-        smooth = varies.any(axis=1) & (large | (examples.count >= _SMOOTH_ROWS))
-        many = varies[:, examples.rows.covariates].sum(axis=1) > _FEW_COVARIATES
-        rough = self._too_rough(smooth & many & (self.links.scale_of() == "log"))
-        smooth &= ~rough
-        neural = many | (self.links.scale_of() == "ceiling")
-        self._enter("spline", smooth & ~(quick & neural), between(progress, 0, 0.35))
-        self._enter("neural", smooth & (neural | (not quick)), between(progress, 0.35, 0.8))
-        self._enter("means", present & ~smooth & ~rough, between(progress, 0.8, 0.8))
-        on_log = rough if quick else present & (self.links.scale_of(["log"]) == "log")
-        if rough.any() or (not quick and self._trees_help(present & (self.links.scale_of() == "log"), progress)):
-            self._enter("boosting", on_log, between(progress, 0.8, 0.95), ("log",))
-        others = present & (self.links.scale_of() != "log")
-        if not quick and self._trees_help(others, progress):
-            self._enter("boosting", others, between(progress, 0.9, 1))
+        many, rough = many_covariates(examples), self.links.rough
+        can_log = present & (self.links.scale_of(["log"]) == "log")
+        smooth = varies.any(axis=1) & ~rough
+        largest = np.argsort(np.argsort(-examples.count * smooth, kind="stable")) < _SEARCHED_CLASSES
+        searched = smooth & (largest | (examples.count >= _SEARCHED_ROWS))
+        if quick:
+            neural = searched & (many | (scale == "ceiling"))
+            entries = {
+                "spline": searched & ~neural,
+                "neural": neural,
+                "dense": smooth & ~searched,
+                "means": present & ~smooth & ~rough,
+            }
+            for learner, classes in entries.items():
+                self._enter(learner, classes, progress)
+            self._enter("boosting", rough, progress, ("log",))
+            return
+        self._enter("dense", smooth, between(progress, 0, 0.1))
+        self._enter("spline", searched & (scale != "ceiling"), between(progress, 0.1, 0.3))
+        # The rough fit that chose a link may have been unfair to the plain scale, where a search finds more.
+        close = np.isin(scale, ["log", "ceiling"]) & (self.links.behind(["plain"]) < _CLOSE)
+        self._enter("spline", searched & close, between(progress, 0.3, 0.45), ("plain",))
+        self._enter(
+            "neural", searched & ((scale == "ceiling") | self._intricate(searched)), between(progress, 0.45, 0.8)
+        )
+        self._enter("means", present & ~searched & ~rough, progress)
+        if rough.any() or self._trees_help(present & (scale == "log"), progress):
+            self._enter("boosting", can_log, between(progress, 0.8, 0.95), ("log",))
+        if self._trees_help(present & (scale != "log") & ~rough, progress):
+            self._enter("boosting", present & (scale != "log") & ~rough, between(progress, 0.95, 1))
+
+    def _intricate(self, classes: BoolArray) -> BoolArray:
+        """Those of the classes in which the search clearly beats simple terms, so that a network may find yet more."""
+        if not classes.any():
+            return classes
+        shares = choose_shares(self.examples, self.held_out)
+        return classes & (shares[[each.name == "dense spline" for each in self.mechanisms]].sum(axis=0) < _OUTDONE)
 
     def _enter(self, learner: Any, classes: BoolArray, progress: Progress, scales: tuple[str, ...] = ()) -> None:
         if not classes.any():
@@ -102,15 +127,17 @@ class Competition:
 
         def fit(some: Examples, link: Link, progress: Progress) -> Learner:
             if learner in ("spline", "linear"):
-                return fit_spline(some, progress, curved=learner == "spline")
+                return fit_spline(some, progress, curved=learner == "spline", logged=link.scale.name == "log")
             if learner == "neural":
                 return fit_network(some, rng, progress, share=link.scale.name == "ceiling")
+            if learner == "dense":
+                return fit_dense(some, link.anchor == Anchor.NONE, rng, progress, logged=link.scale.name == "log")
             return fit_means(some) if learner == "means" else fit_regressors(some, learner, rng, progress)
 
         if learner == "means":  # every class lends to its group
             chosen, classes = links.best(["plain"]), examples.count > 0
         else:
-            chosen = links.best() if learner == "neural" else links.best(_SPLINE_SCALES)
+            chosen = links.best(scales or (_SPLINE_SCALES if learner in ("spline", "linear") else SCALES))
         return [(link, some, fit) for link, some in linked(examples, chosen, classes)]
 
     def _trial(self, classes: BoolArray, progress: Progress) -> tuple[IntArray, HeldOut]:
@@ -131,20 +158,6 @@ class Competition:
         unseen = np.flatnonzero(~np.isnan(mean))
         return unseen, HeldOut(mean, mean * np.nan, mean).take(unseen)
 
-    def _too_rough(self, classes: BoolArray) -> BoolArray:
-        """These classes, if trees beat a rough smooth fit on them.
-
-        They have many covariates on the log scale, where a smooth learner is slow and its rare mistakes are huge.
-        """
-        if not classes.any():
-            return classes
-        unseen, trees = self._trial(classes, lambda done: None)
-        smooth = np.zeros(len(self.examples.fold))
-        for link, some in linked(self.examples, self.links.best(), classes):
-            smooth[np.searchsorted(self.examples.source, some.source)] = rough_means(link, some)[0]
-        closer = np.abs(trees.mean - self.examples.outcome[unseen]) < np.abs(smooth - self.examples.outcome)[unseen]
-        return classes & (closer.sum() >= len(closer) / 2 - np.sqrt(len(closer)))
-
     def _trees_help(self, classes: BoolArray, progress: Progress) -> bool:
         examples = self.examples
         if examples.count[classes].sum() < _ENOUGH_ROWS * len(examples.fold):
@@ -164,7 +177,7 @@ class Competition:
 def _judged(mechanism: Mechanism, some: Examples, examples: Examples, classes: BoolArray) -> tuple[Mechanism, HeldOut]:
     """The mechanism aimed at the mean and given a variance, and its held-out predictions among all `examples`."""
     mean, variance = some.held_out(mechanism)
-    if mechanism.link.scale.name == "log":
+    if mechanism.link.scale.name == "log" and mechanism.name != "boosting":  # which has its own aim
         mechanism = replace(mechanism, link=mechanism.link.aimed(some, mean))
         mean, variance = some.held_out(mechanism)
     if not variance.any():

@@ -11,7 +11,7 @@ from compcate.models.compositional.data.examples import member_weights
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.data.rows import MINIMUM, SUM, Rows
 from compcate.models.compositional.data.scaling import Scaling, is_skewed
-from compcate.models.compositional.fitted import Fitted
+from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, pass_means, propagate
 from compcate.models.compositional.learners.network.learner import Network, initial_weights, minimise, penalty
 from compcate.models.compositional.learners.network.training import COVARIATE_MARGIN, for_all_classes, likelihood_loss

@@ -17,7 +17,7 @@ from compcate.models.compositional.links.link import LINKS, Link, anchored, rest
 from compcate.models.compositional.links.log import Log
 from compcate.models.compositional.links.logit import Logit
 from compcate.models.compositional.links.plain import Scale
-from compcate.models.compositional.training.probe import FITTED_ROWS, rough_fit
+from compcate.models.compositional.training.probe import FITTED_ROWS, quick_trees, rough_fit
 from compcate.models.compositional.training.shares import SHARED_ROWS
 
 SCALES = ("plain", "log", "logit", "ceiling")
@@ -33,16 +33,24 @@ _ANCHORED = 0.97
 _LOG_OF_LONG_TAIL, _LOG_OTHERWISE = 0.97, 1.1
 _EXCEPTIONS = 0.01  # the share of a class's outcomes that may lie outside a scale
 _NEWTON_STEPS = 3
+_LOG = list(LINKS).index("log")
+_FEW_COVARIATES = 8
+_TREES_ALLOWANCE = 1.5  # on the errors of a few quick trees that saw three quarters of the rows
 
 
 @dataclass(frozen=True)
 class LinkChoice:
     score: FloatArray  # (classes, links) in nats, the least being best; infinite where a link does not apply
+    rough: BoolArray  # (classes,) left to trees on the log scale; see `_too_rough`
 
     def best(self, scales: Collection[str] = SCALES) -> IntArray:
         """(classes,) positions in `LINKS`: the best link on one of these scales, or else the best of all."""
         score = np.where(np.isin(_SCALES, list(scales)), self.score, np.inf)
         return np.where(np.isfinite(score.min(axis=1)), score.argmin(axis=1), self.score.argmin(axis=1))
+
+    def behind(self, scales: Collection[str]) -> FloatArray:
+        """(classes,) by how many nats the best link on these scales lost."""
+        return np.where(np.isin(_SCALES, list(scales)), self.score, np.inf).min(axis=1) - self.score.min(axis=1)
 
     def scale_of(self, scales: Collection[str] = SCALES) -> np.ndarray:
         return _SCALES[self.best(scales)]
@@ -108,6 +116,8 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
                 "Declare another, or leave the choice to the fit."
             )
         applies[code] = np.arange(len(LINKS)) == at
+    rough = _too_rough(examples, applies[:, _LOG] & np.isfinite(handicap[:, _LOG]))
+    applies[rough] = np.arange(len(LINKS)) == _LOG
     contested = applies & (applies.sum(axis=1) > 1)[:, None] & np.isfinite(handicap)
     means = np.full((len(examples.outcome), len(LINKS)), np.nan)
     for at, own in enumerate(contested.T):
@@ -125,7 +135,30 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
         say[code, ~tried], rows_worth = say[code, 0], rows_worth + worth
     score = say + say.sum(axis=0) * min(1, SHARED_ROWS / rows_worth)
     allowed = np.where(contested.any(axis=1)[:, None], contested, applies)
-    return LinkChoice(np.where(allowed, score, np.inf))
+    return LinkChoice(np.where(allowed, score, np.inf), rough)
+
+
+def many_covariates(examples: Examples) -> BoolArray:
+    """(classes,)"""
+    filled = (examples.scaling.high != 0) | (examples.scaling.low != 0)
+    return filled[:, examples.rows.covariates].sum(axis=1) > _FEW_COVARIATES
+
+
+def _too_rough(examples: Examples, can_log: BoolArray) -> BoolArray:
+    """(classes,) those with many covariates, if their outcomes have a long tail and trees fit the logarithm as well
+    as a smooth fit does.
+
+    Trees learn these classes together, so they are judged together. A smooth learner would be slow on them, and its
+    mistakes huge and too rare to show in held-out rows.
+    """
+    classes = can_log & many_covariates(examples)
+    for link, some in linked(examples, np.full(len(classes), _LOG), classes, across_classes=True):
+        held, log = some.unit % 4 == 0, working(link, some).outcome
+        if is_skewed(some.outcome.clip(min=0)) and 0 < held.sum() < len(held):
+            trees = quick_trees(np.column_stack([some.rows.component, some.rows.own]), log, held)[0]
+            closer = np.abs(trees - log[held]) < np.abs(rough_means(link, some)[1][held]) * _TREES_ALLOWANCE
+            return classes & (closer.mean() >= 0.5)
+    return classes & False
 
 
 def _applicable(examples: Examples) -> tuple[BoolArray, FloatArray]:

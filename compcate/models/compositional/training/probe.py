@@ -1,4 +1,4 @@
-"""A rough fit of one class in a few milliseconds, with leave-one-out errors: for finding strays and choosing links."""
+"""Rough fits in a few milliseconds, with held-out errors: for finding strays and choosing links and the context."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ import numpy as np
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.rows import LEAF
+from compcate.models.compositional.learners.boosting import SETTINGS
 
 FITTED_ROWS = 1_500
 _LINES, _CURVES, _PAIRS = 120, 10, 5  # how many variables get each, the most promising first
@@ -15,6 +16,8 @@ _PENALTIES = np.array([0.01, 0.1, 1, 10, 100])
 _REACH = 4  # positions are -1 to 1 in training
 _FREELY = 10  # the size of columns that are hardly to be shrunk
 _CHUNK = 20_000
+_QUICK_TREES = SETTINGS | {"learning_rate": 0.25, "min_data_in_leaf": 10, "max_bin": 31, "feature_fraction": 1}
+_QUICK_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,15 @@ class _Basis:
         arms = self.examples.rows.own[which][:, self.examples.rows.arm_columns] - 0.5
         differing = arms[:, :, None] * shared[:, None, : _BY_ARM // arms.shape[1]] / 2
         return np.hstack([_FREELY * arms, shared, differing.reshape(len(which), -1)])
+
+
+def quick_trees(x: FloatArray, target: FloatArray, held: BoolArray) -> tuple[FloatArray, FloatArray]:
+    """A little boosting's predictions for the `held` rows, and what each column gained. The first is the class."""
+    import lightgbm
+
+    data = lightgbm.Dataset(x[~held], target[~held], categorical_feature=[0])
+    trees = lightgbm.train(_QUICK_TREES, data, _QUICK_ROUNDS, keep_training_booster=True)
+    return np.asarray(trees.predict(x[held], num_threads=1)), trees.feature_importance("gain")
 
 
 def rough_fit(

@@ -11,7 +11,7 @@ from compcate.models.compositional.data.examples import Examples
 
 SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's choices
 _SMALLEST = 0.1
-_BY_VARIANCE = 0.65  # errors count by this power of the precision: 0 would heed only large outcomes, 1 only sure ones
+_BY_VARIANCE = 0.5  # errors count by this power of the precision: 0 would heed only large outcomes, 1 only sure ones
 _DISSENT = 0.7  # how far each member leans to one of its class's mechanisms
 
 

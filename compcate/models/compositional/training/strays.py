@@ -7,13 +7,15 @@ from scipy.special import bdtrc
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.scaling import core_range, small_size
+from compcate.models.compositional.data.scaling import core_range, is_skewed, small_size
 from compcate.models.compositional.training.probe import rough_fit
 from compcate.units import Units
 from compcate.units.trees import groups
 
 _FEWEST = 20  # rows that a class needs before any can be said to stand alone
 _ORDINARY = 0.9  # the share of residuals that set the scale
+_TAIL, _TAIL_SCALE = 0.98, 0.7  # by ratio, the scale is at least this much of this quantile, as it is for a normal
+_BINS, _BIN_ROWS = 5, 60
 _FAR = 5  # times that scale: eight standard deviations, were the noise normal
 _LEAST_SCALE = 0.05  # of the outcomes' own spread, so that a rough fit's misfit on noiseless data is not far
 _SLIPS = 1 / 400  # far outcomes recur if there are clearly more than this rate of slips explains
@@ -35,6 +37,7 @@ class Stray:
 def find_strays(examples: Examples, units: Units, feeds_inputs: bool) -> list[Stray]:
     outcome, size = examples.outcome, len(examples.outcome)
     expected, distance, causes = outcome.copy(), np.zeros(size), dict[int, str]()
+    long_tailed = np.zeros(size, bool)
     for own in examples.by_class:
         if len(own) < _FEWEST:
             continue
@@ -44,18 +47,29 @@ def find_strays(examples: Examples, units: Units, feeds_inputs: bool) -> list[St
             causes |= dict.fromkeys(own[other].tolist(), "the others of its class are 0 or 1")
             continue
         expected[own], distance[own] = _distances(examples.take(own))
+        long_tailed[own] = is_skewed(values.clip(min=0))
         causes |= dict.fromkeys(own[_below_zero(values)].tolist(), "the others of its class are never negative")
 
     far = np.abs(distance) > _FAR
-    far[list(causes)] = True
     place = np.full(len(units.tree) + 1, -1)
     place[examples.source] = np.arange(size)
     parent = place[units.parent[examples.source]] if feeds_inputs else np.full(size, -1)
     # A slip makes the node that it feeds look far too, in the other direction. That node is not to blame.
-    contradicted = far & (parent >= 0) & far[parent] & (distance * distance[parent] < 0)
+    odd = np.abs(distance) > _FAR / 2
+    contradicted = (
+        odd
+        & (parent >= 0)
+        & odd[parent]
+        & (distance * distance[parent] < 0)
+        & (far | far[parent] & ~far[parent[parent]])
+    )
+    far |= contradicted
+    far[list(causes)] = True
     excused = np.isin(np.arange(size), parent[far])
     recurring = _recurring(examples, far & ~contradicted & ~excused, outcome - expected)
-    for row in np.flatnonzero(far & ~excused & ~recurring).tolist():
+    # Where sizes have a long tail, several wild outcomes in one run are an event, such as a plan that went wrong.
+    wild = np.bincount(examples.tree, (distance > _FAR / 2) & ~excused)[examples.tree] > 1
+    for row in np.flatnonzero(far & ~excused & ~recurring & ~(wild & long_tailed & (distance > 0))).tolist():
         causes.setdefault(row, f"it stands alone: about {expected[row]:.3g} was expected")
     return [Stray(int(examples.source[row]), causes[row]) for row in sorted(causes)]
 
@@ -88,16 +102,26 @@ def _distances(examples: Examples) -> tuple[FloatArray, FloatArray]:
     least = least + np.array([small, 1]) * 1e-3
     for _ in range(2):
         fit = rough_fit(examples, views, with_inputs=True, trusted=trusted)
-        residual, size = views - fit, np.abs(fit[:, 0]) + small
+        residual = views - fit
         scale = np.empty(views.shape)
         for own in groups(examples.rows.arm):
-            among = own if len(own) >= _FEWEST else slice(None)
-            scale[own] = np.quantile(np.abs(residual[among]), _ORDINARY, axis=0)
-            relative = np.quantile(np.abs(residual[among, 0]) / size[among], _ORDINARY)
-            scale[own, 0] = np.maximum(scale[own, 0], relative * size[own])
+            among = own if len(own) >= _FEWEST else np.arange(len(outcome))
+            scale[own, 0] = _local_scale(
+                np.abs(fit[among, 0]) + least[0], residual[among, 0], np.abs(fit[own, 0]) + least[0]
+            )
+            scale[own, 1] = np.quantile(np.abs(residual[among, 1]), _ORDINARY)
+        scale[:, 1] = scale[:, 1].clip(min=np.quantile(np.abs(residual[:, 1]), _TAIL, method="lower") * _TAIL_SCALE)
         distance = np.abs(residual / np.maximum(scale, least))
         trusted &= distance.min(axis=1) < _FAR / 2
-    return fit[:, 0], np.sign(residual[:, 0]) * distance.min(axis=1)
+    expected = small * np.sinh(fit[:, 1].clip(-50, 50))
+    return expected, np.sign(outcome - expected) * distance.min(axis=1)
+
+
+def _local_scale(size: FloatArray, residual: FloatArray, at: FloatArray) -> FloatArray:
+    """The ordinary residual among outcomes of about these sizes; beyond the largest it grows in proportion."""
+    bins = np.array_split(np.argsort(size), int(np.clip(len(size) // _BIN_ROWS, 1, _BINS)))
+    sizes, scales = np.array([(np.median(size[own]), np.quantile(np.abs(residual[own]), _ORDINARY)) for own in bins]).T
+    return np.interp(at, sizes, scales) * np.maximum(at / sizes[-1], 1)
 
 
 def _recurring(examples: Examples, far: BoolArray, excess: FloatArray) -> BoolArray:

@@ -13,12 +13,14 @@ KINDS = {
         "composition learner links context component_covariates component_outcomes quick",
         fitted="fitted_",
     ).without("set_aside_"),
-    "fitted": _part("fitted:Fitted", "support stack members draws seed lowest run_factor shared"),
+    "fitted": _part(
+        "inference.fitted:Fitted", "support stack members draws seed lowest run_factor misfit parts_interact parts_seen"
+    ),
     "class-support": _part("support:ClassSupport", "features count low high always_filled"),
     "features": _part(
         "data.features:Features", "classes groups roles arms composition source typical sometimes_empty product context"
     ),
-    "context": _part("data.context:Context", "columns bounds slopes by_class averaged used parts_seen"),
+    "context": _part("data.context:Context", "columns bounds kind slopes by_class averaged used"),
     "scaling": _part("data.scaling:Scaling", "centre width middle gain low high levels skewed pools"),
     "stack": _part("stack:Stack", "mechanisms shares variance_factor noises stand_in borrowed"),
     "mechanism": _part("stack:Mechanism", "link learner spread"),
@@ -27,7 +29,7 @@ KINDS = {
     "log-scale": _part("links.log:Log", "shift bound factor"),
     "logit-scale": _part("links.logit:Logit"),
     "ceiling-scale": _part("links.ceiling:Ceiling", "covariates inputs otherwise shift"),
-    "spline": _part("learners.spline.learner:Spline", "classes spread envelope curved"),
+    "spline": _part("learners.spline.learner:Spline", "classes spread envelope name"),
     "class-spline": _part("learners.spline.learner:ClassSpline", "variables own_factors input_factor members"),
     "envelope": _part("learners.spline.envelope:Envelope", "path bounds"),
     "network": _part(

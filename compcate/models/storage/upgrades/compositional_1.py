@@ -43,7 +43,7 @@ def _parts(old: Record, name: str) -> tuple[Record, Record, Record | None]:
     if old.kind == "Network":
         return plain, _network(old), None
     if old.kind == "Spline":
-        spline = Record("spline", **_only(old, "classes envelope"), spread=old["noise"], curved=name != "linear")
+        spline = Record("spline", **_only(old, "classes envelope"), spread=old["noise"], name=name)
         return plain, spline, None
     if old.kind == "Regressors":
         return plain, Record("regressors", **_only(old, "path members columns"), name=name), old["noise"]
@@ -71,7 +71,8 @@ def _fitted(old: Record) -> Record:
         stand_in=np.tile(np.arange(_ARMS), (classes, 1)),
         borrowed=np.zeros((classes, _ARMS, old["members"])),
     )
-    return Record("fitted", **{"shared": 0.0} | old | {"stack": new})
+    kept, misfit = _only(old, "support members draws seed lowest run_factor"), old.get("shared", 0.0)
+    return Record("fitted", **kept, stack=new, misfit=misfit, parts_interact=False, parts_seen=False)
 
 
 UPGRADES: dict[str, Upgrade] = {

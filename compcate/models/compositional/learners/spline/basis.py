@@ -8,7 +8,7 @@ from torch import Tensor
 
 from compcate.arrays import IntArray
 from compcate.models.compositional.data.rows import COUNT, LEAF, Rows
-from compcate.models.compositional.data.scaling import Scaling, per_row
+from compcate.models.compositional.data.scaling import Scaling, per_row, waves
 
 LINE, BEND, COARSE, FINE = range(4)
 """The kinds of atom. BEND is the logarithm of a covariate with a long tail, and the square of a pooled input."""
@@ -16,17 +16,10 @@ LINE, BEND, COARSE, FINE = range(4)
 WIDTH = (1, 1, 5, 9)
 START = (0, 1, 2, 7)
 SPAN = sum(WIDTH)
-_FREQUENCY = torch.arange(1.0, SPAN - 1)
 _REACH = 4  # training ranges beyond which covariates are held, and squares go on as straight lines
 
 Atom = tuple[int, int]  # (column of `Scaling`, kind)
 Term = tuple[Atom, ...]  # sorted, so a pooled input, of which there is at most one, comes last
-
-
-def waves(position: Tensor, count: int = SPAN - 2) -> Tensor:
-    """(...) -> (..., count) cosines that shrink with frequency, and level off a little outside the training range."""
-    angle = torch.pi / 2 * (1 + (position / 1.25).clamp(-1, 1))
-    return torch.cos(angle[..., None] * _FREQUENCY[:count]) * _FREQUENCY[:count] ** -1.5
 
 
 def pooled_atoms(values: Tensor, scaling: Scaling, component: IntArray, which: int, count: int = SPAN) -> Tensor:
@@ -55,19 +48,32 @@ def own_atoms(rows: Rows, scaling: Scaling, columns: IntArray) -> Tensor:
     line = (rows.own[:, columns].clip(low - _REACH * span, high + _REACH * span) - origin) / span
     position = scaling.own_positions(rows)[:, columns]
     return torch.cat(
-        [torch.from_numpy(line)[..., None], position[..., None].double() + 1, waves(position).double()], -1
+        [torch.from_numpy(line)[..., None], position[..., None].double() + 1, waves(position, SPAN - 2).double()], -1
     )
 
 
-def atoms_of_class(scaling: Scaling, code: int, curved: bool) -> list[Atom]:
-    """The atoms that the class's variables have enough distinct values for."""
-    first_pool = scaling.own.stop
-    atoms = []
+def atoms_of_class(scaling: Scaling, code: int, curved: bool, logged: bool) -> list[Atom]:
+    """The atoms that the class's variables have enough distinct values for.
+
+    Where outcomes are `logged`, a size with a long tail enters by its logarithm alone: a power, not an exponential.
+    """
+    first_pool, atoms = scaling.own.stop, []
     for column, levels in enumerate(scaling.levels[code]):
-        bends = levels > 5 and (column >= first_pool or scaling.skewed[code, column])
-        has = (levels > 1, curved and bends, curved and levels > 3 and column != COUNT, curved and levels > 15)
+        size = levels > 5 and column < first_pool and scaling.skewed[code, column]
+        bends = (size and (curved or logged)) or (curved and levels > 5 and column >= first_pool)
+        has = (
+            levels > 1 and not (size and logged),
+            bends,
+            curved and levels > 3 and column != COUNT,
+            curved and levels > 15,
+        )
         atoms += [(column, kind) for kind in (LINE, BEND, COARSE, FINE) if has[kind]]
     return atoms
+
+
+def lines_among(atoms: list[Atom]) -> list[Atom]:
+    """Each variable's simplest atom."""
+    return list({column: (column, kind) for column, kind in reversed(atoms)}.values())[::-1]
 
 
 @dataclass(frozen=True)

@@ -35,11 +35,7 @@ class Spline:
     classes: list[ClassSpline | None]
     spread: Spread
     envelope: Envelope
-    curved: bool
-
-    @property
-    def name(self) -> str:
-        return "spline" if self.curved else "linear"
+    name: str
 
     def of_members(self, members: slice) -> "Spline":
         return replace(self, classes=[fit and replace(fit, members=fit.members[members]) for fit in self.classes])
@@ -81,11 +77,11 @@ class Spline:
         return step
 
 
-def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True) -> Spline:
+def fit_spline(examples: Examples, progress: Progress, *, curved: bool, logged: bool) -> Spline:
     """Search for each class's terms on some of its rows, and fit each member's coefficients on many."""
     quick = len(examples.weights) == 1
     some = examples.thinned(_SEARCHED_ROWS // (1 + quick))
-    searches, spread = _search(some, curved, 6 if quick else 8, lambda done: progress(0.7 * done))
+    searches, spread = _search(some, curved, logged, 6 if quick else 8, lambda done: progress(0.7 * done))
     many = examples.thinned(_FITTED_ROWS)
     mean = np.zeros(len(many.outcome))
     for code, search in searches.items():
@@ -100,12 +96,16 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool = True) -
     curves_inputs = [
         bool(fit and ((fit.input_factor[fit.input_factor > 0] - 1) % SPAN > BEND).any()) for fit in classes
     ]
-    return Spline(classes, spread, Envelope.fit(many, np.array(curves_inputs)), curved)
+    return Spline(classes, spread, Envelope.fit(many, np.array(curves_inputs)), "spline" if curved else "linear")
 
 
-def _search(examples: Examples, curved: bool, rounds: int, progress: Progress) -> tuple[dict[int, TermSearch], Spread]:
+def _search(
+    examples: Examples, curved: bool, logged: bool, rounds: int, progress: Progress
+) -> tuple[dict[int, TermSearch], Spread]:
     """Alternate between growing each class's terms and re-estimating the variance that weights its rows."""
-    searches = {code: TermSearch(examples.take(own), curved) for code, own in enumerate(examples.by_class) if len(own)}
+    searches = {
+        code: TermSearch(examples.take(own), curved, logged) for code, own in enumerate(examples.by_class) if len(own)
+    }
     mean, residual, weights = examples.outcome.copy(), examples.outcome.copy(), np.ones(len(examples.outcome))
     for done in range(rounds):
         for code, search in searches.items():

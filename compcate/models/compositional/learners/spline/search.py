@@ -21,6 +21,7 @@ from compcate.models.compositional.learners.spline.basis import (
     AtomTable,
     Term,
     atoms_of_class,
+    lines_among,
     own_atoms,
     pooled_atoms,
 )
@@ -30,24 +31,30 @@ POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
 _HEAVIEST = 300
+# Under full weights, a term that is shrunk away leaves the effect of the quietest rows, which is mostly the smallest.
+_TEMPER = 0.5
 
 
 def width(term: Term) -> int:
     return math.prod(WIDTH[kind] for _, kind in term)
 
 
-def _relative(weights: FloatArray) -> Tensor:
+def relative(weights: FloatArray) -> Tensor:
     """Weights with a mean of 1, among which rows without noise, such as a constant arm, cannot silence the rest."""
-    capped = np.minimum(weights, _HEAVIEST * np.quantile(weights, 0.1))
+    capped = np.minimum(weights, _HEAVIEST * np.quantile(weights, 0.1)) ** _TEMPER
     return torch.from_numpy(capped / capped.mean())
 
 
 class TermSearch:
-    """The state of the search for one class. Without `curved`, terms are straight lines, shared or per arm."""
+    """The state of the search for one class. Without `curved`, terms are straight lines, shared or per arm.
 
-    def __init__(self, examples: Examples, curved: bool) -> None:
+    `logged` says that the outcomes are logarithms.
+    """
+
+    def __init__(self, examples: Examples, curved: bool, logged: bool) -> None:
         self.curved, self.first_pool = curved, examples.rows.own.shape[1]
-        self.atoms = atoms_of_class(examples.scaling, int(examples.rows.component[0]), curved)
+        self.atoms = atoms_of_class(examples.scaling, int(examples.rows.component[0]), curved, logged)
+        self.lines = lines_among(self.atoms)
         self.arm_columns, self.pools = examples.rows.arm_columns, examples.scaling.pools
         self.treatments = [atom for atom in self.atoms if atom[0] in self.arm_columns]
         self.offset = float(np.median(examples.outcome))
@@ -133,7 +140,7 @@ class TermSearch:
 
     def _nearby(self, stems: list[Term]) -> list[Term]:
         """Terms that differ too little from those so far for their agreement with the residual to show."""
-        lines = [atom for atom in self.atoms if atom[1] == LINE]
+        lines = self.lines
         in_use = {column for term in self.terms for column, _ in term}
         terms: list[Term] = [
             (atom,) for atom in lines if not LEAF < atom[0] < self.first_pool or atom in self.treatments
@@ -156,7 +163,7 @@ class TermSearch:
         """The terms so far, then the most promising new ones that fit in `room` columns."""
         fresh = self._candidates(weight) if self.atoms else []
         if self.rounds == 0:  # curves must earn their place beside straight lines, not instead of them
-            fresh = [term for term in fresh if all(kind == LINE for _, kind in term)]
+            fresh = [term for term in fresh if all(atom in self.lines for atom in term)]
         elif self.rounds < POLYNOMIAL_ROUNDS:
             fresh = [term for term in fresh if width(term) == 1]
         count = np.searchsorted(np.cumsum([width(term) for term in fresh]), min(room, len(weight) // 2), side="right")
@@ -176,7 +183,7 @@ class TermSearch:
 
     def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
-        weight = _relative(weights)
+        weight = relative(weights)
         terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS * (3 + len(self.arm_columns)) // 4)
         design = self.design(terms)
         posterior = self._select(terms, design, weight)
@@ -194,7 +201,7 @@ class TermSearch:
 
         Each member chooses its terms again, so that the members' spread includes the doubt about that choice.
         """
-        weight = _relative(weights)
+        weight = relative(weights)
         terms = self._widened(weight, _RIVAL_COLUMNS)
         design = self.design(terms)
         result, used = np.zeros((len(members), len(design))), np.zeros(len(terms), bool)

@@ -47,7 +47,9 @@ class Fitted:
     seed: int
     lowest: float  # 0 where no outcome in training was negative
     run_factor: float  # widens a unit's run variance where its components' residuals move together
-    shared: float = 0.0  # the share of a residual that a unit's components have in common, which may not be noise
+    misfit: float = 0.0  # the share of a run's variance that may be no noise, but an error in the mean
+    parts_interact: bool = False  # whether a part's arm moves parts that it does not feed
+    parts_seen: bool = False  # whether training held runs with parts under different arms
 
     @property
     def features(self) -> Features:

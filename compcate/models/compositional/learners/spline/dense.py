@@ -1,0 +1,189 @@
+"""A spline that keeps all simple terms, and shrinks each towards what the other classes show.
+
+A search drops a small term that one class cannot prove, and those add up along a tree. Here class c's coefficient of
+term j is  normal(usual_j, spread_j^2),  and both are learned from all classes by EM, with each spread drawn towards
+that of its family: lines, curves or products, shared or by arm.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.rows import COUNT, LEAF, MEAN
+from compcate.models.compositional.learners.spline.basis import BEND, COARSE, LINE, Atom, Term
+from compcate.models.compositional.learners.spline.envelope import Envelope
+from compcate.models.compositional.learners.spline.learner import ClassSpline, Spline
+from compcate.models.compositional.learners.spline.search import TermSearch, relative, width
+from compcate.models.compositional.learners.spread import Spread
+from compcate.models.estimator import Progress
+
+_ROWS = 6_000  # of each class
+_LINES, _CURVES, _PRODUCTS = 240, 12, 6  # how many variables get each, the most promising first
+_BY_ARM = 300  # columns that let arms differ
+_FREE = 100  # the variance of a class's level, which is not shrunk
+import os
+
+_FAMILY_SAY = float(os.environ.get("FS", 4))  # coefficients' worth, in a term's spread
+_ROUNDS = (5, 5)  # of EM, before and after the rows are weighted by their noise
+
+
+@dataclass
+class _Class:
+    """One class's regression, in units of its outcome's scale."""
+
+    search: TermSearch
+    design: FloatArray  # (columns, rows)
+    column: IntArray  # each one's place among those of all classes
+    scale: float = 1.0
+    noise: float = 1.0
+
+    def weigh(self, weight: FloatArray) -> None:
+        weighted, outcome = self.design * weight, self.search.outcome.numpy() / self.scale
+        self.gram, self.moment, self.total = weighted @ self.design.T, weighted @ outcome, weight @ outcome**2
+
+    def condition(self, variance: FloatArray) -> None:
+        """Under these prior variances of all columns."""
+        self.prior = self.noise / variance[self.column] + 1e-10 * self.gram.diagonal()
+        self.covariance = np.linalg.inv(self.gram + np.diag(self.prior))
+        self.determined = (1 - self.prior * self.covariance.diagonal()).clip(1e-9, 1)
+
+    def coefficients(self, centre: FloatArray) -> FloatArray:
+        return self.covariance @ (self.moment + self.prior * centre)
+
+    def learn_noise(self, mean: FloatArray) -> None:
+        misfit = self.total - 2 * mean @ self.moment + mean @ self.gram @ mean
+        self.noise = max((misfit + 1e-3 * self.noise) / max(self.design.shape[1] - self.determined.sum(), 1), 1e-12)
+
+
+def fit_dense(
+    examples: Examples, free: BoolArray, rng: np.random.Generator, progress: Progress, *, logged: bool
+) -> Spline:
+    """Only the classes marked `free` see their inputs; the others' link has said how those enter."""
+    examples, place = examples.thinned(_ROWS), dict[tuple[Term, int], int]()
+    classes = {}
+    for code, own in enumerate(examples.by_class):
+        if len(own):
+            search = TermSearch(examples.take(own), True, logged)
+            search.terms = _terms(search, bool(free[code]))
+            keys = [(term, at) for term in search.terms for at in range(width(term))]
+            column = np.array([place.setdefault(key, len(place)) for key in keys])
+            classes[code] = _Class(search, search.design(search.terms).numpy(), column)
+    overall = float(np.median([each.search.outcome.std(correction=0) for each in classes.values()])) or 1.0
+    for each in classes.values():
+        each.scale = float(np.sqrt(each.search.outcome.var(correction=0) + 1e-3 * overall**2))
+    prior = _Prior(list(place), list(classes.values()), examples)
+
+    weight, mean, residual = np.ones(len(examples.outcome)), examples.outcome.copy(), examples.outcome.copy()
+    for stage, rounds in enumerate(_ROUNDS):
+        progress(stage / 3)
+        for code, each in classes.items():
+            each.weigh(relative(weight[examples.by_class[code]]).numpy())
+        for _ in range(rounds):
+            prior.update()
+        for (code, each), coefficients in zip(classes.items(), prior.solve()[0], strict=True):
+            own = examples.by_class[code]
+            mean[own] = each.scale * coefficients @ each.design + each.search.offset
+            leverage = ((each.covariance @ each.design) * each.design).sum(axis=0) * relative(weight[own]).numpy()
+            residual[own] = (examples.outcome[own] - mean[own]) / (1 - leverage).clip(min=0.2)
+        spread = Spread.fit(examples, mean, residual)
+        weight = 1 / spread.of_examples(examples, mean)
+
+    members = []
+    for own_weight, own_draws in zip(examples.weights, prior.draws(len(examples.weights), rng), strict=True):
+        for code, each in classes.items():
+            each.weigh(relative(weight[examples.by_class[code]]).numpy() * own_weight[examples.by_class[code]])
+        members.append(prior.solve(own_draws)[0])
+    splines: list[ClassSpline | None] = [None] * examples.n_classes
+    for (code, each), coefficients in zip(classes.items(), zip(*members, strict=True), strict=True):
+        whole = each.scale * np.array(coefficients) + each.search.offset * prior.level[each.column]
+        splines[code] = ClassSpline(*each.search.split(), whole)
+    return Spline(splines, spread, Envelope.fit(examples, np.zeros(examples.n_classes, bool)), "dense spline")
+
+
+def _terms(search: TermSearch, free: bool) -> list[Term]:
+    def promise(atom: Atom) -> float:
+        line = search.design([(atom,)])[0]
+        return -abs(float((line - line.mean()) @ search.outcome / (line.std() + 1e-300)))
+
+    lines = [atom for atom in search.lines if atom not in search.treatments]
+    own = sorted((atom for atom in lines if atom[0] < search.first_pool), key=promise)[:_LINES]
+    own = [atom for atom in own if free or atom[0] not in (COUNT, LEAF)]
+    inputs = [atom for atom in lines if free and atom[0] >= search.first_pool and atom[0] != search.first_pool + MEAN]
+    curved = [atom for atom in own if (atom[0], COARSE) in search.atoms][:_CURVES]
+    shared: list[Term] = [(), *((atom,) for atom in inputs + own)]
+    for column, kind in curved:  # a size bends by its logarithm, since its square would run away in the tail
+        bend = (column, BEND) in search.atoms and kind == LINE
+        shared += [((column, BEND),) if bend else ((column, kind), (column, kind)), ((column, COARSE),)]
+    shared += [tuple(sorted(pair)) for pair in itertools.combinations(own[:_PRODUCTS], 2)]
+    shared += [(atom, pool) for atom in own[:_PRODUCTS] if atom[0] > LEAF for pool in inputs]
+    count = np.searchsorted(np.cumsum([width(term) for term in shared]), _BY_ARM // max(len(search.treatments), 1))
+    return shared + [tuple(sorted((arm, *term))) for arm in search.treatments for term in shared[: count + 1]]
+
+
+class _Prior:
+    """The usual value and the variance of each column's coefficient."""
+
+    def __init__(self, keys: list[tuple[Term, int]], classes: list[_Class], examples: Examples) -> None:
+        arms, first_pool = examples.rows.arm_columns, examples.scaling.own.stop
+
+        def family(term: Term) -> tuple[object, ...]:
+            rest = [(column >= first_pool, kind) for column, kind in term if column not in arms]
+            return len(rest) < len(term), *rest
+
+        self.term, self.family = (_codes([name(term) for term, _ in keys]) for name in (tuple, family))
+        self.classes, self.column = classes, np.concatenate([each.column for each in classes])
+        self.shared = np.flatnonzero(np.bincount(self.column) > 1)
+        self.variance, self.usual_variance = np.full((2, len(keys)), 0.1)
+        self.level = np.array([not term for term, _ in keys])
+        self.variance[self.level] = _FREE
+
+    def draws(self, members: int, rng: np.random.Generator) -> FloatArray:
+        """(members, all classes' columns) from the prior. Centred on these, the members' spread also shows what the
+        data leave open."""
+        own, usual = (rng.normal(size=(members, size)) for size in (len(self.column), len(self.level)))
+        usual *= np.sqrt(self.usual_variance) * np.isin(np.arange(len(self.level)), self.shared)
+        drawn = (own * np.sqrt(self.variance[self.column]) + usual[:, self.column]) * ~self.level[self.column]
+        return drawn - drawn.mean(axis=0)
+
+    def solve(self, drawn: FloatArray | None = None) -> tuple[list[FloatArray], FloatArray, FloatArray]:
+        """Each class's coefficients; and the usual ones, with how far the data determine each, from 0 to 1."""
+        size, shared = len(self.level), self.shared
+        ends = np.cumsum([len(each.column) for each in self.classes])
+        centres = np.split(np.zeros(ends[-1]) if drawn is None else drawn, ends[:-1])
+        precision, pull = np.diag(1 / self.usual_variance), np.zeros(size)
+        for each, centre in zip(self.classes, centres, strict=True):  # with its own coefficients integrated out
+            each.condition(self.variance)
+            own = (each.prior[:, None] * each.covariance) @ each.gram / each.noise
+            precision[np.ix_(each.column, each.column)] += own
+            pull[each.column] += each.prior * (each.coefficients(centre) - centre) / each.noise
+        covariance, (usual, determined) = np.linalg.inv(precision[np.ix_(shared, shared)]), np.zeros((2, size))
+        usual[shared], determined[shared] = (
+            covariance @ pull[shared],
+            1 - covariance.diagonal() / self.usual_variance[shared],
+        )
+        own_means = [each.coefficients(usual[each.column] + at) for each, at in zip(self.classes, centres, strict=True)]
+        return own_means, usual, determined.clip(0, 1)
+
+    def update(self) -> None:
+        """One step of MacKay's updates, on both levels."""
+        means, usual, sure = self.solve()
+        for each, mean in zip(self.classes, means, strict=True):
+            each.learn_noise(mean)
+        known = np.bincount(self.column, np.concatenate([each.determined for each in self.classes]))
+        away = np.bincount(self.column, (np.concatenate(means) - usual[self.column]) ** 2)
+        self.usual_variance = self._pooled(usual**2, sure)
+        self.variance = self._pooled(away, known * (1 - sure / np.bincount(self.column)))
+        self.variance[self.level] = _FREE
+
+    def _pooled(self, square: FloatArray, freedom: FloatArray) -> FloatArray:
+        of_family = (np.bincount(self.family, square) / (np.bincount(self.family, freedom) + 1e-9))[self.family]
+        squares, freedoms = (np.bincount(self.term, each)[self.term] for each in (square, freedom))
+        return ((squares + _FAMILY_SAY * of_family) / (freedoms + _FAMILY_SAY)).clip(1e-12, 1e3)
+
+
+def _codes(keys: list[object]) -> IntArray:
+    seen: dict[object, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys])
