@@ -18,14 +18,20 @@ _SMALL = 0.2  # the share of positive values that are small
 
 def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
     """Whether these are sizes, of which the largest are more than `tail` times the median."""
-    positive = values[values > 0]
-    return bool(len(positive) > 1 and values.min() >= 0 and np.quantile(positive, 0.99) > tail * np.median(positive))
+    positive = np.sort(values[values > 0])
+    sizes = len(positive) > 1 and np.count_nonzero(values < 0) <= _LONE * len(values)
+    return bool(sizes and _quantile(positive, 0.99) > tail * _quantile(positive, 0.5))
 
 
 def small_size(values: FloatArray) -> float:
     """Of sizes with a long tail, the one below which all are alike."""
-    positive = values[values > 0]
-    return float(np.quantile(positive, _SMALL)) if len(positive) else 1.0
+    positive = np.sort(values[values > 0])
+    return _quantile(positive, _SMALL) if len(positive) else 1.0
+
+
+def _quantile(ordered: FloatArray, share: float) -> float:
+    """NumPy's own takes many times as long, and this runs for every column of every class."""
+    return float(ordered[round(share * (len(ordered) - 1))])
 
 
 def core_range(ordered: FloatArray) -> tuple[float, float]:
@@ -94,7 +100,7 @@ class Scaling:
                 if skewed[at]:
                     width[at] = small_size(values)
                 else:
-                    centre[at], width[at] = np.median(values), 3 * values.std()
+                    centre[at], width[at] = _quantile(values, 0.5), 3 * values.std()
         return cls(centre, width, np.empty(0), np.empty(0), low, high, levels, skewed, pooled.shape[1])._spanning()
 
     def by_ratios(self) -> "Scaling":

@@ -64,7 +64,9 @@ class Boosting(Tabular):
         return [[lightgbm.Booster(model_str=text.tobytes().decode()) for text in texts] for texts in self.members]
 
     def of_members(self, members: slice) -> "Boosting":
-        return replace(super().of_members(members), start=self.start and self.start.of_members(members))
+        some = replace(super().of_members(members), start=self.start and self.start.of_members(members))
+        vars(some)["_boosters"] = self._boosters[members]  # parsed once
+        return some
 
     def _columns(self, rows: Rows, table: FloatArray) -> FloatArray:
         return np.column_stack([rows.component, table, *[rows.group] * self.grouped])

@@ -83,7 +83,7 @@ class Ceiling(Scale):
 
 def _bound(candidates: FloatArray, outcome: FloatArray) -> BoolArray:
     """For each column of `candidates` (rows, columns), whether it is a ceiling on the outcome (rows,)."""
-    if len(outcome) < _FEWEST_ROWS or outcome.min() < 0:
+    if len(outcome) < _FEWEST_ROWS or np.mean(outcome >= 0) < _HOLDS:
         return np.zeros(candidates.shape[1], bool)
     reached = (outcome[:, None] >= _NEAR * candidates) & (candidates > 0)
     return ((outcome[:, None] <= candidates).mean(axis=0) >= _HOLDS) & (reached.mean(axis=0) > _OFTEN)

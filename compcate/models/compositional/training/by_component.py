@@ -19,7 +19,7 @@ from compcate.models.compositional.training.context_search import find_context, 
 from compcate.models.compositional.training.link_choice import choose_links
 from compcate.models.compositional.training.misfit import common_share, disputed_share
 from compcate.models.compositional.training.noise_choice import choose_noises
-from compcate.models.compositional.training.shares import by_member, choose_shares
+from compcate.models.compositional.training.shares import by_member
 from compcate.models.compositional.training.strays import Stray, find_strays
 from compcate.models.contrast import Z_90
 from compcate.models.estimator import Progress
@@ -64,7 +64,7 @@ def fit_by_component(
     competition = Competition(examples, choice, rng)
     competition.run(learner, between(progress, 0.1, 1))
     stack, error, variance = _stacked(competition, members)
-    disputed = disputed_share(examples, competition.mechanisms, competition.held_out, variance, members)
+    disputed = disputed_share(examples, competition.mechanisms, competition.held_out, variance, members, ~choice.rough)
     common = common_share(examples, error, variance) if features.context or interact else 0.0
     product = any((mechanism.link.anchor == Anchor.PRODUCT).any() for mechanism in stack.mechanisms)
     return Fitted(
@@ -85,7 +85,7 @@ def _stacked(competition: Competition, members: int) -> tuple[Stack, FloatArray,
     """The stack, and each example's held-out error under it with the variance that it expects."""
     examples, held_out, component = competition.examples, competition.held_out, competition.examples.rows.component
     if members > 1:
-        shares = choose_shares(examples, held_out)
+        shares = competition.shares()
     else:  # nothing is held out
         shares = np.array([np.bincount(component, ~np.isnan(h.mean), examples.n_classes) for h in held_out])
     # A class that was never seen has the usual shares of the learners that can tell it from others of its kind.

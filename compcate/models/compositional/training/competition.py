@@ -1,7 +1,7 @@
 """Which learners are tried for each class, each under the class's link, and how they do on held-out units."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,15 +13,15 @@ from compcate.models.compositional.learners.boosting import Aim, fit_boosting
 from compcate.models.compositional.learners.means import fit_means
 from compcate.models.compositional.learners.network.training import fit_network
 from compcate.models.compositional.learners.regressors import fit_regressors
-from compcate.models.compositional.learners.spline.dense import fit_dense
+from compcate.models.compositional.learners.spline.dense import DENSE, fit_dense
 from compcate.models.compositional.learners.spline.learner import fit_spline
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.compositional.links.anchors import Anchor
-from compcate.models.compositional.links.link import Link
+from compcate.models.compositional.links.link import LINKS, Link
 from compcate.models.compositional.stack import Mechanism
 from compcate.models.compositional.training.link_choice import SCALES, LinkChoice, linked, many_covariates, working
 from compcate.models.compositional.training.shares import HeldOut, choose_shares
-from compcate.models.estimator import Progress
+from compcate.models.estimator import Progress, no_progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
 _TRIAL_ROWS = 12_000
@@ -32,10 +32,6 @@ _OUTDONE = 0.3  # the share below which simple terms count as beaten
 _EARNED, _EARNED_WITH_INPUTS = 0.35, 0.6
 _ENOUGH_ROWS = 0.05  # the share of rows in whose classes they must earn it
 _LOG_AIMS: tuple[Aim, ...] = ("logarithm of the mean", "typical logarithm")
-_SPLINE_SCALES = ("plain", "log", "logit")  # a spline has the terms to do without a ceiling, and so checks that link
-_TREE_SCALES = ("plain", "log", "ceiling")
-
-Fit = Callable[[Examples, Link, Progress], Learner]
 
 
 def between(progress: Progress, start: float, end: float) -> Progress:
@@ -54,124 +50,139 @@ class Competition:
 
     def run(self, learner: Any, progress: Progress) -> None:
         """`learner` is one of `LEARNERS` or a scikit-learn regressor."""
+        links = self.links
         if learner == "auto":
-            self._run_all(progress)
+            (self._run_all if len(self.examples.weights) > 1 else self._run_one_each)(progress)
+        elif learner == "boosting":
+            self._enter(learner, links.best(["plain", "log", "ceiling"]), self._present, progress)
         else:
-            self._enter(learner, self.examples.count > 0, progress)
+            chosen = links.best(["plain", "log", "logit"] if learner in ("spline", "linear") else SCALES)
+            adds_to_inputs = np.isin(chosen, [list(LINKS).index(name) for name in ("sum-log", "largest-log")])
+            self._enter(learner, np.where(adds_to_inputs, links.best(["plain"]), chosen), self._present, progress)
+
+    def shares(self) -> FloatArray:
+        """(mechanisms, classes)"""
+        return choose_shares(self.examples, self.held_out, self._simple)
+
+    @property
+    def _simple(self) -> BoolArray:
+        return np.array([mechanism.name == DENSE for mechanism in self.mechanisms], bool)
+
+    @property
+    def _present(self) -> BoolArray:
+        return self.examples.count > 0
+
+    @cached_property
+    def _smooth(self) -> BoolArray:
+        """(classes,) those with anything but the arm for a smooth learner to go by."""
+        varies = np.delete(self.examples.scaling.gain > 0, self.examples.rows.arm_columns, axis=1)
+        return varies.any(axis=1) & ~self.links.rough
+
+    @cached_property
+    def _searched(self) -> BoolArray:
+        """(classes,) those that are worth the time of a spline's search or a network."""
+        count = self.examples.count * self._smooth
+        largest = np.argsort(np.argsort(-count, kind="stable")) < _SEARCHED_CLASSES
+        return self._smooth & (largest | (count >= _SEARCHED_ROWS))
+
+    @cached_property
+    def _tailed(self) -> BoolArray:
+        """(classes,) on the log scale, with a covariate whose tail has too few rows to hold a flexible exponent."""
+        scaling = self.examples.scaling
+        return (self.links.scale_of() == "log") & scaling.skewed[:, self.examples.rows.covariates].any(axis=1)
+
+    def _run_one_each(self, progress: Progress) -> None:
+        best, rough, searched = self.links.best(), self.links.rough, self._searched & ~self._tailed
+        neural = searched & (many_covariates(self.examples) | (self.links.scale_of() == "ceiling"))
+        self._enter("dense", best, self._smooth & ~searched, between(progress, 0, 0.1))
+        self._enter("spline", best, searched & ~neural, between(progress, 0.1, 0.5))
+        self._enter("neural", best, neural, between(progress, 0.5, 0.9))
+        self._enter("means", self.links.best(["plain"]), self._present & ~self._smooth & ~rough, progress)
+        self._enter("boosting", best, rough, between(progress, 0.9, 1))
 
     def _run_all(self, progress: Progress) -> None:
-        examples, scale, quick = self.examples, self.links.scale_of(), len(self.examples.weights) == 1
-        present, varies = examples.count > 0, examples.scaling.gain > 0
-        varies[:, examples.rows.arm_columns] = False
-        many, rough = many_covariates(examples), self.links.rough
-        can_log = present & (self.links.scale_of(["log"]) == "log")
-        smooth = varies.any(axis=1) & ~rough
-        largest = np.argsort(np.argsort(-examples.count * smooth, kind="stable")) < _SEARCHED_CLASSES
-        searched = smooth & (largest | (examples.count >= _SEARCHED_ROWS))
-        if quick:
-            neural = searched & (many | (scale == "ceiling"))
-            entries = {
-                "spline": searched & ~neural,
-                "neural": neural,
-                "dense": smooth & ~searched,
-                "means": present & ~smooth & ~rough,
-            }
-            for learner, classes in entries.items():
-                self._enter(learner, classes, progress)
-            self._enter("boosting", rough, progress, ("log",))
-            return
-        self._enter("dense", smooth, between(progress, 0, 0.1))
-        self._enter("spline", searched & (scale != "ceiling"), between(progress, 0.1, 0.3))
-        # The rough fit that chose a link may have been unfair to the plain scale, where a search finds more.
-        close = np.isin(scale, ["log", "ceiling"]) & (self.links.behind(["plain"]) < _CLOSE)
-        self._enter("spline", searched & close, between(progress, 0.3, 0.45), ("plain",))
-        self._enter(
-            "neural", searched & ((scale == "ceiling") | self._intricate(searched)), between(progress, 0.45, 0.8)
+        links, present, searched = self.links, self._present, self._searched
+        best, plain, log, ceiling = (
+            links.best(),
+            links.best(["plain"]),
+            *(links.scale_of() == s for s in ("log", "ceiling")),
         )
-        self._enter("means", present & ~searched & ~rough, progress)
-        if rough.any() or self._trees_help(present & (scale == "log"), progress):
-            self._enter("boosting", can_log, between(progress, 0.8, 0.95), ("log",))
-        if self._trees_help(present & (scale != "log") & ~rough, progress):
-            self._enter("boosting", present & (scale != "log") & ~rough, between(progress, 0.95, 1))
+        self._enter("dense", best, self._smooth, between(progress, 0, 0.1))
+        self._enter("spline", best, searched & ~ceiling & ~self._tailed, between(progress, 0.1, 0.3))
+        # The rough fit that chose a link may have been unfair to the plain scale, where a search finds more.
+        rival = searched & (log | ceiling) & (links.scale_of(["plain"]) == "plain")
+        self._enter("dense", plain, rival & log, between(progress, 0.3, 0.35))
+        self._enter("spline", plain, rival & (log | (links.behind(["plain"]) < _CLOSE)), between(progress, 0.35, 0.45))
+        # Where a search clearly beats simple terms, a network may find yet more.
+        intricate = self._simple @ self.shares() < _OUTDONE if searched.any() else searched
+        neural = np.where(self._tailed, plain, best)
+        self._enter("neural", neural, searched & (ceiling | intricate), between(progress, 0.45, 0.8))
+        self._enter("means", plain, present & ~searched & ~links.rough, between(progress, 0.8, 0.8))
+        if links.rough.any() or self._trees_help(best, present & log):
+            can_log = present & (links.scale_of(["log"]) == "log")
+            self._enter("boosting", links.best(["log"]), can_log, between(progress, 0.8, 0.95))
+        if self._trees_help(others := links.best(["plain", "ceiling"]), present & ~log):
+            self._enter("boosting", others, present & ~log, between(progress, 0.95, 1))
 
-    def _intricate(self, classes: BoolArray) -> BoolArray:
-        """Those of the classes in which the search clearly beats simple terms, so that a network may find yet more."""
-        if not classes.any():
-            return classes
-        shares = choose_shares(self.examples, self.held_out)
-        return classes & (shares[[each.name == "dense spline" for each in self.mechanisms]].sum(axis=0) < _OUTDONE)
-
-    def _enter(self, learner: Any, classes: BoolArray, progress: Progress, scales: tuple[str, ...] = ()) -> None:
+    def _enter(self, learner: Any, chosen: IntArray, classes: BoolArray, progress: Progress) -> None:
+        """Fit the learner to these classes, under each one's `chosen` link."""
         if not classes.any():
             return
-        fits = self._fits(learner, self.examples, classes, scales)
-        for done, (link, some, fit) in enumerate(fits):
-            mechanism = Mechanism(
-                link, fit(working(link, some), link, between(progress, done / len(fits), (done + 1) / len(fits)))
-            )
+        fitted = self._present if learner == "means" else classes  # every class lends to its group
+        fits = [
+            (link, some, aim)
+            for link, some in linked(self.examples, chosen, fitted, across_classes=learner == "boosting")
+            for aim in _aims(learner, link)
+        ]
+        for done, (link, some, aim) in enumerate(fits):
+            mechanism = self._fit(learner, link, some, aim, between(progress, done / len(fits), (done + 1) / len(fits)))
             mechanism, held_out = _judged(mechanism, some, self.examples, classes)
             self.mechanisms.append(mechanism)
             self.held_out.append(held_out)
 
-    def _fits(
-        self, learner: Any, examples: Examples, classes: BoolArray, scales: tuple[str, ...] = ()
-    ) -> list[tuple[Link, Examples, Fit]]:
-        """What is to be fitted for these classes: a learner for each scale that they have, or two."""
-        rng, links = self.rng, self.links
-        if learner == "boosting":
-            return [
-                (link, some, lambda some, link, progress, aim=aim: fit_boosting(some, rng, progress, aim))  # type: ignore[misc]
-                for link, some in linked(examples, links.best(scales or _TREE_SCALES), classes, across_classes=True)
-                for aim in (_LOG_AIMS if link.scale.name == "log" else ("mean",))
-            ]
-
-        def fit(some: Examples, link: Link, progress: Progress) -> Learner:
-            if learner in ("spline", "linear"):
-                return fit_spline(some, progress, curved=learner == "spline", logged=link.scale.name == "log")
-            if learner == "neural":
-                return fit_network(some, rng, progress, share=link.scale.name == "ceiling")
-            if learner == "dense":
-                return fit_dense(some, link.anchor == Anchor.NONE, rng, progress, logged=link.scale.name == "log")
-            return fit_means(some) if learner == "means" else fit_regressors(some, learner, rng, progress)
-
-        if learner == "means":  # every class lends to its group
-            chosen, classes = links.best(["plain"]), examples.count > 0
+    def _fit(self, learner: Any, link: Link, examples: Examples, aim: Aim, progress: Progress) -> Mechanism:
+        target, rng, logged = working(link, examples), self.rng, link.scale.name == "log"
+        fitted: Learner
+        if learner in ("spline", "linear"):
+            fitted = fit_spline(target, progress, curved=learner == "spline", logged=logged)
+        elif learner == "dense":
+            fitted = fit_dense(target, link.anchor == Anchor.NONE, rng, progress, logged=logged)
+        elif learner == "neural":
+            fitted = fit_network(target, rng, progress, share=link.scale.name == "ceiling")
+        elif learner == "boosting":
+            fitted = fit_boosting(target, rng, progress, aim)
         else:
-            chosen = links.best(scales or (_SPLINE_SCALES if learner in ("spline", "linear") else SCALES))
-        return [(link, some, fit) for link, some in linked(examples, chosen, classes)]
+            fitted = fit_means(target) if learner == "means" else fit_regressors(target, learner, rng, progress)
+        return Mechanism(link, fitted)
 
-    def _trial(self, classes: BoolArray, progress: Progress) -> tuple[IntArray, HeldOut]:
-        """One member of boosting on a sample: the rows that it left out, and its predictions for them."""
-        examples = self.examples
-        own = np.flatnonzero(classes[examples.rows.component])
-        own = np.sort(self.rng.permutation(own)[:_TRIAL_ROWS])
-        fold = examples.fold if examples.fold.any() else examples.unit % 8
-        weights = (fold != 0)[None] * 1.0
-        trial = replace(examples, weights=weights, fold=fold * 0, largest=examples.largest & False).take(own)
-        mean = np.full(len(fold), np.nan)
-        for link, some, fit in {
-            link.scale.name: (link, some, fit) for link, some, fit in self._fits("boosting", trial, classes)[::-1]
-        }.values():
-            unseen = np.flatnonzero(some.weights[0] == 0)
-            predicted = some.predicted(Mechanism(link, fit(working(link, some), link, progress)), 0, unseen)[0]
-            mean[np.searchsorted(examples.source, some.source[unseen])] = predicted
-        unseen = np.flatnonzero(~np.isnan(mean))
-        return unseen, HeldOut(mean, mean * np.nan, mean).take(unseen)
-
-    def _trees_help(self, classes: BoolArray, progress: Progress) -> bool:
-        examples = self.examples
-        if examples.count[classes].sum() < _ENOUGH_ROWS * len(examples.fold):
+    def _trees_help(self, chosen: IntArray, classes: BoolArray) -> bool:
+        """Whether one member of boosting, on a sample, earns a large share in enough of these classes."""
+        examples, enough = self.examples, _ENOUGH_ROWS * len(self.examples.fold)
+        if examples.count[classes].sum() < enough:
             return False
-        unseen, trees = self._trial(classes, lambda done: progress(0.8))
+        examples = replace(examples, largest=examples.largest & False)
+        sample = np.sort(self.rng.permutation(np.flatnonzero(classes[examples.rows.component]))[:_TRIAL_ROWS])
+        trial, mean = (
+            replace(examples, weights=(examples.fold != 0)[None] * 1.0).take(sample),
+            np.full(len(examples.fold), np.nan),
+        )
+        for link, some in linked(trial, chosen, classes, across_classes=True):
+            trees, unseen = (
+                self._fit("boosting", link, some, _aims("boosting", link)[0], no_progress),
+                np.flatnonzero(some.fold == 0),
+            )
+            mean[np.searchsorted(examples.source, some.source[unseen])] = some.predicted(trees, 0, unseen)[0]
+        unseen = np.flatnonzero(~np.isnan(mean))
         if not len(unseen):
             return False
         rivals = [each.take(unseen) for each in self.held_out]
-        trees = replace(trees, variance=np.fmax.reduce([rival.variance for rival in rivals]))
-        judged = replace(examples, largest=examples.largest & False).take(unseen)
-        earned = choose_shares(judged, [*rivals, trees])[-1] > (
-            _EARNED_WITH_INPUTS if examples.pooled.any() else _EARNED
-        )
-        return bool(examples.count[earned].sum() >= _ENOUGH_ROWS * len(examples.fold))
+        rivals.append(HeldOut(mean[unseen], np.fmax.reduce([rival.variance for rival in rivals]), mean[unseen]))
+        share = choose_shares(examples.take(unseen), rivals, np.append(self._simple, False))[-1]
+        return bool(examples.count[share > (_EARNED_WITH_INPUTS if examples.pooled.any() else _EARNED)].sum() >= enough)
+
+
+def _aims(learner: Any, link: Link) -> tuple[Aim, ...]:
+    return _LOG_AIMS if learner == "boosting" and link.scale.name == "log" else ("mean",)
 
 
 def _judged(mechanism: Mechanism, some: Examples, examples: Examples, classes: BoolArray) -> tuple[Mechanism, HeldOut]:
@@ -185,8 +196,6 @@ def _judged(mechanism: Mechanism, some: Examples, examples: Examples, classes: B
         mechanism, variance = replace(mechanism, spread=spread), spread.of_examples(some, mean)
     found: FloatArray = np.full((3, len(examples.fold)), np.nan)
     place, largest = np.searchsorted(examples.source, some.source), np.flatnonzero(some.largest)
-    found[:2, place], found[2, place[largest]] = (
-        (mean, variance),
-        some.predicted(mechanism, len(some.weights) - 1, largest)[0],
-    )
+    found[:2, place] = mean, variance
+    found[2, place[largest]] = some.predicted(mechanism, len(some.weights) - 1, largest)[0]
     return mechanism, HeldOut(*np.where(classes[examples.rows.component], found, np.nan))

@@ -3,7 +3,6 @@
 The test is a pair of small boosted models of the residuals, one with the sums and one without, on held-out units.
 """
 
-import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -90,8 +89,6 @@ def find_context(
             judged, use = judged | held, use + gained
     used = _classes_that_gain(evidence, errors, judged, _PLAUSIBLE if links.rough.any() else _SURE)
 
-    if os.environ.get("V"):
-        print("ctx", evidence.gain(errors, judged), used.sum(), follows_arms)
     size = units.tree_size[examples.tree]
     largest = size > np.quantile(units.tree_size, 1 - _LARGEST)
     if used.any() and 0 < largest.sum() < len(size):
@@ -137,8 +134,6 @@ def interact_through_totals(
     errors = np.zeros((2, len(held)))
     errors[:, held] = [evidence.boosted(sums, held)[0] for sums in (None, hidden[evidence.examples.tree])]
     saved, sureness = evidence.gain(errors, held)
-    if os.environ.get("V"):
-        print("totals", saved, sureness)
     return saved > _LEAST_GAIN and sureness > _LIKELY
 
 

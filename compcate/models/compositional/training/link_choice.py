@@ -29,7 +29,8 @@ _NEEDS = {
     "ceiling": "a covariate or an input that its outcomes stay under and often nearly reach",
 }
 # Factors on a link's error. A rough fit cannot see far, so a link that goes on better is allowed to fit a little worse.
-_ANCHORED = 0.97
+_ANCHORED = 0.98
+_FOR_ANCHORS = 3.0  # nats, besides: with few rows a free slope on the inputs is poorly known, and its error compounds
 _LOG_OF_LONG_TAIL, _LOG_OTHERWISE = 0.97, 1.1
 _EXCEPTIONS = 0.01  # the share of a class's outcomes that may lie outside a scale
 _NEWTON_STEPS = 3
@@ -133,7 +134,7 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
         worth = min(len(own), 3 / ((each[:, total.argmin()] / each[:, total.argmin()].sum()) ** 2).sum())
         say[code, tried] = worth / 2 * np.log(total / total.min()).clip(max=1)
         say[code, ~tried], rows_worth = say[code, 0], rows_worth + worth
-    score = say + say.sum(axis=0) * min(1, SHARED_ROWS / rows_worth)
+    score = say + say.sum(axis=0) * min(1, SHARED_ROWS / rows_worth) - _FOR_ANCHORS * (_ANCHORS != Anchor.NONE)
     allowed = np.where(contested.any(axis=1)[:, None], contested, applies)
     return LinkChoice(np.where(allowed, score, np.inf), rough)
 
@@ -183,9 +184,10 @@ def _applicable(examples: Examples) -> tuple[BoolArray, FloatArray]:
             handicap[code, at] = 1 if anchor == Anchor.NONE else _ANCHORED
             if scale == "log":
                 handicap[code, at] *= _LOG_OF_LONG_TAIL if is_skewed(rest.clip(min=0)) else _LOG_OTHERWISE
-            # With one input these are the sum; and a bounded exponent cannot follow inputs up a deep tree.
             same_as_sum = anchor in (Anchor.LARGEST, Anchor.SMALLEST) and not several
-            if same_as_sum or (scale == "log" and anchor == Anchor.NONE and fed):
+            cannot_follow_inputs = scale == "log" and anchor == Anchor.NONE and fed  # its exponent is bounded
+            below_one_by_accident = scale == "logit" and not (np.isin(rest, (0, 1)).all() and rest.any())
+            if same_as_sum or cannot_follow_inputs or below_one_by_accident:
                 handicap[code, at] = np.inf
     return applies, handicap
 

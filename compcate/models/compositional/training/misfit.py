@@ -2,27 +2,32 @@
 
 import numpy as np
 
-from compcate.arrays import FloatArray
+from compcate.arrays import BoolArray, FloatArray
 from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.stack import Mechanism
 from compcate.models.compositional.training.shares import HeldOut
 
 _CLASSES, _ROWS = 12, 150  # the largest classes, and the rows of each on which effects are compared
-_OF_DISPUTE = 0.15  # the best learner's squared error, as a share of its squared distance from the next best
-_MOST = 0.3
+_OF_DISPUTE = 0.1  # the best learner's squared error, as a share of its squared distance from the next best
+_MOST = 0.2
 
 
 def disputed_share(
-    examples: Examples, mechanisms: list[Mechanism], held_out: list[HeldOut], variance: FloatArray, members: int
+    examples: Examples,
+    mechanisms: list[Mechanism],
+    held_out: list[HeldOut],
+    variance: FloatArray,
+    members: int,
+    classes: BoolArray,
 ) -> float:
-    """From how far each class's two best mechanisms differ on effects. Where a form is easy to find, they agree."""
+    """From how far the two best mechanisms of each of these classes differ on effects. On an easy form they agree."""
     shares, weights = [], []
-    for code in np.argsort(-examples.count, kind="stable")[:_CLASSES]:
+    for code in np.argsort(-examples.count * classes, kind="stable")[:_CLASSES]:
         own = examples.by_class[code]
         loss = np.array(
             [((each.mean[own] - examples.outcome[own]) ** 2 / np.sqrt(variance[own])).sum() for each in held_out]
         )
-        if len(own) and np.isfinite(loss).sum() > 1:
+        if len(own) and classes[code] and np.isfinite(loss).sum() > 1:
             rows = evenly(own, _ROWS)
             best, second = (_effects(mechanisms[at], examples.take(rows), members) for at in np.argsort(loss)[:2])
             ratio = ((best - second) ** 2).sum(axis=0) / (len(best) * 2 * variance[rows])

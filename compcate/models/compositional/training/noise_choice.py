@@ -11,6 +11,7 @@ from compcate.models.compositional.noises.skewed import Skewed
 
 _TO_TELL_KIND, _TO_TELL_SHAPE = 20, 100  # rows; with fewer a class has the kind of all outcomes, and normal noise
 _SKEWNESS, _KURTOSIS = 1.0, 6.0  # a normal has 0 and 3
+_EXCEPTIONS = 0.005  # the share of outcomes that may be no counts
 _SMALL_COUNTS = 50  # whole numbers beyond this with skewed noise, like milliseconds with time-outs, are just skewed
 
 
@@ -23,7 +24,7 @@ def choose_noises(examples: Examples, residual: FloatArray) -> list[Noise]:
 
 
 def _noise(outcome: FloatArray, residual: FloatArray) -> Noise:
-    whole = outcome.min() >= 0 and outcome.min() < outcome.max() and not (outcome % 1).any()
+    whole = outcome.min() < outcome.max() and np.mean((outcome < 0) | (outcome % 1 > 0)) < _EXCEPTIONS
     if whole and outcome.max() == 1:
         return Binary()
     skewed = False

@@ -6,11 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 
 SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's choices
 _SMALLEST = 0.1
+# Nats. A search saw every row when it chose its terms, which flatters its held-out errors, the more the fewer they are.
+_FOR_SIMPLE, _FEW_ROWS = 6.0, 150
 _BY_VARIANCE = 0.5  # errors count by this power of the precision: 0 would heed only large outcomes, 1 only sure ones
 _DISSENT = 0.7  # how far each member leans to one of its class's mechanisms
 
@@ -35,8 +37,11 @@ def _mixtures(count: int) -> FloatArray:
     return np.array([np.bincount(pick, minlength=count) for pick in picks]) / steps
 
 
-def choose_shares(examples: Examples, held_out: list[HeldOut]) -> FloatArray:
-    """(mechanisms, classes) the posterior mean of each one's share, over a grid, given the held-out errors."""
+def choose_shares(examples: Examples, held_out: list[HeldOut], simple: BoolArray) -> FloatArray:
+    """(mechanisms, classes) the posterior mean of each one's share, over a grid, given the held-out errors.
+
+    The prior favours those marked `simple` (mechanisms,), which matters where rows are too few to tell.
+    """
     near, variance, far = (np.column_stack([getattr(h, name) for h in held_out]) for name in vars(held_out[0]))
     rivals: dict[bytes, dict[int, FloatArray]] = {}  # classes that have the same mechanisms, and what each says
     for code, own in enumerate(examples.by_class):
@@ -50,6 +55,9 @@ def choose_shares(examples: Examples, held_out: list[HeldOut]) -> FloatArray:
     for key, says in rivals.items():
         offered, codes, say = np.frombuffer(key, bool), list(says), np.array(list(says.values()))
         score = say + say.sum(axis=0) * min(1, SHARED_ROWS / examples.count[codes].sum())
+        score -= _FOR_SIMPLE * np.outer(
+            np.minimum(_FEW_ROWS / examples.count[codes], 1), _mixtures(offered.sum()) @ simple[offered]
+        )
         belief = np.exp(score.min(axis=1, keepdims=True) - score)
         shares[np.ix_(offered, codes)] = (belief @ _mixtures(offered.sum()) / belief.sum(axis=1, keepdims=True)).T
     shares[shares < _SMALLEST] = 0

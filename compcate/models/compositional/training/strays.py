@@ -16,6 +16,7 @@ _FEWEST = 20  # rows that a class needs before any can be said to stand alone
 _ORDINARY = 0.9  # the share of residuals that set the scale
 _TAIL, _TAIL_SCALE = 0.98, 0.7  # by ratio, the scale is at least this much of this quantile, as it is for a normal
 _BINS, _BIN_ROWS = 5, 60
+_EDGE, _AT_EDGE = 0.005, 2.5
 _FAR = 5  # times that scale: eight standard deviations, were the noise normal
 _LEAST_SCALE = 0.05  # of the outcomes' own spread, so that a rough fit's misfit on noiseless data is not far
 _SLIPS = 1 / 400  # far outcomes recur if there are clearly more than this rate of slips explains
@@ -48,7 +49,12 @@ def find_strays(examples: Examples, units: Units, feeds_inputs: bool) -> list[St
             continue
         expected[own], distance[own] = _distances(examples.take(own))
         long_tailed[own] = is_skewed(values.clip(min=0))
-        causes |= dict.fromkeys(own[_below_zero(values)].tolist(), "the others of its class are never negative")
+        surprising = (np.abs(distance[own]) > _FAR / 2) | (np.mean(values % 1 > 0) < _SLIPS)
+        causes |= dict.fromkeys(
+            own[_below_zero(values) & surprising].tolist(), "the others of its class are never negative"
+        )
+        if not _more_than_slips((values == 0).sum(), len(own)):  # a 0 often stands for a missing value
+            distance[own[values == 0]] *= 2
 
     far = np.abs(distance) > _FAR
     place = np.full(len(units.tree) + 1, -1)
@@ -113,6 +119,10 @@ def _distances(examples: Examples) -> tuple[FloatArray, FloatArray]:
         scale[:, 1] = scale[:, 1].clip(min=np.quantile(np.abs(residual[:, 1]), _TAIL, method="lower") * _TAIL_SCALE)
         distance = np.abs(residual / np.maximum(scale, least))
         trusted &= distance.min(axis=1) < _FAR / 2
+    # At the very edge of a covariate's range a rough fit is itself far off.
+    continuous = examples.rows.own[:, scaling.levels[code, scaling.own] > _FEWEST]
+    low, high = np.quantile(continuous, [_EDGE, 1 - _EDGE], axis=0)
+    distance[((continuous < low) | (continuous > high)).any(axis=1)] /= _AT_EDGE
     expected = small * np.sinh(fit[:, 1].clip(-50, 50))
     return expected, np.sign(outcome - expected) * distance.min(axis=1)
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import COUNT, LEAF, MEAN
+from compcate.models.compositional.data.rows import COUNT, LEAF, POOLS
 from compcate.models.compositional.learners.spline.basis import BEND, COARSE, LINE, Atom, Term
 from compcate.models.compositional.learners.spline.envelope import Envelope
 from compcate.models.compositional.learners.spline.learner import ClassSpline, Spline
@@ -20,13 +20,12 @@ from compcate.models.compositional.learners.spline.search import TermSearch, rel
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.estimator import Progress
 
+DENSE = "dense spline"
 _ROWS = 6_000  # of each class
 _LINES, _CURVES, _PRODUCTS = 240, 12, 6  # how many variables get each, the most promising first
 _BY_ARM = 300  # columns that let arms differ
 _FREE = 100  # the variance of a class's level, which is not shrunk
-import os
-
-_FAMILY_SAY = float(os.environ.get("FS", 4))  # coefficients' worth, in a term's spread
+_FAMILY_SAY = 2  # coefficients' worth, in a term's spread
 _ROUNDS = (5, 5)  # of EM, before and after the rows are weighted by their noise
 
 
@@ -100,7 +99,7 @@ def fit_dense(
     for (code, each), coefficients in zip(classes.items(), zip(*members, strict=True), strict=True):
         whole = each.scale * np.array(coefficients) + each.search.offset * prior.level[each.column]
         splines[code] = ClassSpline(*each.search.split(), whole)
-    return Spline(splines, spread, Envelope.fit(examples, np.zeros(examples.n_classes, bool)), "dense spline")
+    return Spline(splines, spread, Envelope.fit(examples, np.zeros(examples.n_classes, bool)), DENSE)
 
 
 def _terms(search: TermSearch, free: bool) -> list[Term]:
@@ -111,7 +110,7 @@ def _terms(search: TermSearch, free: bool) -> list[Term]:
     lines = [atom for atom in search.lines if atom not in search.treatments]
     own = sorted((atom for atom in lines if atom[0] < search.first_pool), key=promise)[:_LINES]
     own = [atom for atom in own if free or atom[0] not in (COUNT, LEAF)]
-    inputs = [atom for atom in lines if free and atom[0] >= search.first_pool and atom[0] != search.first_pool + MEAN]
+    inputs = _inputs(search, [atom for atom in lines if free and atom[0] >= search.first_pool])
     curved = [atom for atom in own if (atom[0], COARSE) in search.atoms][:_CURVES]
     shared: list[Term] = [(), *((atom,) for atom in inputs + own)]
     for column, kind in curved:  # a size bends by its logarithm, since its square would run away in the tail
@@ -121,6 +120,21 @@ def _terms(search: TermSearch, free: bool) -> list[Term]:
     shared += [(atom, pool) for atom in own[:_PRODUCTS] if atom[0] > LEAF for pool in inputs]
     count = np.searchsorted(np.cumsum([width(term) for term in shared]), _BY_ARM // max(len(search.treatments), 1))
     return shared + [tuple(sorted((arm, *term))) for arm in search.treatments for term in shared[: count + 1]]
+
+
+def _inputs(search: TermSearch, pools: list[Atom]) -> list[Atom]:
+    """The one pool of all inputs that fits best, and those of the roles.
+
+    The pools are nearly alike on shallow trees, so slopes on several would cancel there and not on deep ones.
+    """
+    leaf: list[Term] = [(), *(((LEAF, LINE),) for _ in range((LEAF, LINE) in search.atoms))]
+
+    def misfit(pool: Atom) -> float:
+        x, y = search.design([*leaf, (pool,)]).numpy().T, search.outcome.numpy()
+        return float(((y - x @ np.linalg.lstsq(x, y)[0]) ** 2).sum())
+
+    of_roles = [pool for pool in pools if pool[0] >= search.first_pool + POOLS]
+    return sorted((pool for pool in pools if pool not in of_roles), key=misfit)[:1] + of_roles
 
 
 class _Prior:

@@ -31,8 +31,7 @@ POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
 _HEAVIEST = 300
-# Under full weights, a term that is shrunk away leaves the effect of the quietest rows, which is mostly the smallest.
-_TEMPER = 0.5
+_NOISIEST = 10  # times the median variance, past which a row is weighted by its precision in full
 
 
 def width(term: Term) -> int:
@@ -40,8 +39,14 @@ def width(term: Term) -> int:
 
 
 def relative(weights: FloatArray) -> Tensor:
-    """Weights with a mean of 1, among which rows without noise, such as a constant arm, cannot silence the rest."""
-    capped = np.minimum(weights, _HEAVIEST * np.quantile(weights, 0.1)) ** _TEMPER
+    """From precisions, weights with a mean of 1 that go only by their root, but for the noisiest rows.
+
+    Under full weights, a term that is shrunk away would leave the effect of the quietest rows, which is mostly the
+    smallest, and rows without noise, such as a constant arm, would silence the rest.
+    """
+    precision = np.minimum(weights / np.quantile(weights, 0.1), _HEAVIEST)
+    precision *= _NOISIEST / np.median(precision)
+    capped = np.minimum(precision, np.sqrt(precision))
     return torch.from_numpy(capped / capped.mean())
 
 
