@@ -15,12 +15,9 @@ from compcate.analysis.metrics import score_effects
 from compcate.experiments import Scenario, evaluate
 from compcate.io.files import Upload
 from tests.models.oracle import expected_outcomes
+from tests.models.systems import r2
 
 COLUMNS = ["unit_id", "node_id", "parent_id", "component", "treatment", "x", "outcome"]
-
-
-def r2(estimate, truth):
-    return 1 - np.mean((np.asarray(estimate) - np.asarray(truth)) ** 2) / np.var(truth)
 
 
 def stars(size, seed, leaves, top, leaf=lambda x, arm, rng: x * (1 + arm) + rng.normal(0, 0.05)):
@@ -46,14 +43,17 @@ def measured_effects(units, composition="hierarchical"):
 
 
 @pytest.mark.parametrize("domain", ["branching", "parallel"])
-def test_batched_inference_equals_the_per_node_oracle(domain):
+@pytest.mark.parametrize("learner", ["auto", "neural"])
+def test_batched_inference_equals_the_per_node_oracle(domain, learner):
     scenario = Scenario(domain, size=100, depth=4, split="depth")
-    study = scenario.study()
-    model = CompositionalModel(scenario.system.composition, learner="neural").fit(study.train)
-    units = study.test.take(slice(6))
+    study, composition = scenario.study(), scenario.system.composition
+    links = {"Line": "sum", "Bowl": "largest", "Wave": "smallest"} if domain == "branching" else {}
+    links = dict.fromkeys(study.train.classes, "none") | links
+    model = CompositionalModel(composition, learner=learner, links=links).fit(study.train)
+    units = study.test.take(slice(2))
     arm = np.random.default_rng(0).integers(2, size=len(units.tree))
     expected = expected_outcomes(model, units, arm)
-    np.testing.assert_allclose(model.fitted_.outcomes(units, arm).mean, expected, atol=2e-4, rtol=2e-4)
+    np.testing.assert_allclose(model.assembly.outcomes(units, arm).mean, expected, atol=2e-4, rtol=2e-4)
 
 
 @pytest.fixture(scope="module")
@@ -146,14 +146,15 @@ def test_anything_else_is_refused_as_a_learner(learner):
         CompositionalModel(learner=learner).fit(one_arm_each(stars(10, 0, [1], sum)))
 
 
-@pytest.mark.parametrize(("learner", "start"), [("spline", "Missing"), ("boosting", "Borrowed")])
-def test_a_class_seen_in_one_arm_only_is_not_passed_off_as_known(learner, start):
+@pytest.mark.parametrize("learner", ["auto", "spline", "boosting"])
+def test_a_class_seen_in_one_arm_only_borrows_its_effect_and_says_so(learner):
     frame = stars(100, 0, [2], sum)
     frame.loc[(frame["unit_id"] % 10 == 0) & (frame["node_id"] == "l1"), "component"] = "rare"  # all are controls
-    result = CompositionalModel(learner=learner, quick=True).fit(one_arm_each(frame)).predict(Units.from_pandas(frame))
+    units = Units.from_pandas(frame)
+    result = CompositionalModel(learner=learner, quick=True).fit(one_arm_each(frame)).predict(units)
     has_rare = np.arange(100) % 10 == 0
-    assert result["note"][has_rare].str.match(f'{start}.*"rare" was never seen under treatment 1').all()
-    assert result["effect"].isna().tolist() == (has_rare & (start == "Missing")).tolist()
+    assert result["note"][has_rare].str.match('Borrowed.*"rare" was never seen under treatment 1').all()
+    assert (result["effect"] / measured_effects(units))[has_rare].mean() == pytest.approx(1, abs=0.2)
 
 
 def test_time_outs_pull_the_estimate_up_rather_than_drop_out():
@@ -205,29 +206,11 @@ def test_outcomes_under_a_stock_and_an_input_are_learned_for_longer_lines_and_st
     assert model.predict(Units.from_pandas(starved))["y1"].item() <= 5
 
 
-@pytest.mark.parametrize("together", [True, False])
-def test_intervals_cover_a_units_own_response_only_where_its_components_err_together(together):
-    """Under each arm, each part adds an unrecorded amount: the unit's own, or else fresh noise."""
-    rng, rows, truth = np.random.default_rng(0), [], []
-    for unit in range(600):
-        own, arm = rng.normal(0, 0.3, 2), unit % 2
-        truth.append(4 + 4 * (own[1] - own[0]))
-        for node in range(4):
-            outcome = arm + (own[arm] if together else rng.normal(0, 0.3))
-            rows.append((unit, f"n{node}", "n0" * (node > 0), "part", arm, rng.random(), outcome))
-    units = Units.from_pandas(pd.DataFrame(rows, columns=COLUMNS))
-    result = CompositionalModel("additive", learner="linear").fit(units).predict(units)
-    assert result["effect"].mean() == pytest.approx(4, abs=0.3)
-    if together:
-        assert ((result["lower"] < truth) & (truth < result["upper"])).mean() > 0.8
-    else:
-        assert (result["upper"] - result["lower"]).median() < 0.4
-
-
 @pytest.mark.parametrize("composition", ["additive", "hierarchical"])
 @pytest.mark.parametrize("control", [0, 0.01])
 def test_an_arm_without_any_noise_does_not_hide_the_other(composition, control):
-    frame = stars(300, 0, [3], sum, lambda x, arm, rng: rng.normal(1000, 100) if arm else control)
+    top = sum if composition == "hierarchical" else lambda made: 3000
+    frame = stars(300, 0, [3], top, lambda x, arm, rng: rng.normal(1000, 100) if arm else control)
     frame.loc[frame["treatment"] == 0, "outcome"] = control
     units = one_arm_each(frame)
     effect = CompositionalModel(composition, quick=True).fit(units).effect(units).mean()

@@ -84,7 +84,7 @@ class Stack:
     def prepare(self, rows: Rows) -> Step:
         cell = rows.component, rows.arm
         shares, borrowed = self.shares[:, *cell], torch.from_numpy(self.borrowed[cell])
-        used, borrows, rows = shares.any(axis=2), bool(borrowed.any()), rows.under(self.stand_in[cell])
+        used, borrows, rows = shares.sum(axis=2) > 0, bool(borrowed.any()), rows.under(self.stand_in[cell])
         steps = [
             mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
             for mechanism, own in zip(self.mechanisms, used, strict=True)

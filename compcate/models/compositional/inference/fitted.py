@@ -56,7 +56,7 @@ class Fitted:
         return self.support.features
 
     def modelled(self, component: IntArray, arm: IntArray) -> BoolArray:
-        return self.stack.shares.any(axis=(0, 3))[component, arm]
+        return self.stack.shares.sum(axis=(0, 3))[component, arm] > 0
 
     def levels(self, units: Units) -> list[Level]:
         feeds = self.features.composition.feeds_inputs

@@ -98,11 +98,11 @@ def fit_boosting(examples: Examples, rng: np.random.Generator, progress: Progres
         progress(member / len(examples.weights))
         seen = np.flatnonzero(weight if weight.any() else weight + 1)
         label = (rest[member] - offset[rows.component]) / scale[rows.component]
-        own = data.subset(seen.tolist()).construct()
+        some = data.subset(seen.tolist()).construct()
         if start:
             label = np.exp(label - centre) if aim == "logarithm of the mean" else label - centre
-            own.set_init_score(start.predict(member, rows)[seen] - centre)
-        own.set_label(label[seen]).set_weight(weight[seen] + 1e-6)
-        trees = lightgbm.train(settings | {"seed": int(rng.integers(2**31))}, own, _ROUNDS, keep_training_booster=True)
+            some.set_init_score(start.predict(member, rows)[seen] - centre)
+        some.set_label(label[seen]).set_weight(weight[seen] + 1e-6)
+        trees = lightgbm.train(settings | {"seed": int(rng.integers(2**31))}, some, _ROUNDS, keep_training_booster=True)
         model.members.append([np.frombuffer(trees.model_to_string().encode(), np.uint8)])
     return model

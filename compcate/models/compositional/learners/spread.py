@@ -13,6 +13,20 @@ from compcate.models.compositional.data.rows import SUM, Rows
 from compcate.models.compositional.data.scaling import Scaling
 
 _RIDGE = 3.0
+_HEAVIEST = 300  # times the precision of the noisy rows
+_NOISIEST = 5  # times the median variance, past which a row is weighted by its precision in full
+
+
+def row_weights(precision: FloatArray) -> FloatArray:
+    """Weights with a mean of 1 that go only by the root of the precision, but for the noisiest rows.
+
+    Under full weights, a term that is shrunk away would leave the effect of the quietest rows, which is mostly the
+    smallest, and rows without noise, such as a constant arm, would silence the rest.
+    """
+    held = np.minimum(precision / np.quantile(precision, 0.1), _HEAVIEST)
+    held *= _NOISIEST / np.median(held)
+    weights = np.minimum(held, np.sqrt(held))
+    return weights / weights.mean()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Learner
 from compcate.models.compositional.learners.boosting import Aim, fit_boosting
-from compcate.models.compositional.learners.means import fit_means
+from compcate.models.compositional.learners.means import Means, fit_means
 from compcate.models.compositional.learners.network.training import fit_network
 from compcate.models.compositional.learners.regressors import fit_regressors
 from compcate.models.compositional.learners.spline.dense import DENSE, fit_dense
@@ -66,7 +66,7 @@ class Competition:
 
     @property
     def _simple(self) -> BoolArray:
-        return np.array([mechanism.name == DENSE for mechanism in self.mechanisms], bool)
+        return np.array([mechanism.name in (DENSE, Means.name) for mechanism in self.mechanisms], bool)
 
     @property
     def _present(self) -> BoolArray:

@@ -71,7 +71,7 @@ def find_context(
     examples, mixed = evidence.examples, bool((units.tree_arm == MIXED).any())
     (by_arm, simple), fold = _sums_by_arm(evidence), rng.permutation(len(units))[examples.unit] % _FOLDS
     over_arms = _over_arms(by_arm)
-    follows_arms = _gain_in_ridge(evidence, over_arms, _joined(over_arms, by_arm), fold) > _LIKELY
+    follows_arms = _gain_in_ridge(evidence, over_arms, _joined(over_arms, by_arm), fold, mixed) > _LIKELY
     basis = _joined(over_arms, by_arm) if follows_arms else over_arms
     # With one arm in each run, a component's own arm tells which of the sums by arm it sees.
     plain = basis.only(np.flatnonzero(np.tile(simple, 1 + examples.n_arms * (mixed and follows_arms))))
@@ -234,10 +234,12 @@ def _ridge(evidence: _Evidence, sums: FloatArray, fitted: BoolArray) -> tuple[Fl
     return chosen, level + (sums - centre) @ chosen
 
 
-def _gain_in_ridge(evidence: _Evidence, fewer: Context, more: Context, fold: IntArray) -> float:
+def _gain_in_ridge(evidence: _Evidence, fewer: Context, more: Context, fold: IntArray, mixed: bool) -> float:
     """By how many standard errors `more` sums predict better than `fewer`."""
     errors = np.zeros((2, len(fold)))
-    for at, sums in enumerate((evidence.sums(fewer), evidence.sums(more))):
+    # Where a run has one arm, the residuals lack what that arm shares with a confounder, so both get it back.
+    arms = evidence.examples.rows.own[:, [] if mixed else evidence.examples.rows.arm_columns]
+    for at, sums in enumerate(np.hstack([arms, evidence.sums(each)]) for each in (fewer, more)):
         for held in (fold == each for each in range(_FOLDS)):
             if not held.all():
                 errors[at, held] = (evidence.residual - _ridge(evidence, sums, ~held)[1])[held] ** 2

@@ -162,7 +162,9 @@ def fit_end_to_end(
     network = replace(network, weights=for_all_classes(trained, np.arange(n_classes - 1), n_classes))
     support = ClassSupport.learn(features, units, ~np.isnan(problem.total)[units.tree])
     mechanism = Mechanism(Link(np.zeros(n_classes, np.int64), Scale(), features.pooling.seen), network)
-    stack = Stack.of([mechanism], np.tile(support.count.any(axis=1)[:, None] * 1.0, (1, 1, members)), features.arms)
+    stack = Stack.of(
+        [mechanism], np.tile(support.count.sum(axis=1, keepdims=True).clip(max=1) * 1.0, (1, 1, members)), features.arms
+    )
     # A class that was never seen in an arm has the outcome that it has in the arm that it knows best.
     stand_in = np.where(support.count > 0, stack.stand_in, support.count.argmax(axis=1)[:, None])
     return Fitted(support, replace(stack, stand_in=stand_in), members, draws=1, seed=0, lowest=-np.inf, run_factor=1.0)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from scipy.special import softmax
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
@@ -18,7 +20,6 @@ from compcate.models.compositional.links.log import Log
 from compcate.models.compositional.links.logit import Logit
 from compcate.models.compositional.links.plain import Scale
 from compcate.models.compositional.training.probe import FITTED_ROWS, quick_trees, rough_fit
-from compcate.models.compositional.training.shares import SHARED_ROWS
 
 SCALES = ("plain", "log", "logit", "ceiling")
 _ANCHORS, _SCALES = (np.array(part) for part in zip(*LINKS.values(), strict=True))
@@ -34,6 +35,7 @@ _FOR_ANCHORS = 3.0  # nats, besides: with few rows a free slope on the inputs is
 _LOG_OF_LONG_TAIL, _LOG_OTHERWISE = 0.97, 1.1
 _EXCEPTIONS = 0.01  # the share of a class's outcomes that may lie outside a scale
 _NEWTON_STEPS = 3
+_VOTES, _UNUSUAL = 5, 0.05  # rounds, and the classes' worth of belief in a link that none has
 _LOG = list(LINKS).index("log")
 _FEW_COVARIATES = 8
 _TREES_ALLOWANCE = 1.5  # on the errors of a few quick trees that saw three quarters of the rows
@@ -84,7 +86,8 @@ def rough_means(link: Link, examples: Examples) -> tuple[FloatArray, FloatArray]
     """Each example's held-out mean by a rough fit under the link, and its residual on the link's scale."""
     size, newton = len(examples.outcome), link.scale.name == "logit"
     factor, value, residual = anchored(link.anchor, examples)[1], np.zeros(size), np.zeros(size)
-    mean, shown = factor / 2, np.flatnonzero(factor)
+    mean: FloatArray = factor / 2
+    shown = np.flatnonzero(factor)
     if link.scale.name == "ceiling":
         examples = replace(examples, scaling=examples.scaling.by_ratios())
     for _ in range(_NEWTON_STEPS if newton else 1):
@@ -125,18 +128,22 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
         for link, some in linked(examples, np.full(len(own), at), own):
             means[own[examples.rows.component], at] = rough_means(link, some)[0]
 
-    say, rows_worth = np.zeros(applies.shape), 1e-9
-    for code in np.flatnonzero(contested.any(axis=1)):
+    say = np.zeros(applies.shape)
+    for code in np.flatnonzero(contested.any(axis=1)).tolist():
         own, tried = examples.by_class[code], contested[code]
         each = _deviance(examples.outcome[own], means[own][:, tried]) + 1e-300
         total = each.sum(axis=0) * handicap[code, tried]
         # Normal errors give the number of rows; a few large errors give far fewer.
         worth = min(len(own), 3 / ((each[:, total.argmin()] / each[:, total.argmin()].sum()) ** 2).sum())
         say[code, tried] = worth / 2 * np.log(total / total.min()).clip(max=1)
-        say[code, ~tried], rows_worth = say[code, 0], rows_worth + worth
-    score = say + say.sum(axis=0) * min(1, SHARED_ROWS / rows_worth) - _FOR_ANCHORS * (_ANCHORS != Anchor.NONE)
     allowed = np.where(contested.any(axis=1)[:, None], contested, applies)
-    return LinkChoice(np.where(allowed, score, np.inf), rough)
+    score = np.where(allowed, say - _FOR_ANCHORS * (_ANCHORS != Anchor.NONE), np.inf)
+    # A class whose rows cannot tell has the link that is usual among those that can: a mixture's weights, by EM.
+    usual, voters = np.ones(len(LINKS)), contested.sum(axis=1) > 1
+    for _ in range(_VOTES):
+        belief = softmax(np.log(usual) - score[voters], axis=1)
+        usual = (belief.sum(axis=0) + _UNUSUAL) / (contested[voters].sum(axis=0) + 1)
+    return LinkChoice(score - np.log(usual), rough)
 
 
 def many_covariates(examples: Examples) -> BoolArray:
@@ -179,8 +186,13 @@ def _applicable(examples: Examples) -> tuple[BoolArray, FloatArray]:
             if anchor != Anchor.NONE and not fed:
                 continue
             rest = every_rest[anchor][own]
-            outside = {"plain": 0, "log": rest < 0, "logit": (rest < 0) | (rest > 1), "ceiling": not has_ceiling[code]}
-            applies[code, at] = np.mean(outside[scale]) <= _EXCEPTIONS
+            outside: dict[str, ArrayLike] = {
+                "plain": 0,
+                "log": rest < 0,
+                "logit": (rest < 0) | (rest > 1),
+                "ceiling": not has_ceiling[code],
+            }
+            applies[code, at] = np.asarray(outside[scale]).mean() <= _EXCEPTIONS
             handicap[code, at] = 1 if anchor == Anchor.NONE else _ANCHORED
             if scale == "log":
                 handicap[code, at] *= _LOG_OF_LONG_TAIL if is_skewed(rest.clip(min=0)) else _LOG_OTHERWISE

@@ -8,12 +8,12 @@ import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.learners.spread import row_weights
 
-SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's choices
+_SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's shares
 _SMALLEST = 0.1
-# Nats. A search saw every row when it chose its terms, which flatters its held-out errors, the more the fewer they are.
-_FOR_SIMPLE, _FEW_ROWS = 6.0, 150
-_BY_VARIANCE = 0.5  # errors count by this power of the precision: 0 would heed only large outcomes, 1 only sure ones
+_FLATTERY, _FEW_ROWS = 6.0, 150  # nats, for a class with at most these rows
+_FLATTERY_OF_WIDTH = 100.0  # and as many more for a class with as many variables as rows
 _DISSENT = 0.7  # how far each member leans to one of its class's mechanisms
 
 
@@ -46,22 +46,26 @@ def choose_shares(examples: Examples, held_out: list[HeldOut], simple: BoolArray
     rivals: dict[bytes, dict[int, FloatArray]] = {}  # classes that have the same mechanisms, and what each says
     for code, own in enumerate(examples.by_class):
         if len(own) and (offered := ~np.isnan(near[own[0]])).any():
-            precision = np.exp(-_BY_VARIANCE * np.log(variance[own][:, offered] + 1e-300).mean(axis=1))
+            precision = row_weights(np.exp(-np.log(variance[own][:, offered] + 1e-150).mean(axis=1)))
             errors, largest = near[own][:, offered] - examples.outcome[own, None], examples.largest[own]
             far_errors = (far[own][:, offered] - examples.outcome[own, None])[largest]
             say = _say(errors, precision) + _say(far_errors, precision[largest])
             rivals.setdefault(offered.tobytes(), {})[code] = say
     shares = np.zeros((len(held_out), examples.n_classes))
     for key, says in rivals.items():
-        offered, codes, say = np.frombuffer(key, bool), list(says), np.array(list(says.values()))
-        score = say + say.sum(axis=0) * min(1, SHARED_ROWS / examples.count[codes].sum())
-        score -= _FOR_SIMPLE * np.outer(
-            np.minimum(_FEW_ROWS / examples.count[codes], 1), _mixtures(offered.sum()) @ simple[offered]
-        )
+        offered, codes, say = np.frombuffer(key, bool), np.array(list(says)), np.array(list(says.values()))
+        score = say + say.sum(axis=0) * min(1, _SHARED_ROWS / examples.count[codes].sum())
+        score -= np.outer(_flattery(examples)[codes], _mixtures(offered.sum()) @ simple[offered])
         belief = np.exp(score.min(axis=1, keepdims=True) - score)
         shares[np.ix_(offered, codes)] = (belief @ _mixtures(offered.sum()) / belief.sum(axis=1, keepdims=True)).T
     shares[shares < _SMALLEST] = 0
     return shares / shares.sum(axis=0).clip(min=1e-300)
+
+
+def _flattery(examples: Examples) -> FloatArray:
+    """(classes,) nats. A search saw every row when it chose its terms, which flatters its held-out errors."""
+    rows, variables = examples.count.clip(min=1), (examples.scaling.gain > 0).sum(axis=1)
+    return _FLATTERY * np.minimum(_FEW_ROWS / rows, 1) + _FLATTERY_OF_WIDTH * np.minimum(variables / rows, 1)
 
 
 def _say(errors: FloatArray, weight: FloatArray) -> FloatArray:

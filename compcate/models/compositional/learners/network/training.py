@@ -75,7 +75,7 @@ def _untrained(examples: Examples, share: bool) -> Network:
     scaling = Scaling.learn(examples.rows, examples.pooled[:, : examples.scaling.pools], examples.n_classes, _SIZE)
     offset, scale = np.zeros(examples.n_classes), np.ones(examples.n_classes)
     if share:
-        path = np.zeros((len(examples.weights), examples.n_classes, examples.n_arms, scaling.pools))
+        path: FloatArray = np.zeros((len(examples.weights), examples.n_classes, examples.n_arms, scaling.pools))
         return Network(scaling.by_ratios(), path, offset, scale, "share", 0.0, 6.0, _INPUT_MARGIN, [])
     path = fit_path(examples)
     rest = off_path(path, examples)

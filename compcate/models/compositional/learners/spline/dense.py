@@ -16,8 +16,8 @@ from compcate.models.compositional.data.rows import COUNT, LEAF, POOLS
 from compcate.models.compositional.learners.spline.basis import BEND, COARSE, LINE, Atom, Term
 from compcate.models.compositional.learners.spline.envelope import Envelope
 from compcate.models.compositional.learners.spline.learner import ClassSpline, Spline
-from compcate.models.compositional.learners.spline.search import TermSearch, relative, width
-from compcate.models.compositional.learners.spread import Spread
+from compcate.models.compositional.learners.spline.search import TermSearch, width
+from compcate.models.compositional.learners.spread import Spread, row_weights
 from compcate.models.estimator import Progress
 
 DENSE = "dense spline"
@@ -79,13 +79,13 @@ def fit_dense(
     for stage, rounds in enumerate(_ROUNDS):
         progress(stage / 3)
         for code, each in classes.items():
-            each.weigh(relative(weight[examples.by_class[code]]).numpy())
+            each.weigh(row_weights(weight[examples.by_class[code]]))
         for _ in range(rounds):
             prior.update()
         for (code, each), coefficients in zip(classes.items(), prior.solve()[0], strict=True):
             own = examples.by_class[code]
             mean[own] = each.scale * coefficients @ each.design + each.search.offset
-            leverage = ((each.covariance @ each.design) * each.design).sum(axis=0) * relative(weight[own]).numpy()
+            leverage = ((each.covariance @ each.design) * each.design).sum(axis=0) * row_weights(weight[own])
             residual[own] = (examples.outcome[own] - mean[own]) / (1 - leverage).clip(min=0.2)
         spread = Spread.fit(examples, mean, residual)
         weight = 1 / spread.of_examples(examples, mean)
@@ -93,11 +93,11 @@ def fit_dense(
     members = []
     for own_weight, own_draws in zip(examples.weights, prior.draws(len(examples.weights), rng), strict=True):
         for code, each in classes.items():
-            each.weigh(relative(weight[examples.by_class[code]]).numpy() * own_weight[examples.by_class[code]])
+            each.weigh(row_weights(weight[examples.by_class[code]]) * own_weight[examples.by_class[code]])
         members.append(prior.solve(own_draws)[0])
     splines: list[ClassSpline | None] = [None] * examples.n_classes
-    for (code, each), coefficients in zip(classes.items(), zip(*members, strict=True), strict=True):
-        whole = each.scale * np.array(coefficients) + each.search.offset * prior.level[each.column]
+    for (code, each), by_member in zip(classes.items(), zip(*members, strict=True), strict=True):
+        whole = each.scale * np.array(by_member) + each.search.offset * prior.level[each.column]
         splines[code] = ClassSpline(*each.search.split(), whole)
     return Spline(splines, spread, Envelope.fit(examples, np.zeros(examples.n_classes, bool)), DENSE)
 
@@ -187,7 +187,7 @@ class _Prior:
         for each, mean in zip(self.classes, means, strict=True):
             each.learn_noise(mean)
         known = np.bincount(self.column, np.concatenate([each.determined for each in self.classes]))
-        away = np.bincount(self.column, (np.concatenate(means) - usual[self.column]) ** 2)
+        away = np.bincount(self.column, (np.concatenate(means) - usual[self.column]) ** 2).astype(float)
         self.usual_variance = self._pooled(usual**2, sure)
         self.variance = self._pooled(away, known * (1 - sure / np.bincount(self.column)))
         self.variance[self.level] = _FREE

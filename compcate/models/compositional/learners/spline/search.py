@@ -25,29 +25,16 @@ from compcate.models.compositional.learners.spline.basis import (
     own_atoms,
     pooled_atoms,
 )
+from compcate.models.compositional.learners.spread import row_weights
 
 MAX_FACTORS = 4
 POLYNOMIAL_ROUNDS = 3
 _NEW_COLUMNS = 80
 _RIVAL_COLUMNS = 40
-_HEAVIEST = 300
-_NOISIEST = 10  # times the median variance, past which a row is weighted by its precision in full
 
 
 def width(term: Term) -> int:
     return math.prod(WIDTH[kind] for _, kind in term)
-
-
-def relative(weights: FloatArray) -> Tensor:
-    """From precisions, weights with a mean of 1 that go only by their root, but for the noisiest rows.
-
-    Under full weights, a term that is shrunk away would leave the effect of the quietest rows, which is mostly the
-    smallest, and rows without noise, such as a constant arm, would silence the rest.
-    """
-    precision = np.minimum(weights / np.quantile(weights, 0.1), _HEAVIEST)
-    precision *= _NOISIEST / np.median(precision)
-    capped = np.minimum(precision, np.sqrt(precision))
-    return torch.from_numpy(capped / capped.mean())
 
 
 class TermSearch:
@@ -188,7 +175,7 @@ class TermSearch:
 
     def grow(self, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """One round, under these weights of the rows. Returns the fitted means and leave-one-out residuals."""
-        weight = relative(weights)
+        weight = torch.from_numpy(row_weights(weights))
         terms = self.terms if self.settled else self._widened(weight, _NEW_COLUMNS * (3 + len(self.arm_columns)) // 4)
         design = self.design(terms)
         posterior = self._select(terms, design, weight)
@@ -206,7 +193,7 @@ class TermSearch:
 
         Each member chooses its terms again, so that the members' spread includes the doubt about that choice.
         """
-        weight = relative(weights)
+        weight = torch.from_numpy(row_weights(weights))
         terms = self._widened(weight, _RIVAL_COLUMNS)
         design = self.design(terms)
         result, used = np.zeros((len(members), len(design))), np.zeros(len(terms), bool)
