@@ -47,10 +47,11 @@ def fit_means(examples: Examples) -> Means:
         np.zeros((len(examples.weights), group.max() + 1, arms)),
     )
     for member, weight in enumerate(examples.weights):
-        count, total, first, second = (
+        squares, total, first, second = (
             np.bincount(cell, each, np.prod(shape)).reshape(shape)
-            for each in (weight > 0, weight, weight * examples.outcome, weight * examples.outcome**2)
+            for each in (weight**2, weight, weight * examples.outcome, weight * examples.outcome**2)
         )
+        count = total**2 / squares.clip(min=1e-300)  # as many equal rows give as sure a mean
         mean = first / total.clip(min=1e-300)
         scatter = count * (second / total.clip(min=1e-300) - mean**2).clip(min=0)
         for code in np.unique(rows.group):

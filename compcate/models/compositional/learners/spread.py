@@ -14,7 +14,7 @@ from compcate.models.compositional.data.scaling import Scaling
 
 _RIDGE = 3.0
 _HEAVIEST = 300  # times the precision of the noisy rows
-_NOISIEST = 5  # times the median variance, past which a row is weighted by its precision in full
+_NOISIEST = 10  # times the median variance, past which a row is weighted by its precision in full
 
 
 def row_weights(precision: FloatArray) -> FloatArray:

@@ -26,6 +26,7 @@ _LINES, _CURVES, _PRODUCTS = 240, 12, 6  # how many variables get each, the most
 _BY_ARM = 300  # columns that let arms differ
 _FREE = 100  # the variance of a class's level, which is not shrunk
 _FAMILY_SAY = 2  # coefficients' worth, in a term's spread
+_SAY_OF_COLUMN = 0.05  # and more in a large family, where some terms stand out by chance
 _ROUNDS = (5, 5)  # of EM, before and after the rows are weighted by their noise
 
 
@@ -195,7 +196,8 @@ class _Prior:
     def _pooled(self, square: FloatArray, freedom: FloatArray) -> FloatArray:
         of_family = (np.bincount(self.family, square) / (np.bincount(self.family, freedom) + 1e-9))[self.family]
         squares, freedoms = (np.bincount(self.term, each)[self.term] for each in (square, freedom))
-        return ((squares + _FAMILY_SAY * of_family) / (freedoms + _FAMILY_SAY)).clip(1e-12, 1e3)
+        say = _FAMILY_SAY + _SAY_OF_COLUMN * np.bincount(self.family)[self.family]
+        return ((squares + say * of_family) / (freedoms + say)).clip(1e-12, 1e3)
 
 
 def _codes(keys: list[object]) -> IntArray:
