@@ -69,7 +69,7 @@ def _econml(label: str, estimator: str, summary: str) -> ModelEntry:
 
 
 _OURS = {
-    "compositional": _compositional("Compositional", "Stacks splines, networks and boosting for each class."),
+    "compositional": _compositional("Compositional", "Chooses a link, learners and a noise for each class."),
     "neural": _compositional("Compositional, neural", "A small network for each class.", learner="neural"),
     "spline": _compositional("Compositional, spline", "A regularised spline for each class.", learner="spline"),
     "linear": _compositional("Compositional, linear", "A regularised line for each class.", learner="linear"),

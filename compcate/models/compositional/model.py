@@ -38,7 +38,7 @@ class CompositionalModel(Estimator):
         "hierarchical": a component's outcome depends on its inputs', and the root's is the unit's.
         "additive": components do not depend on each other, and their sum is the unit's outcome.
     learner
-        "auto" stacks splines, networks and boosting for each class by held-out error. Otherwise "neural", "spline",
+        "auto" weighs splines, networks and boosting for each class by held-out error. Otherwise "neural", "spline",
         "linear", "boosting", "forest" or any scikit-learn regressor.
     links
         The link of some classes, by their names, such as {"Join": "sum"}. The others' are chosen on held-out error.
