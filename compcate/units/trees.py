@@ -21,7 +21,8 @@ def depths(parent: IntArray) -> IntArray:
 def groups(labels: IntArray, count: int = 0) -> list[IntArray]:
     """The rows that have label 0, label 1 and so on: at least `count` groups, each in rising order."""
     sizes = np.bincount(labels, minlength=count)
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1]) if len(sizes) else []
+    short = labels.astype(np.min_scalar_type(len(sizes)))  # up to 16 bits, NumPy sorts by radix, ten times as fast
+    return np.split(np.argsort(short, kind="stable"), np.cumsum(sizes)[:-1]) if len(sizes) else []
 
 
 def heights(parent: IntArray, depth: IntArray) -> IntArray:
