@@ -76,6 +76,9 @@ class Stack:
 
     def by_noise(self, component: IntArray) -> Iterator[tuple[Noise, IntArray | slice]]:
         """Each noise that these rows have, with its rows."""
+        if not self._first_alike.any():
+            yield self.noises[0], slice(None)
+            return
         alike = self._first_alike[component]
         codes = np.unique(alike)
         for code in codes:
@@ -89,21 +92,24 @@ class Stack:
             mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
             for mechanism, own in zip(self.mechanisms, used, strict=True)
         ]
-        places, factor = np.cumsum(used, axis=1) - 1, torch.from_numpy(self.variance_factor[rows.component])
+        places, factor = np.cumsum(used, axis=1) - 1, self.variance_factor[rows.component]
 
         def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            mean, variance = pooled.new_zeros(2, *pooled.shape[:-1])
+            # In NumPy, whose calls cost less than torch's: a chain of components makes these for each of them.
+            inputs, total = pooled.numpy(), np.zeros((2, *pooled.shape[:-1]))
             for mechanism_step, own, share, place in zip(steps, used[:, which], shares, places, strict=True):
-                part = np.flatnonzero(own)
-                if mechanism_step and len(part):
-                    index, weight = torch.from_numpy(part), torch.from_numpy(share[which[part]])[..., None]
-                    own_mean, own_variance = mechanism_step(place[which[part]], pooled if own.all() else pooled[index])
-                    mean.index_add_(0, index, own_mean * weight)
-                    variance.index_add_(0, index, own_variance * weight)
+                if mechanism_step and own.any():
+                    part = slice(None) if own.all() else own.nonzero()[0]
+                    found = mechanism_step(place[which[part]], pooled if own.all() else torch.from_numpy(inputs[part]))
+                    for moment, value in zip(total, found, strict=True):
+                        moment[part] += value.numpy() * share[which[part], :, None]
+            total[1] *= factor[which, None, None]
+            mean, variance = torch.from_numpy(total[0]), torch.from_numpy(total[1])
             if borrows:
                 mean += borrowed[which, :, None] * own_size(mean, pooled)
-            variance *= factor[which, None, None]
             for noise, alike in self.by_noise(rows.component[which]):
+                if isinstance(alike, slice):
+                    return noise.moments(mean, variance)
                 mean[alike], variance[alike] = noise.moments(mean[alike], variance[alike])
             return mean, variance
 

@@ -116,10 +116,11 @@ class Scaling:
         gain = np.divide(2, top - bottom, out=np.zeros(top.shape), where=self.levels > 1)
         return replace(self, middle=(top + bottom) / 2, gain=gain)
 
-    def position(self, values: Tensor, component: IntArray, columns: slice | int) -> Tensor:
+    def position(self, values: Tensor, component: IntArray, columns: IntArray | slice | int) -> Tensor:
         """`values` is (rows, ..., columns), or (rows, ...) for one column."""
         centre, width, middle, gain = (
-            per_row(array[component, columns], values) for array in (self.centre, self.width, self.middle, self.gain)
+            per_row(array[:, columns].take(component, axis=0), values)
+            for array in (self.centre, self.width, self.middle, self.gain)
         )
         scaled = ((values - centre) / width).clamp(-1e15, 1e15).float()
         # asinh, written out: torch's own is several times slower.
@@ -128,7 +129,12 @@ class Scaling:
         return (warped - middle.float()) * gain.float()
 
     def own_positions(self, rows: Rows) -> Tensor:
-        return self.position(torch.from_numpy(rows.own), rows.component, self.own)
+        """A class uses few of the table's columns, and the others are 0."""
+        present = np.flatnonzero(np.bincount(rows.component))
+        component, used = present if len(present) == 1 else rows.component, self.gain[present, self.own].any(axis=0)
+        positions = np.zeros(rows.own.shape, np.float32)
+        positions[:, used] = self.position(torch.from_numpy(rows.own[:, used]), component, np.flatnonzero(used)).numpy()
+        return torch.from_numpy(positions)
 
 
 def waves(position: Tensor, count: int) -> Tensor:

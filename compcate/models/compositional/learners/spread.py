@@ -78,10 +78,11 @@ class Spread:
         table = np.column_stack([base, slopes[:, -2:], self.floor[rows.component], self.bounds[rows.component]])
 
         def variance(which: IntArray, mean: Tensor, pooled: Tensor) -> Tensor:
-            base, on_mean, on_added, floor, low, high = torch.from_numpy(table[which].T)[..., None, None]
-            added = mean - pooled[..., SUM]
-            log = base + on_mean * torch.log(mean.abs() + floor) + on_added * torch.log(added.abs() + floor)
-            return log.clamp(low, high).exp()
+            base, on_mean, on_added, floor, low, high = table[which].T[..., None, None]
+            value = mean.numpy()
+            added = value - pooled.numpy()[..., SUM]
+            log = base + on_mean * np.log(np.abs(value) + floor) + on_added * np.log(np.abs(added) + floor)
+            return torch.from_numpy(np.exp(np.minimum(np.maximum(log, low), high)))
 
         return variance
 

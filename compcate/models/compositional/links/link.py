@@ -56,7 +56,7 @@ class Link:
             value, variance = learner(which, self.scale.seen(rows, which, pooled[..., : self.pools]))
             rest, variance = self.scale.restore(rows, which, pooled, value, variance)
             base, factor = base_and_factor(anchor[which], leaf[which], pooled)
-            return base + factor * rest, factor**2 * variance
+            return (base + factor * rest, factor**2 * variance) if torch.is_tensor(factor) else (base + rest, variance)
 
         return step
 

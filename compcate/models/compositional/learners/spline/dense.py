@@ -73,7 +73,7 @@ def fit_dense(
             classes[code] = _Class(search, search.design(search.terms).numpy(), column)
     overall = float(np.median([each.search.outcome.std(correction=0) for each in classes.values()])) or 1.0
     for each in classes.values():
-        each.scale = float(np.sqrt(each.search.outcome.var(correction=0) + 1e-3 * overall**2))
+        each.scale = float(np.sqrt(float(each.search.outcome.var(correction=0)) + 1e-3 * overall**2))
     prior = _Prior(list(place), list(classes.values()), examples)
 
     weight, mean, residual = np.ones(len(examples.outcome)), examples.outcome.copy(), examples.outcome.copy()

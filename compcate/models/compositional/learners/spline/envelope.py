@@ -36,8 +36,12 @@ class Envelope:
         return cls(path, bounds)
 
     def hold(self, mean: Tensor, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
-        low, high, low_beside, high_beside = torch.from_numpy(self.bounds[:, rows.component[which]])[..., None, None]
-        if not ((mean < low) | (mean > high)).any():
+        bounds, value = self.bounds[:, rows.component[which], None, None], mean.numpy()
+        outside = ((value < bounds[0]) | (value > bounds[1])).any(axis=(1, 2)).nonzero()[0]
+        if not len(outside):
             return mean
-        along = _SLACK * along_path(self.path, rows, which, pooled)
-        return mean.clamp(low.minimum(low_beside + along), high.maximum(high_beside + along))
+        low, high, low_beside, high_beside = bounds[:, outside]
+        along = _SLACK * along_path(self.path, rows, which[outside], torch.from_numpy(pooled.numpy()[outside])).numpy()
+        held = value.copy()
+        held[outside] = value[outside].clip(np.minimum(low, low_beside + along), np.maximum(high, high_beside + along))
+        return torch.from_numpy(held)

@@ -1,20 +1,20 @@
 """The spline learner: for each class, a few smooth terms and their products, under a ridge prior."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import LEAF, Rows, Step
-from compcate.models.compositional.learners.spline.basis import BEND, SPAN, AtomTable, own_atoms, pooled_atoms
+from compcate.models.compositional.data.rows import Rows, Step
+from compcate.models.compositional.learners.spline.basis import BEND, SPAN
 from compcate.models.compositional.learners.spline.envelope import Envelope
+from compcate.models.compositional.learners.spline.evaluation import Coefficients, coefficients_of, evaluator
 from compcate.models.compositional.learners.spline.search import TermSearch
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.estimator import Progress
-from compcate.units.trees import groups
 
 _SEARCHED_ROWS = 3_000  # of each class
 _FITTED_ROWS = 15_000
@@ -40,38 +40,21 @@ class Spline:
     def of_members(self, members: slice) -> "Spline":
         return replace(self, classes=[fit and replace(fit, members=fit.members[members]) for fit in self.classes])
 
+    @cached_property
+    def _coefficients(self) -> list[Coefficients | None]:
+        return [
+            fit
+            and coefficients_of(
+                code, fit.variables, fit.own_factors, fit.input_factor, fit.members, self.spread.scaling
+            )
+            for code, fit in enumerate(self.classes)
+        ]
+
     def prepare(self, rows: Rows) -> Step:
-        scaling = self.spread.scaling
-        used = np.zeros((len(self.classes), 1 + scaling.pools * SPAN), bool)
-        for code, fit in enumerate(self.classes):
-            if fit:
-                used[code, fit.input_factor] = True
-        # (classes, scaling.pools) how many of each pooled input's atom columns the class needs
-        needs = (used[:, 1:].reshape(-1, scaling.pools, SPAN) * np.arange(1, SPAN + 1)).max(axis=2)
-        counts = needs.max(axis=0)
-        slots = np.flatnonzero(np.concatenate([[True], (np.arange(SPAN) < counts[:, None]).ravel()]))
-        members = next(len(fit.members) for fit in self.classes if fit)
-        slopes = torch.zeros(len(rows.component), members, len(slots), dtype=torch.float64)
-        for fit, own in zip(self.classes, groups(rows.component, len(self.classes)), strict=True):
-            if fit and len(own):
-                atoms = own_atoms(rows.take(own), scaling, np.array(fit.variables, np.int64))
-                products = AtomTable.of(fit.variables, atoms).products(fit.own_factors)
-                by_slot = fit.members.T[:, :, None] * (fit.input_factor[:, None] == slots)[:, None]
-                slopes[own] = (products.T @ torch.from_numpy(by_slot).flatten(1)).reshape(len(own), members, -1)
-        variance = self.spread.prepare(rows)
-        starts = 1 + np.cumsum(counts) - counts
+        value, variance = evaluator(self._coefficients, self.spread.scaling, rows), self.spread.prepare(rows)
 
         def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            component = rows.component[which]
-            mean = slopes[which, :, :1].repeat(1, 1, pooled.shape[2])
-            for pool, need in enumerate((needs[component] * (rows.own[which, LEAF] == 0)[:, None]).T):
-                for part in (np.flatnonzero(need == 1), np.flatnonzero(need > 1)):  # straight lines are far cheaper
-                    if len(part):
-                        count, index = int(need[part].max()), torch.from_numpy(part)
-                        atoms = pooled_atoms(pooled[..., pool][index], scaling, component[part], pool, count)
-                        slope = slopes[which[part], :, None, starts[pool] : starts[pool] + count]
-                        mean.index_add_(0, index, (atoms * slope).sum(-1))
-            mean = self.envelope.hold(mean, rows, which, pooled)
+            mean = self.envelope.hold(value(which, pooled), rows, which, pooled)
             return mean, variance(which, mean, pooled)
 
         return step
