@@ -26,6 +26,7 @@ from compcate.models.question import Arm, Question
 from compcate.units import Composition, CompositionLike, Units, composition_named
 
 MEMBERS = 8
+_QUICK_ROWS, _QUICK_CELL = 25_000, 500  # a quick fit takes about this many rows, and of each class in each arm
 _MOSTLY = 0.99  # of rows must be of a class with measured outcomes; one unmeasured row does not change the method
 
 
@@ -49,7 +50,7 @@ class CompositionalModel(Estimator):
     component_outcomes
         False hides components' outcomes and trains networks end to end on units'. None uses what the data has.
     quick
-        One member of one learner: several times faster, a little less accurate, and without intervals.
+        One member of one learner, on at most about 25,000 rows: faster, a little less accurate, and without intervals.
     """
 
     treats_parts = True
@@ -123,6 +124,8 @@ class CompositionalModel(Estimator):
                 f"{', '.join(LEARNERS)}."
             )
         composition, measured = composition_named(self.composition), units.take_trees(np.flatnonzero(units.measured))
+        if self.quick:
+            measured = _thinned(measured)
         if self.component_outcomes is False:
             measured = measured.with_totals_only(composition)
         features, by_component = (
@@ -188,3 +191,11 @@ class CompositionalModel(Estimator):
         factor = np.fmax(1, np.divide(units.at_least, total, out=np.ones(len(total)), where=total > 0))
         fill = cut[units.tree] & np.isnan(units.outcome)
         return replace(units, outcome=np.where(fill, guess * factor[units.tree], units.outcome))
+
+
+def _thinned(units: Units) -> Units:
+    """Evenly spread runs, and more of those that hold a class or an arm that is rare."""
+    cell = units.component * units.n_arms + units.arm
+    chance = np.maximum.reduceat(_QUICK_CELL / np.bincount(cell)[cell], units.tree_start)
+    spread = np.arange(len(chance)) * (np.sqrt(5) - 1) / 2 % 1  # follows no period in the order of the runs
+    return units.take_trees(np.flatnonzero(spread < np.maximum(chance, _QUICK_ROWS / len(cell))))

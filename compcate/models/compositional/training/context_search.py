@@ -17,7 +17,7 @@ from compcate.models.compositional.training.link_choice import LinkChoice, choos
 from compcate.models.compositional.training.probe import quick_trees
 from compcate.units import MIXED, Units
 
-_ROWS = 12_000  # searched
+_ROWS, _QUICK_ROWS = 12_000, 6_000  # searched
 _JUDGED_UNITS = 250
 _FEWEST_UNITS = 30
 _FOLDS = 3
@@ -146,7 +146,9 @@ def _differs_within(values: FloatArray, size: IntArray) -> BoolArray:
 def _evidence(
     units: Units, features: Features, examples: Examples, links: LinkChoice, rng: np.random.Generator
 ) -> _Evidence:
-    chosen = rng.permutation(len(units)) < len(units) * _ROWS / len(examples.outcome)
+    chosen = rng.permutation(len(units)) < len(units) * (_ROWS if len(examples.weights) > 1 else _QUICK_ROWS) / len(
+        examples.outcome
+    )
     examples = examples.take(np.flatnonzero(chosen[examples.unit]))
     residual = _residuals(examples, links)
     residual = (residual / _spreads(examples, residual)).clip(-_WILDEST, _WILDEST)

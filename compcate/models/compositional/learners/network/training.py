@@ -19,7 +19,7 @@ from compcate.models.compositional.learners.network.learner import (
 )
 from compcate.models.estimator import Progress
 
-_STEPS = 700
+_STEPS, _MOST_STEPS, _PASSES = 700, 1_800, 10
 _QUICK_STEPS = 400
 _ROWS = 640  # a step, over all classes
 _ROWS_OF_A_CLASS = (16, 160)
@@ -51,7 +51,7 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     rest = off_path(network.path, examples)
     target = torch.from_numpy((rest - network.offset[component]) / network.scale[component]).float()
     weight, sizes = torch.from_numpy(examples.weights).float(), torch.from_numpy(examples.count[codes])
-    batches = _batches([examples.by_class[code] for code in codes], len(weight), rng)
+    batches = _batches([examples.by_class[code] for code in codes], _steps(examples), rng)
     generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
     start = initial_weights(len(weight), 1, x.shape[1], examples.n_arms, generator)
     layers, pace = len(start), _OWN_PACE_OF_SHARES if share else _OWN_PACE
@@ -86,10 +86,18 @@ def _untrained(examples: Examples, share: bool) -> Network:
     return Network(scaling, path, offset, scale, "plain", 0.0, COVARIATE_MARGIN, _INPUT_MARGIN, [])
 
 
-def _batches(by_class: list[IntArray], members: int, rng: np.random.Generator) -> Tensor:
+def _steps(examples: Examples) -> int:
+    """What a context does takes longer to learn, and is worth it where there are rows enough."""
+    if len(examples.weights) == 1:
+        return _QUICK_STEPS
+    has_context = examples.rows.own.shape[1] > examples.rows.covariates.stop + examples.n_arms - 2
+    return int(np.clip(has_context * _PASSES * len(examples.outcome) / _ROWS, _STEPS, _MOST_STEPS))
+
+
+def _batches(by_class: list[IntArray], steps: int, rng: np.random.Generator) -> Tensor:
     """Each step's rows (steps, classes, rows), passing through each class in a shuffled order."""
     rows = min(int(np.clip(_ROWS // len(by_class), *_ROWS_OF_A_CLASS)), max(map(len, by_class)))
-    shape = _STEPS if members > 1 else _QUICK_STEPS, rows
+    shape = steps, rows
     return torch.from_numpy(np.stack([np.resize(rng.permutation(own), shape) for own in by_class], 1))
 
 
