@@ -1,6 +1,6 @@
 """Processor time and peak memory of each feature, at its usual size and at ten times that.
 
-    python -m benchmarks.features [--release CHECKOUT] [WORD]...
+    python -m benchmarks.features [--release CHECKOUT] [--usual] [WORD]...
 
 Each figure is a process of its own, on one thread. With a checkout of the first release, the rows that have a target
 are measured there too. Words choose rows by name.
@@ -13,7 +13,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -138,12 +138,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--release", type=Path, metavar="CHECKOUT")
+    parser.add_argument("--usual", action="store_true", help="leave out the tenfold size")
     options = parser.parse_args()
     print("| What | Usual size | At that size | At ten times | Release 0.1.0 | Target | Met |\n" + "| --- " * 7 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for feature in FEATURES:
             if not options.words or any(word in feature.name for word in options.words):
-                cells = row(feature, options.release and options.release.resolve(), Path(folder))
+                chosen = replace(feature, tenfold=feature.tenfold and not options.usual)
+                cells = row(chosen, options.release and options.release.resolve(), Path(folder))
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

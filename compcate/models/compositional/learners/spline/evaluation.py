@@ -40,9 +40,9 @@ def coefficients_of(
     product = [distinct.setdefault(tuple(each), len(distinct)) for each in own_factors.tolist()]
     factors = np.array(list(distinct), np.int64).reshape(len(distinct), own_factors.shape[1])
     table = np.zeros((len(factors), 1 + scaling.pools * SPAN, len(members)))
-    np.add.at(table, (product, input_factor), members.T)
+    np.add.at(table, (np.array(product, np.int64), input_factor), members.T)
     by_pool = table[:, 1:].reshape(len(factors), scaling.pools, SPAN, -1).transpose(1, 0, 3, 2)
-    lines, curves = np.zeros((len(factors), len(members), scaling.pools)), {}
+    lines, curves = np.zeros((len(factors), len(members), scaling.pools)), dict[int, FloatArray]()
     counts = (by_pool.any(axis=(1, 2)) * np.arange(1, SPAN + 1)).max(axis=1)
     for pool, (slopes, count) in enumerate(zip(by_pool, counts, strict=True)):
         if count > 1:

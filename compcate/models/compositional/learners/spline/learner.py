@@ -43,10 +43,9 @@ class Spline:
     @cached_property
     def _coefficients(self) -> list[Coefficients | None]:
         return [
-            fit
-            and coefficients_of(
-                code, fit.variables, fit.own_factors, fit.input_factor, fit.members, self.spread.scaling
-            )
+            coefficients_of(code, fit.variables, fit.own_factors, fit.input_factor, fit.members, self.spread.scaling)
+            if fit
+            else None
             for code, fit in enumerate(self.classes)
         ]
 
