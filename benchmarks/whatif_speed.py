@@ -1,6 +1,6 @@
 """How long a what-if takes: in the package on units of 100 nodes, and on the page from a key press to the answer.
 
-python -m benchmarks.whatif_speed [package] [wide] [page]
+python -m benchmarks.whatif_speed [wide] [package] [page]
 """
 
 import resource
@@ -128,6 +128,6 @@ def page() -> None:
 
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or ("package", "wide", "page"):
+    for part in sys.argv[1:] or ("wide", "package", "page"):  # wide first, as it reads the peak of the process
         {"package": package, "wide": wide, "page": page}[part]()
         print()
