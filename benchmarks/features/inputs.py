@@ -7,13 +7,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import scale, trace_scale
+from benchmarks import trace_scale
 from compcate.domains import get_domain
+from compcate.domains.bias import observational
 from compcate.domains.microservices.export import exports
 from compcate.files import DATA_FOLDER
 from compcate.io.files import read_text
+from compcate.io.tables import table_writer
 
+_AT_ONCE = 50_000
 _UNITS_OF_MANY_CLASSES = 2_000
+
+
+def units(domain_name, size, path):
+    """One run of each unit. Rows are shuffled among each 50,000 units, and those repeat under other ids."""
+    domain = get_domain(domain_name)
+    with table_writer(path) as add:
+        for start in range(0, size, _AT_ONCE):
+            if start < 2 * _AT_ONCE or size - start < _AT_ONCE:
+                runs = domain.draw(min(_AT_ONCE, size - start), start).runs
+                table = observational(domain, runs, 0, "structure", start)[0].to_pandas().round(4)
+                table = table.iloc[np.random.default_rng(0).permutation(len(table))]
+            add(table.assign(unit_id=f"{start // _AT_ONCE}-" + table["unit_id"]))
 
 
 def classes(count, path):
@@ -75,4 +90,4 @@ KINDS |= {"before": _requests(0), "after": _requests(1)}
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:]):
         kind, size = path.stem.split("-")
-        KINDS[kind](int(size), path) if kind in KINDS else scale.write(kind, int(size), path)
+        KINDS[kind](int(size), path) if kind in KINDS else units(kind, int(size), path)
