@@ -19,7 +19,7 @@ from compcate.io.files import write_bytes
 from compcate.models import storage
 from compcate.models.choice import Better, arm_costs, choose
 from compcate.models.contradictions import check_composition, check_not_copied
-from compcate.models.contrast import Contrast, Effects
+from compcate.models.contrast import NUMBERS, Contrast, Effects
 from compcate.models.coverage import Coverage
 from compcate.models.notes import Notes, overlap_notes
 from compcate.models.propensity import KnowsChances, Propensity
@@ -55,7 +55,16 @@ class Estimator(BaseEstimator, ABC):
 
     def _contrasts(self, question: Question) -> list[Contrast]:
         """For a model of any number of arms, in place of `_predict`: a contrast for each of the question's pairs."""
-        contrast = Contrast.from_pandas(self._predict(question.units, question.interval))
+        units = question.units
+        if not units.ids.is_unique:  # the runs of one unit
+            units = replace(units, ids=pd.Index(np.arange(len(units)), "str", name="unit_id"))
+        table = self._predict(units, question.interval)
+        if not isinstance(table, pd.DataFrame) or len(table) != len(units) or not {*NUMBERS, "note"} <= {*table}:
+            raise InputError(
+                f"{type(self).__name__}._predict must give a data frame with a row for each unit, and the columns "
+                f"{', '.join(NUMBERS)} and note."
+            )
+        contrast = Contrast.from_pandas(table.loc[units.ids] if units.ids.isin(table.index).all() else table)
         return [contrast.reversed() if control else contrast for control, _ in question.pairs]
 
     def fit(self, units: Units, progress: Progress = no_progress, *, overlap: bool = True) -> Self:

@@ -157,6 +157,22 @@ def test_objects_join_a_comparison_and_a_sweep_and_are_left_as_they_were():
     assert tree.random_state is None and not hasattr(tree, "tree_")
 
 
+def test_a_subclass_may_answer_in_any_order_of_ids_but_not_with_too_few_columns():
+    class Sorted(OneForAll):
+        def _predict(self, units, interval):
+            return super()._predict(units, interval).assign(y0=units.ids.astype(float)).sort_index()
+
+    class Terse(OneForAll):
+        def _predict(self, units, interval):
+            return super()._predict(units, interval)[["effect"]]
+
+    units = compcate.Units.from_pandas(LOAVES)
+    assert Sorted().fit(units, overlap=False).predict(units)["y0"].tolist() == list(range(200))
+    assert len(Sorted().fit(units, overlap=False).predict(units, as_given=True)) == 400
+    with pytest.raises(InputError, match=r"Terse\._predict must give"):
+        Terse().fit(units, overlap=False).predict(units)
+
+
 def test_an_object_is_ranked_and_chosen_in_the_checks():
     ridge, units = MINE["ridge"], Scenario(BAKERY).study().train
     checks = compcate.check(units, "additive", models={"mine": ridge, "flat": OneForAll}, model=ridge, quick=True)
