@@ -45,18 +45,22 @@ def _blamed(name: str, step: str) -> Iterator[None]:
         raise InputError(f"{name} failed {step}. {type(error).__name__}: {error}") from error
 
 
-def _seed(part: Any, seed: int, seen: set[int]) -> None:
-    """Fill in each `random_state` that is None, in an estimator and in those that it holds."""
+def _settle(part: Any, seed: int, seen: set[int]) -> None:
+    """Fill in each `random_state` and `n_jobs` that is None, in an estimator and in those that it holds.
+
+    To LightGBM, None means every core, where each other model has one.
+    """
     if id(part) in seen or isinstance(part, type):
         return
     seen.add(id(part))
     if hasattr(part, "fit") and hasattr(part, "__dict__"):
-        if vars(part).get("random_state", seed) is None:
-            part.random_state = seed
+        for name, value in (("random_state", seed), ("n_jobs", 1)):
+            if vars(part).get(name, value) is None:
+                setattr(part, name, value)
         part = vars(part)
     if isinstance(part, dict | list | tuple):
         for inner in part.values() if isinstance(part, dict) else part:
-            _seed(inner, seed, seen)
+            _settle(inner, seed, seen)
 
 
 class _Wrapper(UnitaryModel):
@@ -77,7 +81,7 @@ class _Wrapper(UnitaryModel):
     def _fitted(self, seed: int, *data: Any, **more: Any) -> Any:
         with _blamed(self.name, "in fit"):
             learner = clone(self.learner, safe=False)
-            _seed(learner, seed, set())
+            _settle(learner, seed, set())
             learner.fit(*data, **more)
         return learner
 
@@ -123,7 +127,10 @@ class EffectLearner(_Wrapper):
         )
         if len(np.unique(arm)) < sample.arms:
             raise InputError(f"{self.name} needs measured units in each arm whose tree is known under every arm.")
-        self.learners_ = []
+        # Several arms' trees make thousands of columns, of which most are constant or repeat another.
+        distinct = np.sort(np.unique(x, axis=1, return_index=True)[1])
+        self.columns_ = distinct[np.ptp(x[:, distinct], axis=0) > 0] if np.ptp(x, axis=0).any() else distinct[:1]
+        x, self.learners_ = x[:, self.columns_], []
         for treated in range(1, sample.arms):
             own = np.isin(arm, [0, treated])
             self.learners_.append(self._fitted(seed, outcome[own], np.sign(arm[own]), X=x[own]))
@@ -139,11 +146,12 @@ class EffectLearner(_Wrapper):
             )
 
     def _outcomes(self, flat: FlatUnits) -> ArmOutcomes:
-        return ArmOutcomes(self.control_.predict(flat.all_arms)[:, None] + self._effects(flat.all_arms.astype(float)))
+        x = flat.all_arms[:, self.columns_].astype(float)
+        return ArmOutcomes(self.control_.predict(x)[:, None] + self._effects(x))
 
     def _contrasts_of_part(self, question: Question) -> list[Contrast]:
         contrasts = super()._contrasts_of_part(question)
-        x = self.features_.of(question.units).all_arms.astype(float)
+        x = self.features_.of(question.units).all_arms[:, self.columns_].astype(float)
         for place, (control, treated) in enumerate(question.pairs):
             if question.interval == "mean" and 0 in (control, treated):
                 lower, upper = self._interval(self.learners_[control + treated - 1], x)

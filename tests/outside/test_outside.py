@@ -122,8 +122,7 @@ def test_an_econml_estimator_gives_its_own_effects_and_intervals_for_each_of_thr
     x, arm = rng.uniform(1, 9, 300), np.arange(300) % 3
     y = x * np.array([1, 3, 0.5])[arm] + rng.normal(0, 0.5, 300)
     theirs = LinearDML(model_y=LinearRegression(), model_t=LinearRegression())  # it takes a treatment for a dose
-    with pytest.warns(UserWarning, match="underdetermined"):
-        model = compcate.make_model(theirs).fit(compcate.Units.from_arrays(x, arm, y, control="0"), overlap=False)
+    model = compcate.make_model(theirs).fit(compcate.Units.from_arrays(x, arm, y, control="0"), overlap=False)
     table = model.predict(new := compcate.Units.from_arrays([2, 8]))
     np.testing.assert_allclose(table["effect"], [4, -1, 16, -4], atol=0.7)
     np.testing.assert_allclose(table["y0"], [2, 2, 8, 8], atol=0.7)
