@@ -48,15 +48,16 @@ def _blamed(name: str, step: str) -> Iterator[None]:
 def _settle(part: Any, seed: int, seen: set[int]) -> None:
     """Fill in each `random_state` and `n_jobs` that is None, in an estimator and in those that it holds.
 
-    To LightGBM, None means every core, where each other model has one.
+    To LightGBM, None means every core, where to scikit-learn it means one already.
     """
     if id(part) in seen or isinstance(part, type):
         return
     seen.add(id(part))
     if hasattr(part, "fit") and hasattr(part, "__dict__"):
-        for name, value in (("random_state", seed), ("n_jobs", 1)):
-            if vars(part).get(name, value) is None:
-                setattr(part, name, value)
+        if vars(part).get("random_state", seed) is None:
+            part.random_state = seed
+        if vars(part).get("n_jobs", 1) is None and not type(part).__module__.startswith("sklearn."):
+            part.n_jobs = 1
         part = vars(part)
     if isinstance(part, dict | list | tuple):
         for inner in part.values() if isinstance(part, dict) else part:
