@@ -15,7 +15,7 @@ from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
 from compcate.models.compositional.training.borrowing import with_borrowed_arms
 from compcate.models.compositional.training.competition import Competition, between
-from compcate.models.compositional.training.context_search import find_context, interact_through_totals
+from compcate.models.compositional.training.context.search import find_context, interact_through_totals
 from compcate.models.compositional.training.link_choice import choose_links
 from compcate.models.compositional.training.misfit import common_share, disputed_share
 from compcate.models.compositional.training.noise_choice import choose_noises
