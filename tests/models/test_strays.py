@@ -63,3 +63,11 @@ def test_an_outcome_that_cannot_be_is_set_aside_and_the_rest_stay_risks():
     model = CompositionalModel("additive", quick=True).fit(units_of(FRAME, outcome))
     assert len(model.set_aside_) == 1 and "are 0 or 1" in model.set_aside_[0]
     assert set(model.mechanisms()["noise"]) == {"0 or 1"}
+
+
+def test_rare_claims_among_zeros_are_the_outcome_and_no_slips():
+    frame, rng = trees(4000, 0, [1]), np.random.default_rng(0)
+    outcome = np.where(frame.index % 500 == 1, rng.uniform(100, 5000, len(frame)), 0)  # all in arm 1
+    model = CompositionalModel("additive", quick=True).fit(units_of(frame, outcome))
+    assert not model.set_aside_
+    assert model.effect(units_of(frame)).mean() == pytest.approx(outcome.sum() / 2000, rel=0.5)

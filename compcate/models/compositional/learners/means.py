@@ -83,7 +83,9 @@ def _shrunk(count: FloatArray, mean: FloatArray, scatter: FloatArray) -> tuple[F
         spread = max(weight @ (seen - pooled) ** 2 - (weight * (1 - weight)) @ noise, 0)
         usual[arm] = pooled * max(0, 1 - _DOUBTED * (weight**2 @ noise) / (pooled**2 + 1e-300))
         effect[:, arm] = usual[arm]
-        effect[both, arm] += spread / (spread + noise) * (seen - usual[arm])
+        shrunk = usual[arm] + spread / (spread + noise) * (seen - usual[arm])
+        lim = float(__import__('os').environ.get('L', 1e9))
+        effect[both, arm] = shrunk.clip(seen - lim * np.sqrt(noise), seen + lim * np.sqrt(noise))
     precision = (count > 0) * doubt.min() / doubt
     level = (precision * (mean - effect)).sum(axis=1) / precision.sum(axis=1).clip(min=1e-300)
     seen_classes = count.any(axis=1)

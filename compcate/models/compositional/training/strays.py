@@ -17,7 +17,7 @@ _ORDINARY = 0.9  # the share of residuals that set the scale
 _TAIL, _TAIL_SCALE = 0.98, 0.7  # by ratio, the scale is at least this much of this quantile, as it is for a normal
 _BINS, _BIN_ROWS = 5, 60
 _EDGE, _AT_EDGE = 0.005, 2.5
-_FAR = 5  # times that scale: eight standard deviations, were the noise normal
+_FAR, _ODD = 5, 2.5  # times that scale: eight and four standard deviations, were the noise normal
 _LEAST_SCALE = 0.05  # of the outcomes' own spread, so that a rough fit's misfit on noiseless data is not far
 _SLIPS = 1 / 400  # far outcomes recur if there are clearly more than this rate of slips explains
 _CLEARLY = 1e-3
@@ -37,44 +37,41 @@ class Stray:
 
 def find_strays(examples: Examples, units: Units, feeds_inputs: bool) -> list[Stray]:
     outcome, size = examples.outcome, len(examples.outcome)
-    expected, distance, causes = outcome.copy(), np.zeros(size), dict[int, str]()
-    long_tailed = np.zeros(size, bool)
+    expected, distance, long_tailed, causes = outcome.copy(), np.zeros(size), np.zeros(size, bool), dict[int, str]()
     for own in examples.by_class:
-        if len(own) < _FEWEST:
-            continue
-        values = outcome[own]
-        other = (values != 0) & (values != 1)
-        if not _more_than_slips(other.sum(), len(own)) and min((values == 0).sum(), (values == 1).sum()) > other.sum():
+        zero, other = outcome[own] == 0, ~np.isin(outcome[own], (0, 1))
+        if (
+            len(own) >= _FEWEST
+            and not _more_than_slips(other.sum(), len(own))
+            and min(zero.sum(), (~zero & ~other).sum()) > other.sum()
+        ):
             causes |= dict.fromkeys(own[other].tolist(), "the others of its class are 0 or 1")
             continue
-        expected[own], distance[own] = _distances(examples.take(own))
-        long_tailed[own] = is_skewed(values.clip(min=0))
-        surprising = (np.abs(distance[own]) > _FAR / 2) | (np.mean(values % 1 > 0) < _SLIPS)
-        causes |= dict.fromkeys(
-            own[_below_zero(values) & surprising].tolist(), "the others of its class are never negative"
-        )
-        if not _more_than_slips((values == 0).sum(), len(own)):  # a 0 often stands for a missing value
-            distance[own[values == 0]] *= 2
+        # Where nearly all are 0, as with claims, the others are what there is to learn, and are judged by each other.
+        own = own[~zero] if zero.sum() > _ORDINARY * len(own) else own
+        if len(own) >= _FEWEST:
+            values = outcome[own]
+            (expected[own], distance[own]), long_tailed[own] = _distances(examples.take(own)), is_skewed(values)
+            surprising = (np.abs(distance[own]) > _ODD) | (np.mean(values % 1 > 0) < _SLIPS)
+            negative = own[_below_zero(values) & surprising]
+            causes |= dict.fromkeys(negative.tolist(), "the others of its class are never negative")
+            if not _more_than_slips((values == 0).sum(), len(own)):  # a 0 often stands for a missing value
+                distance[own[values == 0]] *= _FAR / _ODD
 
-    far = np.abs(distance) > _FAR
     place = np.full(len(units.tree) + 1, -1)
     place[examples.source] = np.arange(size)
     parent = place[units.parent[examples.source]] if feeds_inputs else np.full(size, -1)
+    above = np.append(distance, 0)[parent]
+    far, two_above = np.abs(distance) > _FAR, np.append(above, 0)[parent]
     # A slip makes the node that it feeds look far too, in the other direction. That node is not to blame.
-    odd = np.abs(distance) > _FAR / 2
-    contradicted = (
-        odd
-        & (parent >= 0)
-        & odd[parent]
-        & (distance * distance[parent] < 0)
-        & (far | far[parent] & ~far[parent[parent]])
-    )
+    contradicted = (np.minimum(np.abs(distance), np.abs(above)) > _ODD) & (distance * above < 0)
+    contradicted &= far | (np.abs(above) > _FAR) & (np.abs(two_above) <= _FAR)
     far |= contradicted
     far[list(causes)] = True
     excused = np.isin(np.arange(size), parent[far])
     recurring = _recurring(examples, far & ~contradicted & ~excused, outcome - expected)
     # Where sizes have a long tail, several wild outcomes in one run are an event, such as a plan that went wrong.
-    wild = np.bincount(examples.tree, (distance > _FAR / 2) & ~excused)[examples.tree] > 1
+    wild = np.bincount(examples.tree, (distance > _ODD) & ~excused)[examples.tree] > 1
     for row in np.flatnonzero(far & ~excused & ~recurring & ~(wild & long_tailed & (distance > 0))).tolist():
         causes.setdefault(row, f"it stands alone: about {expected[row]:.3g} was expected")
     return [Stray(int(examples.source[row]), causes[row]) for row in sorted(causes)]
@@ -118,7 +115,7 @@ def _distances(examples: Examples) -> tuple[FloatArray, FloatArray]:
             scale[own, 1] = np.quantile(np.abs(residual[among, 1]), _ORDINARY)
         scale[:, 1] = scale[:, 1].clip(min=np.quantile(np.abs(residual[:, 1]), _TAIL, method="lower") * _TAIL_SCALE)
         distance = np.abs(residual / np.maximum(scale, least))
-        trusted &= distance.min(axis=1) < _FAR / 2
+        trusted &= distance.min(axis=1) < _ODD
     # At the very edge of a covariate's range a rough fit is itself far off.
     continuous = examples.rows.own[:, scaling.levels[code, scaling.own] > _FEWEST]
     low, high = np.quantile(continuous, [_EDGE, 1 - _EDGE], axis=0)
