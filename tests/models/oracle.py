@@ -96,7 +96,7 @@ def expected_outcomes(model, units, arm):
             for mechanism, share in zip(stack.mechanisms, stack.shares[:, code, arm[row], member], strict=True)
             if share
         )
-        mean = np.maximum(mean, fitted.lowest)
+        mean = np.maximum(mean + stack.offset[code, arm[row]], fitted.lowest)
         result[row, member] = mean.mean()
         if stack.noises[code].name == "skewed":
             noise = stack.noises[code].quantiles[(ndtr(noise) * len(stack.noises[code].quantiles)).astype(int)]

@@ -70,4 +70,4 @@ def test_rare_claims_among_zeros_are_the_outcome_and_no_slips():
     outcome = np.where(frame.index % 500 == 1, rng.uniform(100, 5000, len(frame)), 0)  # all in arm 1
     model = CompositionalModel("additive", quick=True).fit(units_of(frame, outcome))
     assert not model.set_aside_
-    assert model.effect(units_of(frame)).mean() == pytest.approx(outcome.sum() / 2000, rel=0.5)
+    assert model.effect(units_of(frame)).mean() == pytest.approx(outcome.sum() / 2000, rel=0.1)

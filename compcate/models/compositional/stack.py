@@ -56,6 +56,7 @@ class Stack:
     shares: FloatArray  # (mechanisms, classes, arms, members)
     variance_factor: FloatArray  # (classes,) brings the learners' variance in line with held-out error
     noises: list[Noise]  # by class
+    offset: FloatArray  # (classes, arms) the part of the mean that the learners took for noise
     stand_in: IntArray  # (classes, arms) the arm that is evaluated: another where the class was never seen in this one
     borrowed: FloatArray  # (classes, arms, members) and the effect that is then added, as a share of `own_size`
 
@@ -65,7 +66,9 @@ class Stack:
         _, classes, members = shares.shape
         stand_in, borrowed = np.tile(np.arange(arms), (classes, 1)), np.zeros((classes, arms, members))
         by_arm = np.repeat(shares[:, :, None], arms, axis=2)
-        return cls(mechanisms, by_arm, np.ones(classes), [Noise()] * classes, stand_in, borrowed)
+        return cls(
+            mechanisms, by_arm, np.ones(classes), [Noise()] * classes, np.zeros((classes, arms)), stand_in, borrowed
+        )
 
     @cached_property
     def _first_alike(self) -> IntArray:
@@ -88,6 +91,7 @@ class Stack:
         cell = rows.component, rows.arm
         shares, borrowed = self.shares[:, *cell], torch.from_numpy(self.borrowed[cell])
         used, borrows, rows = shares.sum(axis=2) > 0, bool(borrowed.any()), rows.under(self.stand_in[cell])
+        offset = torch.from_numpy(self.offset[rows.component, rows.arm])
         steps = [
             mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
             for mechanism, own in zip(self.mechanisms, used, strict=True)
@@ -105,6 +109,7 @@ class Stack:
                         moment[part] += value.numpy() * share[which[part], :, None]
             total[1] *= factor[which, None, None]
             mean, variance = torch.from_numpy(total[0]), torch.from_numpy(total[1])
+            mean += offset[which, None, None]
             if borrows:
                 mean += borrowed[which, :, None] * own_size(mean, pooled)
             for noise, alike in self.by_noise(rows.component[which]):

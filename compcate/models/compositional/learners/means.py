@@ -65,6 +65,7 @@ def _shrunk(count: FloatArray, mean: FloatArray, scatter: FloatArray) -> tuple[F
     """From one group's cells (classes, arms), their means and those of a new class (arms,).
 
     A class's effect is normal around the group's, with a spread that is estimated by moments (DerSimonian and Laird).
+    None moves by more than its standard error (Efron and Morris), since a fault may lie in one class alone.
     """
     freedom = (count - 1).clip(min=0)
     within = scatter.sum(axis=0) / freedom.sum(axis=0).clip(min=1)
@@ -84,8 +85,7 @@ def _shrunk(count: FloatArray, mean: FloatArray, scatter: FloatArray) -> tuple[F
         usual[arm] = pooled * max(0, 1 - _DOUBTED * (weight**2 @ noise) / (pooled**2 + 1e-300))
         effect[:, arm] = usual[arm]
         shrunk = usual[arm] + spread / (spread + noise) * (seen - usual[arm])
-        lim = float(__import__('os').environ.get('L', 1e9))
-        effect[both, arm] = shrunk.clip(seen - lim * np.sqrt(noise), seen + lim * np.sqrt(noise))
+        effect[both, arm] = shrunk.clip(seen - np.sqrt(noise), seen + np.sqrt(noise))
     precision = (count > 0) * doubt.min() / doubt
     level = (precision * (mean - effect)).sum(axis=1) / precision.sum(axis=1).clip(min=1e-300)
     seen_classes = count.any(axis=1)

@@ -25,6 +25,7 @@ from compcate.models.contrast import Z_90
 from compcate.models.estimator import Progress
 from compcate.units import MIXED, Units
 
+_OCCASIONAL = 50  # the kurtosis of errors that are huge in one row of 50
 _LARGEST_RATIO = 100  # of one squared residual to its expected size
 
 
@@ -101,7 +102,21 @@ def _stacked(competition: Competition, members: int) -> tuple[Stack, FloatArray,
     mechanisms = [competition.mechanisms[at].of_members(slice(members)) for at in used]
     stack = Stack.of(mechanisms, by_member(shares[used], members, competition.rng), examples.n_arms)
     noises = choose_noises(examples, np.sign(error) * np.sqrt(ratio))
-    return replace(stack, variance_factor=factor, noises=noises), error, variance * factor[component]
+    offset = _missed_means(examples, error) * (competition.links.scale_of() == "plain")[:, None]
+    return replace(stack, variance_factor=factor, noises=noises, offset=offset), error, variance * factor[component]
+
+
+def _missed_means(examples: Examples, error: FloatArray) -> FloatArray:
+    """(classes, arms) the mean error, in classes whose errors are now and then huge.
+
+    A learner that also fits the variance gives such rows little weight, and so leaves a part of them out of the mean.
+    """
+    missed = np.zeros((examples.n_classes, examples.n_arms))
+    for code, own in enumerate(examples.by_class):
+        squared, arm = error[own] ** 2, examples.rows.arm[own]
+        if len(own) * (squared**2).sum() > _OCCASIONAL * squared.sum() ** 2:
+            missed[code] = np.bincount(arm, error[own], examples.n_arms) / (np.bincount(arm, None, examples.n_arms) + 1)
+    return missed
 
 
 def _run_factor(examples: Examples, error: FloatArray, variance: FloatArray) -> float:

@@ -22,7 +22,7 @@ KINDS = {
     ),
     "context": _part("data.context:Context", "columns bounds kind slopes by_class averaged used"),
     "scaling": _part("data.scaling:Scaling", "centre width middle gain low high levels skewed pools"),
-    "stack": _part("stack:Stack", "mechanisms shares variance_factor noises stand_in borrowed"),
+    "stack": _part("stack:Stack", "mechanisms shares variance_factor noises offset stand_in borrowed"),
     "mechanism": _part("stack:Mechanism", "link learner spread"),
     "link": _part("links.link:Link", "anchor scale pools"),
     "plain-scale": _part("links.plain:Scale"),

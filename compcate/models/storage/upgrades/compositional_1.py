@@ -68,6 +68,7 @@ def _fitted(old: Record) -> Record:
         shares=np.repeat(stack["shares"][..., None], old["members"], axis=3),
         variance_factor=stack["variance_factor"],
         noises=[Record("continuous-noise") for _ in range(classes)],
+        offset=np.zeros((classes, _ARMS)),
         stand_in=np.tile(np.arange(_ARMS), (classes, 1)),
         borrowed=np.zeros((classes, _ARMS, old["members"])),
     )
