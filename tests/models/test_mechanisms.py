@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -190,7 +191,7 @@ def test_intervals_cover_among_200_covariates():
     x, weights = rng.normal(size=(size, 200)), rng.choice([-1, 1], (2, 200)) / np.arange(1, 201)
     frame, truth = trees(size, 0, [1]), 1 + x @ weights[0] / 2
     outcome = x @ weights[1] + frame["arm"] * truth + rng.normal(size=size)
-    train = units_of(frame.join(frame[[]].assign(**{f"z{at}": column for at, column in enumerate(x.T)})), outcome)
+    train = units_of(frame.join(pd.DataFrame(x).add_prefix("z")), outcome)
     result = CompositionalModel("additive").fit(train).predict(train)
     assert 0.8 < ((result["lower"] < truth) & (truth < result["upper"])).mean() < 0.995
     assert r2(result["effect"], truth) > 0.5

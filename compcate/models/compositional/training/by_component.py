@@ -19,7 +19,7 @@ from compcate.models.compositional.training.context.search import find_context, 
 from compcate.models.compositional.training.link_choice import choose_links
 from compcate.models.compositional.training.misfit import common_share, disputed_share
 from compcate.models.compositional.training.noise_choice import choose_noises
-from compcate.models.compositional.training.shares import by_member
+from compcate.models.compositional.training.shares import by_member, mixed
 from compcate.models.compositional.training.strays import Stray, find_strays
 from compcate.models.contrast import Z_90
 from compcate.models.estimator import Progress
@@ -94,8 +94,8 @@ def _stacked(competition: Competition, members: int) -> tuple[Stack, FloatArray,
     shares[:, -1] = shares @ examples.count * np.isin([each.name for each in competition.mechanisms], lending)
     shares /= shares.sum(axis=0).clip(min=1e-300)
 
-    error = examples.outcome - np.nansum(shares[:, component] * [h.mean for h in held_out], axis=0)
-    variance = np.nansum(shares[:, component] * [h.variance for h in held_out], axis=0) + 1e-300
+    mean, variance = mixed(held_out, shares, component)
+    error = examples.outcome - mean
     ratio = np.minimum(error**2 / variance, _LARGEST_RATIO)
     factor = (np.bincount(component, ratio, examples.n_classes) + 1) / (examples.count + 1)
     used = np.flatnonzero(shares.any(axis=1))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
-from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.rows import Learner
 from compcate.models.compositional.learners.boosting import Aim, fit_boosting
 from compcate.models.compositional.learners.means import Means, fit_means
@@ -20,13 +20,15 @@ from compcate.models.compositional.links.anchors import Anchor
 from compcate.models.compositional.links.link import LINKS, Link
 from compcate.models.compositional.stack import Mechanism
 from compcate.models.compositional.training.link_choice import SCALES, LinkChoice, linked, many_covariates, working
-from compcate.models.compositional.training.shares import HeldOut, choose_shares
+from compcate.models.compositional.training.probe import quick_trees
+from compcate.models.compositional.training.shares import HeldOut, choose_shares, mixed
 from compcate.models.estimator import Progress, no_progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
 _TRIAL_ROWS = 12_000
 _SEARCHED_ROWS, _SEARCHED_CLASSES = 200, 16  # the slower learners go to a class with these rows, or among these largest
 _CLOSE = 25  # nats
+_PATTERN, _WILDEST = 3.0, 4.0  # standard errors that make a pattern, and deviations at which a residual is held
 _OUTDONE = 0.3  # the share below which simple terms count as beaten
 # Trees are slow under Monte Carlo draws, so in a hierarchy they must earn a larger share.
 _EARNED, _EARNED_WITH_INPUTS = 0.35, 0.6
@@ -113,10 +115,13 @@ class Competition:
         rival = searched & (log | ceiling) & (links.scale_of(["plain"]) == "plain")
         self._enter("dense", plain, rival & log, between(progress, 0.3, 0.35))
         self._enter("spline", plain, rival & (log | (links.behind(["plain"]) < _CLOSE)), between(progress, 0.35, 0.45))
-        # Where a search clearly beats simple terms, a network may find yet more.
-        intricate = self._simple @ self.shares() < _OUTDONE if searched.any() else searched
         neural = np.where(self._tailed, plain, best)
-        self._enter("neural", neural, searched & (ceiling | intricate), between(progress, 0.45, 0.8))
+        self._enter(
+            "neural",
+            neural,
+            searched & (ceiling | self._unexplained(searched & ~ceiling)),
+            between(progress, 0.45, 0.8),
+        )
         self._enter("means", plain, present & ~searched & ~links.rough, between(progress, 0.8, 0.8))
         if links.rough.any() or self._trees_help(best, present & log):
             can_log = present & (links.scale_of(["log"]) == "log")
@@ -154,6 +159,27 @@ class Competition:
         else:
             fitted = fit_means(target) if learner == "means" else fit_regressors(target, learner, rng, progress)
         return Mechanism(link, fitted)
+
+    def _unexplained(self, classes: BoolArray) -> BoolArray:
+        """Those of the classes in which a network may find more: a search clearly beats simple terms, and quick trees
+        still find a pattern in what it leaves."""
+        if not classes.any():
+            return classes
+        shares, examples = self.shares(), self.examples
+        classes, component = classes & (self._simple @ shares < _OUTDONE), examples.rows.component
+        own = evenly(np.flatnonzero(classes[component]), _TRIAL_ROWS)
+        held = examples.unit[own] % 3 == 0
+        if held.all() or not held.any():
+            return classes
+        mean, variance = mixed(self.held_out, shares, component)
+        error = ((examples.outcome - mean) / np.sqrt(variance))[own].clip(-_WILDEST, _WILDEST)
+        found = quick_trees(
+            np.column_stack([component[own], examples.rows.own[own], examples.pooled[own]]), error, held
+        )[0]
+        agreement, noise = (
+            np.bincount(component[own][held], (found * error[held]) ** power, len(classes)) for power in (1, 2)
+        )
+        return classes & (agreement > _PATTERN * np.sqrt(noise))
 
     def _trees_help(self, chosen: IntArray, classes: BoolArray) -> bool:
         """Whether one member of boosting, on a sample, earns a large share in enough of these classes."""

@@ -81,6 +81,12 @@ def _say(errors: FloatArray, weight: FloatArray) -> FloatArray:
     return (loss - loss.min()) / (2 * phi + 1e-6 * loss.max() / (len(errors) + 1) + 1e-300)
 
 
+def mixed(held_out: list[HeldOut], shares: FloatArray, component: IntArray) -> tuple[FloatArray, FloatArray]:
+    """Each example's held-out mean and variance under these shares (mechanisms, classes)."""
+    mean = np.nansum(shares[:, component] * [each.mean for each in held_out], axis=0)
+    return mean, np.nansum(shares[:, component] * [each.variance for each in held_out], axis=0) + 1e-300
+
+
 def by_member(shares: FloatArray, members: int, rng: np.random.Generator) -> FloatArray:
     """(mechanisms, classes, members) with these means, so that the members' spread holds the mechanisms' dispute.
 
