@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test quick lint
+
+# What `make quick` leaves out: pages, whole experiments, and the suites that fit every model.
+SLOW := browser dashboard experiments outside test_docs.py analysis/test_trust.py cli/test_em4ci.py cli/test_simulate.py \
+	$(addprefix models/test_,compositional.py contract.py every_domain.py isolation.py)
 
 run: .venv/installed
 	$(BIN)/streamlit run app.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+quick: .venv/installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(addprefix --ignore=tests/,$(SLOW))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

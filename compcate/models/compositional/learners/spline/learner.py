@@ -18,6 +18,7 @@ from compcate.models.estimator import Progress
 
 _SEARCHED_ROWS = 3_000  # of each class
 _FITTED_ROWS = 15_000
+_ROUNDS, _QUICK_ROUNDS = 12, 6  # at most: a search stops once its terms are settled
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool, logged: 
     """Search for each class's terms on some of its rows, and fit each member's coefficients on many."""
     quick = len(examples.weights) == 1
     some = examples.thinned(_SEARCHED_ROWS // (1 + quick))
-    searches, spread = _search(some, curved, logged, 6 if quick else 8, lambda done: progress(0.7 * done))
+    searches, spread = _search(
+        some, curved, logged, _QUICK_ROUNDS if quick else _ROUNDS, lambda done: progress(0.7 * done)
+    )
     many = examples.thinned(_FITTED_ROWS)
     mean = np.zeros(len(many.outcome))
     for code, search in searches.items():
