@@ -14,7 +14,7 @@ from compcate.models.compositional.data.scaling import is_skewed
 
 _RIDGE = 3.0
 _SIZE_WEIGHT = 0.25  # a row counts as this power of its outcome, since large outcomes decide effects
-_PACE = 0.3  # of the law, beyond the largest that it gave a class in training
+_PACE = 0.45  # of the law, beyond the largest that it gave a class in training
 _ALWAYS_SUPPORTED = 0.75  # the share of all rows, from the smallest, up to which even a rare class goes at full pace
 
 

@@ -10,10 +10,10 @@ from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.rows import Learner
 from compcate.models.compositional.learners.boosting import Aim, fit_boosting
-from compcate.models.compositional.learners.means import Means, fit_means
+from compcate.models.compositional.learners.means import fit_means
 from compcate.models.compositional.learners.network.training import fit_network
 from compcate.models.compositional.learners.regressors import fit_regressors
-from compcate.models.compositional.learners.spline.dense import DENSE, fit_dense
+from compcate.models.compositional.learners.spline.dense import fit_dense
 from compcate.models.compositional.learners.spline.learner import fit_spline
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.compositional.links.anchors import Anchor
@@ -21,7 +21,7 @@ from compcate.models.compositional.links.link import LINKS, Link
 from compcate.models.compositional.stack import Mechanism
 from compcate.models.compositional.training.link_choice import SCALES, LinkChoice, linked, many_covariates, working
 from compcate.models.compositional.training.probe import quick_trees
-from compcate.models.compositional.training.shares import HeldOut, choose_shares, mixed
+from compcate.models.compositional.training.shares import SIMPLE, HeldOut, choose_shares, mixed
 from compcate.models.estimator import Progress, no_progress
 
 LEARNERS = ("auto", "neural", "spline", "linear", "boosting", "forest")
@@ -64,11 +64,11 @@ class Competition:
 
     def shares(self) -> FloatArray:
         """(mechanisms, classes)"""
-        return choose_shares(self.examples, self.held_out, self._simple)
+        return choose_shares(self.examples, self.held_out, self._names)
 
     @property
-    def _simple(self) -> BoolArray:
-        return np.array([mechanism.name in (DENSE, Means.name) for mechanism in self.mechanisms], bool)
+    def _names(self) -> list[str]:
+        return [mechanism.name for mechanism in self.mechanisms]
 
     @property
     def _present(self) -> BoolArray:
@@ -166,7 +166,7 @@ class Competition:
         if not classes.any():
             return classes
         shares, examples = self.shares(), self.examples
-        classes, component = classes & (self._simple @ shares < _OUTDONE), examples.rows.component
+        classes, component = classes & (np.isin(self._names, SIMPLE) @ shares < _OUTDONE), examples.rows.component
         own = evenly(np.flatnonzero(classes[component]), _TRIAL_ROWS)
         held = examples.unit[own] % 3 == 0
         if held.all() or not held.any():
@@ -203,7 +203,7 @@ class Competition:
             return False
         rivals = [each.take(unseen) for each in self.held_out]
         rivals.append(HeldOut(mean[unseen], np.fmax.reduce([rival.variance for rival in rivals]), mean[unseen]))
-        share = choose_shares(examples.take(unseen), rivals, np.append(self._simple, False))[-1]
+        share = choose_shares(examples.take(unseen), rivals, [*self._names, "trial"])[-1]
         return bool(examples.count[share > (_EARNED_WITH_INPUTS if examples.pooled.any() else _EARNED)].sum() >= enough)
 
 

@@ -6,11 +6,15 @@ from functools import cache
 
 import numpy as np
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.learners.means import Means
+from compcate.models.compositional.learners.spline.dense import DENSE
 from compcate.models.compositional.learners.spread import row_weights
 
 _SHARED_ROWS = 60  # how many rows' worth of say the other classes have in a class's shares
+SIMPLE = (DENSE, Means.name)
+_UNEVEN = 15.0  # nats against giving all to one of the two: on a long tail a few rows would decide between them
 _SMALLEST = 0.1
 _FLATTERY, _FEW_ROWS = 6.0, 150  # nats, for a class with at most these rows
 _FLATTERY_OF_WIDTH = 100.0  # and as many more for a class with as many variables as rows
@@ -37,10 +41,10 @@ def _mixtures(count: int) -> FloatArray:
     return np.array([np.bincount(pick, minlength=count) for pick in picks]) / steps
 
 
-def choose_shares(examples: Examples, held_out: list[HeldOut], simple: BoolArray) -> FloatArray:
+def choose_shares(examples: Examples, held_out: list[HeldOut], names: list[str]) -> FloatArray:
     """(mechanisms, classes) the posterior mean of each one's share, over a grid, given the held-out errors.
 
-    The prior favours those marked `simple` (mechanisms,), which matters where rows are too few to tell.
+    The prior goes by the learners' `names`. It favours the simple ones, and an even mix of two fits by boosting.
     """
     near, variance, far = (np.column_stack([getattr(h, name) for h in held_out]) for name in vars(held_out[0]))
     rivals: dict[bytes, dict[int, FloatArray]] = {}  # classes that have the same mechanisms, and what each says
@@ -55,9 +59,12 @@ def choose_shares(examples: Examples, held_out: list[HeldOut], simple: BoolArray
     for key, says in rivals.items():
         offered, codes, say = np.frombuffer(key, bool), np.array(list(says)), np.array(list(says.values()))
         score = say + say.sum(axis=0) * min(1, _SHARED_ROWS / examples.count[codes].sum())
-        score -= np.outer(_flattery(examples)[codes], _mixtures(offered.sum()) @ simple[offered])
+        grid, kinds = _mixtures(offered.sum()), np.array(names)[offered]
+        score -= np.outer(_flattery(examples)[codes], grid @ np.isin(kinds, SIMPLE))
+        if (trees := kinds == "boosting").sum() > 1:
+            score += _UNEVEN * np.ptp(grid[:, trees], axis=1) ** 2
         belief = np.exp(score.min(axis=1, keepdims=True) - score)
-        shares[np.ix_(offered, codes)] = (belief @ _mixtures(offered.sum()) / belief.sum(axis=1, keepdims=True)).T
+        shares[np.ix_(offered, codes)] = (belief @ grid / belief.sum(axis=1, keepdims=True)).T
     shares[shares < _SMALLEST] = 0
     return shares / shares.sum(axis=0).clip(min=1e-300)
 
