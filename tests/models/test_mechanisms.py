@@ -179,7 +179,9 @@ def test_rare_classes_borrow_from_their_group_and_an_untouched_group_stays_at_no
     train = units_of(frame, 20 + 5 * slowed * frame["arm"] + rng.normal(0, 2, len(frame)))
     model = CompositionalModel("additive").fit(train)
     result = model.predict(train)
-    assert np.sqrt(np.mean((result["effect"].to_numpy() - 5 * slowed) ** 2)) < 0.8  # a class's own means err by 1.6
+    own_means = frame.assign(y=train.outcome).groupby(["kind", "arm"])["y"].mean().unstack()
+    unshared = (own_means[1] - own_means[0] - 5 * (own_means.index % 2)).dropna()
+    assert np.mean((result["effect"].to_numpy() - 5 * slowed) ** 2) < np.mean(unshared**2) / 2
     lacking = result[(frame["kind"] == 1).to_numpy()]
     assert lacking["note"].str.startswith("Borrowed").all() and (lacking["upper"] - lacking["lower"] > 10).all()
     new = replace(train.take([0]), classes=("new",), component=np.zeros(1, int), groups=("slowed",))
