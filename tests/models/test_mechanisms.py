@@ -208,3 +208,12 @@ def test_sizes_far_beyond_training_and_a_wild_tail_give_no_absurd_prediction(lea
     huge = units_of(frame.assign(**{name: size ** rng.uniform(0, 4, len(frame)) for name, size in sizes.items()}))
     predicted = model.component_effects(huge)[["y0", "y1"]]
     assert ((predicted >= 0) & (predicted < 10 * outcome.max())).all(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_wild_outcomes_that_follow_nothing_do_not_run_away_up_the_tree(seed):
+    frame = trees(120, seed, [2, 3, 5])
+    train = units_of(frame, np.random.default_rng(seed).lognormal(0, 4, len(frame)))
+    model = CompositionalModel(quick=True).fit(train)
+    assert "product" not in set(model.mechanisms()["link"])
+    assert model.predict(train)["y1"].max() < 10 * train.outcome.max()

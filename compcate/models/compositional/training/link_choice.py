@@ -11,7 +11,7 @@ from scipy.special import softmax
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.errors import InputError, quoted
 from compcate.models.compositional.data.examples import Examples
-from compcate.models.compositional.data.rows import LEAF, MAXIMUM, SUM
+from compcate.models.compositional.data.rows import LEAF, MAXIMUM, PRODUCT, SUM
 from compcate.models.compositional.data.scaling import is_skewed, small_size
 from compcate.models.compositional.links.anchors import Anchor
 from compcate.models.compositional.links.ceiling import Ceiling
@@ -34,6 +34,7 @@ _ANCHORED = 0.98
 _FOR_ANCHORS = 3.0  # nats, besides: with few rows a free slope on the inputs is poorly known, and its error compounds
 _LOG_OF_LONG_TAIL, _LOG_OTHERWISE = 0.97, 1.1
 _EXCEPTIONS = 0.01  # the share of a class's outcomes that may lie outside a scale
+_FEWEST_PRODUCTS = 10
 _NEWTON_STEPS = 3
 _VOTES, _UNUSUAL = 5, 0.05  # rounds, and the classes' worth of belief in a link that none has
 _LOG = list(LINKS).index("log")
@@ -180,10 +181,10 @@ def _applicable(examples: Examples) -> tuple[BoolArray, FloatArray]:
     for code, own in enumerate(examples.by_class):
         if not len(own):
             continue
-        fed, pooled = not examples.rows.own[own, LEAF].all(), examples.pooled[own]
+        fed, pooled = own[examples.rows.own[own, LEAF] == 0], examples.pooled[own]
         several = bool((pooled[:, SUM] != pooled[:, MAXIMUM]).any())
         for at, (anchor, scale) in enumerate(LINKS.values()):
-            if anchor != Anchor.NONE and not fed:
+            if anchor != Anchor.NONE and not len(fed):
                 continue
             rest = every_rest[anchor][own]
             outside: dict[str, ArrayLike] = {
@@ -197,11 +198,25 @@ def _applicable(examples: Examples) -> tuple[BoolArray, FloatArray]:
             if scale == "log":
                 handicap[code, at] *= _LOG_OF_LONG_TAIL if is_skewed(rest.clip(min=0)) else _LOG_OTHERWISE
             same_as_sum = anchor in (Anchor.LARGEST, Anchor.SMALLEST) and not several
-            cannot_follow_inputs = scale == "log" and anchor == Anchor.NONE and fed  # its exponent is bounded
+            cannot_follow_inputs = scale == "log" and anchor == Anchor.NONE and len(fed) > 0  # its exponent is bounded
             below_one_by_accident = scale == "logit" and not (np.isin(rest, (0, 1)).all() and rest.any())
-            if same_as_sum or cannot_follow_inputs or below_one_by_accident:
+            no_product = anchor == Anchor.PRODUCT and not _follows_product(
+                examples.outcome[fed], examples.pooled[fed, PRODUCT]
+            )
+            if same_as_sum or cannot_follow_inputs or below_one_by_accident or no_product:
                 handicap[code, at] = np.inf
     return applies, handicap
+
+
+def _follows_product(outcome: FloatArray, product: FloatArray) -> bool:
+    """Whether outcomes vanish with the product of their inputs, and vary less by ratio once it is taken out.
+
+    A product that wins only because nothing fits would run away up the tree.
+    """
+    both = (outcome != 0) & (product != 0)
+    if both.sum() < _FEWEST_PRODUCTS or np.abs(outcome[product == 0]).sum() > _EXCEPTIONS * np.abs(outcome).sum():
+        return False
+    return bool(np.log(np.abs(outcome[both] / product[both])).std() <= np.log(np.abs(outcome[both])).std())
 
 
 def _deviance(outcome: FloatArray, means: FloatArray) -> FloatArray:
