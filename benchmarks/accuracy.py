@@ -15,6 +15,8 @@ def figures(domain: str, depth: int | None) -> str:
     trials = [Trial(Scenario(domain, depth=depth, split=split, seed=seed), "compositional") for seed in range(SEEDS)]
     table = points_table(run_trials(trials, jobs=1))
     r2 = table["r2"]
+    if r2.isna().all():
+        return "no estimate |"
     return f"{r2.mean():.3f} ({r2.min():.3f} to {r2.max():.3f}) | {table['coverage'].mean():.2f}"
 
 

@@ -26,6 +26,7 @@ _STEPS = 500
 _TRIAL_STEPS = 150
 _BATCH_ROWS = 500
 _RATE = 0.015
+_INPUTS = 48  # past which the rate falls: a step of Adam moves every input's weight, and so a layer by their number
 _HEADROOM = 2  # times the largest unit's outcome, which no part's exceeds
 _POSITIVE_MARGIN = 1.2  # covariates are held near their range where the output is exponentiated
 
@@ -134,7 +135,7 @@ class _Problem:
         generator = torch.Generator().manual_seed(int(self.rng.integers(2**62)))
         inputs = self.batches[0].own.shape[1] + self.paths.shape[1]
         start = initial_weights(len(weight), self.n_classes - 1, inputs, self.features.arms, generator)
-        return minimise(start, loss, steps, _RATE, progress)
+        return minimise(start, loss, steps, _RATE * min(1, _INPUTS / inputs), progress)
 
     def best_path(self, progress: Progress) -> FloatArray:
         """Whether outcomes are built afresh, add up or are bounded by the least input, judged on the deepest units."""
