@@ -3,9 +3,9 @@ BIN := .venv/bin
 
 .PHONY: run test quick lint
 
-# What `make quick` leaves out: pages, whole experiments, and the suites that fit every model.
-SLOW := browser dashboard experiments outside test_docs.py analysis/test_trust.py cli/test_em4ci.py cli/test_simulate.py \
-	$(addprefix models/test_,compositional.py contract.py every_domain.py isolation.py)
+# What `make quick` leaves out: pages, commands, whole experiments, and the suites with many fits.
+SLOW := browser cli dashboard experiments outside test_docs.py analysis/test_trust.py analysis/test_whatif.py \
+	$(addprefix models/test_,compositional.py contract.py every_domain.py isolation.py strays.py unitary.py)
 
 run: .venv/installed
 	$(BIN)/streamlit run app.py
