@@ -5,6 +5,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from compcate.arrays import FloatArray
 
@@ -13,7 +15,8 @@ Mark = Literal[".", ","]
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-")
 _GROUPING = "[ \u00a0\u202f'\u2019]"
 _EITHER = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_PLAIN = r"-?[0-9]+(?:\.[0-9]+)?(?:e-?[0-9]+)?"
+_USUAL_GAPS = ("", "NA", "NaN", "nan", "NULL", "null")  # the commonest spellings of MISSING
+_TRIED_FIRST = 100  # cells: Arrow is slow to fail on a whole column of words
 _WITH_UNIT = r"[+-]?[$€£¥] ?[+-]?[0-9][0-9., ]*|[+-]?[0-9][0-9., ]*(?:[%$€£¥]|[A-Za-zµ°/]{1,5})|\([0-9][0-9.,]*\)"
 
 
@@ -25,6 +28,18 @@ def _pattern(mark: Mark) -> str:
 
 def _signed(cells: pd.Series) -> pd.Series:
     return cells.str.replace("\u2212", "-", regex=False)
+
+
+def _plain_numbers(cells: pd.Series) -> FloatArray | None:
+    """The cells as floats if each is a usual gap or a bare number with no mark but a point, as in most files."""
+    texts = pa.array(cells, pa.large_string())
+    try:
+        for some in (texts[:_TRIED_FIRST], texts):
+            gaps = pc.is_in(some, pa.array(_USUAL_GAPS))
+            numbers = pc.if_else(gaps, None, some).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return np.array(numbers) if pc.all(pc.is_finite(numbers), min_count=0).as_py() else None
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
@@ -53,13 +68,17 @@ class Census:
 
     @classmethod
     def of(cls, cells: pd.Series) -> "Census":
+        if (values := _plain_numbers(cells)) is not None:
+            there = ~np.isnan(values)
+            # Only a point that may be for thousands, as in 1.200, leaves the mark in doubt.
+            pointed = cells[there & cells.str.contains(".", regex=False).to_numpy()]
+            doubt = all(some.str.fullmatch(_pattern(",")).all() for some in (pointed.head(_TRIED_FIRST), pointed))
+            return cls(int(there.sum()), int(there.sum()), False, frozenset() if doubt else frozenset({"."}))
         counts = cells.value_counts(sort=False)  # most columns have few distinct cells, and matching is slow
         distinct = counts.index.to_series(index=range(len(counts)))
         there = ~is_missing(distinct).to_numpy()
         filled, count = _signed(distinct[there]), counts.to_numpy()[there]
         point, has_comma = filled.str.fullmatch(_pattern(".")), bool(filled.str.contains(",", regex=False).any())
-        if point.all() and not has_comma and not filled.head(100).str.fullmatch(_pattern(",")).all():
-            return cls(int(count.sum()), int(count.sum()), False, frozenset({"."}))
         comma = filled.str.fullmatch(_pattern(","))
         alone: dict[Mark, pd.Series] = {".": point & ~comma, ",": comma & ~point}
         needed = frozenset(mark for mark, which in alone.items() if which.any())
@@ -82,12 +101,10 @@ class Census:
 
 def to_numbers(cells: pd.Series, mark: Mark) -> FloatArray:
     """The cells as floats, with NaN wherever a cell is not a number."""
-    values = np.full(len(cells), np.nan)
-    plain = cells.str.fullmatch(_PLAIN).to_numpy() & (mark == ".")
-    values[plain] = cells[plain].astype("float64[pyarrow]").to_numpy(float)
-    others = np.flatnonzero(~plain & (cells != "").to_numpy())
-    typed = _signed(cells.iloc[others])
+    if mark == "." and (plain := _plain_numbers(cells)) is not None:
+        return plain
+    values, typed = np.full(len(cells), np.nan), _signed(cells)
     valid = typed.str.fullmatch(_pattern(mark)).to_numpy()
     digits = typed[valid].str.replace(f"{_GROUPING}|[{',' if mark == '.' else '.'}]", "", regex=True)
-    values[others[valid]] = digits.str.replace(",", ".", regex=False).astype("float64[pyarrow]").to_numpy(float)
+    values[valid] = digits.str.replace(",", ".", regex=False).astype("float64[pyarrow]").to_numpy(float)
     return values

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from pyarrow import csv as arrow_csv
 
 from compcate.arrays import IntArray
 from compcate.errors import InputError, LimitError, quoted
@@ -181,10 +181,18 @@ class _Delimited:
     def __init__(self, lines: Iterator[str], separator: str, name: str) -> None:
         self.separator, self._name = separator, name
         self._unread, self._ahead, self._line = lines, iter(list[str]()), 1
+        self._kept: list[str] | None = []
 
     def _lines(self) -> Iterator[str]:
         while line := next(self._ahead, "") or next(self._unread, ""):
+            if self._kept is not None:
+                self._kept.append(line)
             yield line
+
+    def go_back(self, line: int) -> None:
+        """Read on from this line. Once only: until then, all that is read is kept."""
+        assert self._kept is not None
+        self._ahead, self._line, self._kept = iter(self._kept[line - 1 :]), line, None
 
     def __iter__(self) -> Iterator[Record]:
         reader, read = csv.reader(self._lines(), delimiter=self.separator, skipinitialspace=True, strict=True), 0
@@ -198,23 +206,44 @@ class _Delimited:
             ) from None
 
     def plain_block(self, header: Sequence[str], names: list[str]) -> pd.DataFrame | None:
-        """The next block if it has no quote, and no line that is empty, uneven or like the header."""
-        lines = list(self._ahead)
-        lines += itertools.islice(self._unread, max(_block_rows(len(names)) - len(lines), 0))
-        self._ahead = iter(lines)
+        """The next block if each line is one row: none is empty, uneven, oddly quoted or like the header."""
+        unread = list(self._ahead)
+        unread += itertools.islice(self._unread, max(_block_rows(len(names)) - len(unread), 0))
+        lines, self._ahead = unread[: _block_rows(len(names))], iter(unread)
         if not lines or self.separator == " " or max(map(len, lines)) > csv.field_size_limit():
             return None
-        if '"' in "".join(lines):
+        columns = _plain_columns("".join(lines), self.separator, len(names))
+        if columns is None or len(columns[0]) != len(lines):
             return None
-        cells = pc.split_pattern(pa.array(lines, pa.large_string()), self.separator)
-        if not (np.diff(cells.offsets) == len(names)).all():
-            return None
-        block = _block(self._line + np.arange(len(lines)), cells.values, names)
+        block = _block(self._line + np.arange(len(lines)), columns, names)
         first = next(i for i, name in enumerate(names) if name)
         if block.iloc[:, 0].isin(["", _cleaned(pa.array([header[first]], pa.large_string()))[0].as_py()]).any():
             return None
-        self._ahead, self._line = iter([]), self._line + len(lines)
+        self._ahead, self._line = iter(unread[len(lines) :]), self._line + len(lines)
         return block
+
+
+def _plain_columns(text: str, separator: str, width: int) -> list[pa.Array] | None:
+    """Arrow's reading of the text, unless that could differ from Python's, which is strict and can name a line."""
+    cell = rf'(?:(?:"[^"\r\n]*")+|[^"{separator}\r\n]*)'
+    sound = rf"^{cell}(?:[{separator}\r\n]{cell})*$"
+    if text.startswith("\ufeff") or ('"' in text and not pc.match_substring_regex(text, sound).as_py()):
+        return None
+    content, names = text.encode(), list(map(str, range(width)))
+    try:
+        table = arrow_csv.read_csv(
+            pa.py_buffer(content),
+            arrow_csv.ReadOptions(use_threads=False, block_size=min(len(content) + 1, 2**30), column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return [column.combine_chunks() for column in table.columns]
+
+
+def _filled(records: Iterable[Record]) -> Iterator[Record]:
+    return (record for record in records if any(map(str.strip, record[1])))
 
 
 def _under_header(
@@ -223,7 +252,7 @@ def _under_header(
     text = records if isinstance(records, _Delimited) else None
     separator = text.separator if text else ""
     place = f"{name}, {'line' if separator else 'row'}"
-    filled = (record for record in records if any(map(str.strip, record[1])))
+    filled = _filled(records)
     opening = list(itertools.islice(filled, HEADER_WITHIN))
     if not opening:
         raise InputError(f"{name}: is empty.")
@@ -231,8 +260,12 @@ def _under_header(
     header, names = opening[start][1], _column_names(opening[start][1], expected, f"{place} {opening[start][0]}")
     width = max(i for i, column in enumerate(names) if column) + 1
     waiting, total, header_is_a_row = opening[start + 1 :], 0, False
+    if text:  # so that the first block can be plain too
+        text.go_back(opening[start][0])
+        waiting, filled = [], _filled(text)
+        next(filled)
     while True:
-        block = text.plain_block(header, names[:width]) if text and not waiting else None
+        block = text.plain_block(header, names[:width]) if text else None
         if block is None:
             lines, cells, repeats = list[int](), list[str](), []
             for line, row in itertools.islice(itertools.chain(waiting, filled), _block_rows(width)):
@@ -242,7 +275,8 @@ def _under_header(
                 cells += row if len(row) == width else _fitted(row, width, f"{place} {line}", separator)
             if not lines:
                 return
-            block = _block(np.array(lines, np.int64), pa.array(cells, pa.large_string()), names[:width])
+            columns = [pa.array(cells[i::width], pa.large_string()) for i in range(width)]
+            block = _block(np.array(lines, np.int64), columns, names[:width])
             del waiting[: len(lines)]
             if repeats and not (header_is_a_row := header_is_a_row or _are_rows(block, repeats, place)):
                 block = block.drop(index=repeats)
@@ -291,15 +325,14 @@ def _cleaned(cells: pa.Array) -> pa.Array:
     return flat
 
 
-def _block(lines: IntArray, cells: pa.Array, names: list[str]) -> pd.DataFrame:
-    flat = _cleaned(cells)
-    columns = {
-        name: pd.array(flat.take(np.arange(i, len(flat), len(names))), "str") for i, name in enumerate(names) if name
-    }
-    return pd.DataFrame(columns, index=lines)
+def _block(lines: IntArray, columns: list[pa.Array], names: list[str]) -> pd.DataFrame:
+    named = {name: pd.array(_cleaned(cells), "str") for name, cells in zip(names, columns, strict=True) if name}
+    return pd.DataFrame(named, index=lines)
 
 
 def _parquet(file: str | io.BytesIO, name: str, expected: Collection[str], limits: Limits) -> Iterator[pd.DataFrame]:
+    import pyarrow.parquet as pq
+
     too_large = LimitError(f"{name}: unpacks to more than the limit of {limits.size / 1e6:,g} MB.")
     try:
         about = pq.read_metadata(file)

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
 from compcate.arrays import FloatArray
 from compcate.errors import InputError, LimitError, quoted
@@ -23,6 +23,7 @@ from compcate.io.table_formats import FORMULA, Limits, read_blocks, typed_cells
 
 WHOLE = Limits(size=MAX_BYTES, rows=5_000_000, cells=100_000_000)
 IN_BLOCKS = Limits(size=50_000_000_000, rows=200_000_000, cells=5_000_000_000)
+_SAME_AS_PYTHON = 1e-4, 1e9  # the sizes between which Arrow and Python both write no exponent
 _NUMBER = r"[+-]?[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?"
 
 
@@ -51,9 +52,7 @@ class Table:
     @cached_property
     def census(self) -> Mapping[str, Census]:
         """Of each column of text."""
-        if self.whole is not None:
-            return self.whole
-        return {name: Census.of(cells) for name, cells in self.data.items() if not _is_numeric(cells)}
+        return _Censuses(self.data) if self.whole is None else self.whole
 
     def line(self, row: int) -> str:
         return f"{'line' if self.separator else 'row'} {self.data.index[row]}"
@@ -83,7 +82,8 @@ class Table:
             bad = np.isinf(values)
         else:
             values = numerals.to_numbers(cells, self._mark(column))
-            bad = ~np.isfinite(values) & ~numerals.is_missing(cells).to_numpy()
+            bad = ~np.isfinite(values)
+            bad[bad] = ~numerals.is_missing(cells[bad]).to_numpy()
         if bad.any():
             row = int(bad.argmax())
             raise InputError(
@@ -94,7 +94,7 @@ class Table:
     def _mark(self, column: str) -> numerals.Mark:
         """The decimal mark: what this column proves, else what the others prove, else a point if that is safe."""
         cells, own = self.data[column], self.census[column]
-        others = {mark for name, census in self.census.items() if not name.endswith("_id") for mark in census.marks}
+        others = {mark for name in self.census if not name.endswith("_id") for mark in self.census[name].marks}
         if self.separator != ";" and not own.has_comma and (not self.separator or "," not in others):
             return "."
         marks = own.marks or others
@@ -108,6 +108,24 @@ class Table:
                 "mark is decimal or for thousands. Save the numbers without thousands separators, as in 1200.0 or 1.2."
             )
         return "."
+
+
+class _Censuses(Mapping[str, Census]):
+    """Each is taken when it is first asked for: that of a column of ids is slow, and seldom needed."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        self._data = data
+        self._taken: dict[str, Census | None] = {name: None for name, cells in data.items() if not _is_numeric(cells)}
+
+    def __getitem__(self, name: str) -> Census:
+        census = self._taken[name] = self._taken[name] or Census.of(self._data[name])
+        return census
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._taken)
+
+    def __len__(self) -> int:
+        return len(self._taken)
 
 
 def _is_numeric(values: pd.Series) -> bool:
@@ -145,13 +163,33 @@ def _escaped(text: str) -> str:
 
 def csv_text(frame: pd.DataFrame, separator: str = ",", *, header: bool = True) -> str:
     """CSV without the index. Text that a spreadsheet would run gets an apostrophe, which `read_table` takes off."""
-    safe = frame.copy()
-    for column, values in frame.items():
-        if not _is_numeric(values):
-            text = values.astype("str").fillna("").str.replace(r"\r\n?", "\n", regex=True)
-            safe[column] = text.map(_escaped) if text.str.match(FORMULA).any() else text
-    safe.columns = [_escaped(str(column)) for column in frame.columns]
-    return safe.to_csv(index=False, header=header, sep=separator, lineterminator="\n")
+    alone = len(frame.columns) == 1
+    names = _written(pd.Series([str(column) for column in frame.columns], dtype="str"), separator, alone)
+    lines = [separator.join(names)] if header else []
+    if not frame.empty:
+        columns = [pa.array(_written(values, separator, alone), pa.large_string()) for _, values in frame.items()]
+        lines += pc.binary_join_element_wise(*columns, pa.scalar(separator, pa.large_string())).to_pylist()
+    return "\n".join([*lines, ""])
+
+
+def _written(values: pd.Series, separator: str, alone: bool) -> pd.Series:
+    """A column's cells as they stand in the file. An empty cell that is `alone` needs quotes to make a line."""
+    if _is_numeric(values):
+        text = _shortest(values.to_numpy()) if values.dtype == np.float64 else values.astype("str").fillna("")
+    else:
+        text = values.astype("str").fillna("").str.replace(r"\r\n?", "\n", regex=True)
+        text = text.map(_escaped) if text.str.match(FORMULA).any() else text
+        if (special := text.str.contains(f'[{separator}"\n]')).any():
+            text = text.mask(special, '"' + text.str.replace('"', '""', regex=False) + '"')
+    return text.replace("", '""') if alone else text
+
+
+def _shortest(values: FloatArray) -> pd.Series:
+    """As Python writes floats. Arrow is ten times as fast, and differs on whole numbers and where exponents start."""
+    text = pa.array(values, from_pandas=True).cast(pa.large_string()).fill_null("")
+    other = (np.abs(values) < _SAME_AS_PYTHON[0]) | (np.abs(values) >= _SAME_AS_PYTHON[1]) | (values == values.round())
+    written = pa.array(map(repr, values[other].tolist()), pa.large_string())
+    return pd.Series(pc.replace_with_mask(text, pa.array(other), written), dtype="str")
 
 
 @contextmanager
@@ -169,6 +207,8 @@ def table_writer(path: str | os.PathLike[str] | None) -> Iterator[Callable[[pd.D
         def write(frame: pd.DataFrame) -> None:
             nonlocal parquet, started
             if ending == ".parquet":
+                import pyarrow.parquet as pq
+
                 rows = pa.Table.from_pandas(frame, parquet and parquet.schema, preserve_index=False)
                 parquet = parquet or stack.enter_context(pq.ParquetWriter(file, rows.schema, compression="zstd"))
                 parquet.write_table(rows)

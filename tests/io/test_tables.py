@@ -217,6 +217,17 @@ def test_whatever_we_write_we_read_back(rows, separator):
     np.testing.assert_array_equal(table.numbers("size"), frame["size"])
 
 
+def test_a_table_is_written_as_pandas_writes_it():
+    rng = np.random.default_rng(0)
+    sizes = rng.normal(size=2000) * 10.0 ** rng.integers(-9, 20, 2000)
+    floats = np.concatenate([sizes, sizes.round(2), [np.nan, np.inf, -0.0, 1e-4, 1e9, 5e-324]])
+    frame = pd.DataFrame({"a,b": floats, "name": rng.choice(["", "a b", "a,b", 'a"b', "a\nb", "a\tb"], len(floats))})
+    frame = frame.assign(n=7, single=floats.astype(np.float32), yes=floats > 0, gaps=pd.array(floats, "Float64"))
+    for part in (frame, frame[["name"]], frame[["a,b"]], frame[:0]):
+        for mark in ",\t":
+            assert csv_text(part, mark) == part.to_csv(index=False, sep=mark, lineterminator="\n")
+
+
 @settings(seeded, max_examples=200)
 @given(st.sampled_from(list(SAVED)), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 9), st.binary(max_size=4))))
 def test_any_bytes_give_a_table_or_one_of_our_errors(form, edits):
@@ -262,6 +273,7 @@ def test_blocks_of_plain_lines_and_of_odd_ones_keep_every_row_and_its_line(endin
     monkeypatch.setattr("compcate.io.table_formats._TEXT_AT_ONCE", 7)
     odd = {150: ("", None), 200: (" , ", None), 250: ("name,size", None), 301: (",7", ["", "7"])}
     odd |= {300: ("a,1,,", ["a", "1"]), 350: ('"two\nlines, too",2', ["two\nlines, too", "2"])}
+    odd |= {50: ('"a, ""b""",""', ['a, "b"', ""]), 100: ('5" disk, "1"', ['5" disk', "1"])}
     lines, rows, line = ["name,size"], {}, 2
     for at in range(500):
         text, cells = odd.get(at, (f" n{at} ,{at}", [f"n{at}", str(at)]))
