@@ -7,6 +7,7 @@ is one slice of every block. Memory holds a chunk and the units' ids.
 import itertools
 import mmap
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
@@ -28,6 +29,7 @@ MAX_UNITS = 10_000_000
 CHUNK_ROWS = 100_000
 _CHUNK_CELLS = 3_000_000
 _MOST_SPELLINGS = 1_000  # of the treatments: far past the limit of arms, so no more need be kept
+_IDS = ("unit_id", "node_id", "parent_id", "run_id")  # are never read as numbers, and so need no census
 _UNIT, _LINE = " unit", " line"  # no column's name starts with a space
 
 
@@ -73,22 +75,22 @@ def read_units_in_chunks(
 
 def _spool(blocks: Iterator[Table], spool: BinaryIO) -> tuple[IntArray, dict[str, Census], pd.DataFrame]:
     """Write the blocks, and return each unit's number of rows, each text column's census and the treatments."""
-    numbers: dict[str, int] = {}
+    numbers = defaultdict[str, int](itertools.count().__next__)
     census: dict[str, Census] = {}
     sizes, writer, treatments = np.zeros(0, np.int64), None, pd.DataFrame()
     for block in blocks:
         codes, ids = pd.factorize(block.text("unit_id"))
-        number = np.array([numbers.setdefault(name, len(numbers)) for name in ids.tolist()])
+        number = np.fromiter(map(numbers.__getitem__, ids.to_numpy(object)), np.int64, len(ids))
         if len(numbers) > MAX_UNITS:
             raise LimitError(f"{block.name}: has more than the limit of {MAX_UNITS:,} units.")
         if len(numbers) > len(sizes):
             sizes = np.pad(sizes, (0, len(numbers)))
         sizes[number] += np.bincount(codes)
-        census = {name: census.get(name, Census()) + own for name, own in block.census.items()}
+        census = {name: census.get(name, Census()) + block.census[name] for name in block.census if name not in _IDS}
         if "treatment" in block.data and len(treatments) < _MOST_SPELLINGS:
             treatments = pd.concat([treatments, block.data[["treatment"]]]).drop_duplicates()
         data = block.data.assign(**{_UNIT: number[codes], _LINE: block.data.index})
-        arrow = pa.Table.from_pandas(data.sort_values(_UNIT, kind="stable"), preserve_index=False).combine_chunks()
+        arrow = pa.Table.from_pandas(data, preserve_index=False).take(number[codes].argsort()).combine_chunks()
         writer = writer or pa.ipc.new_file(spool, arrow.schema)
         writer.write_table(arrow)
     assert writer is not None
@@ -104,5 +106,5 @@ def _rows_of(spool: BinaryIO, start: int, stop: int) -> pd.DataFrame:
     for block in map(reader.get_batch, range(reader.num_record_batches)):
         low, high = np.searchsorted(block[_UNIT].to_numpy(), [start, stop])
         slices += [block.slice(low, high - low)] if low < high else []
-    rows = pa.Table.from_batches(slices).sort_by(_LINE).to_pandas(use_threads=False)
-    return rows.drop(columns=_UNIT).set_index(_LINE)
+    rows = pa.Table.from_batches(slices).drop_columns(_UNIT).combine_chunks()
+    return rows.take(rows[_LINE].to_numpy().argsort()).to_pandas(use_threads=False).set_index(_LINE)

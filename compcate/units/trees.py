@@ -18,11 +18,16 @@ def depths(parent: IntArray) -> IntArray:
     return depth
 
 
+def stable_order(labels: IntArray) -> IntArray:
+    """The rows by their labels, which count from 0, and in rising order within each."""
+    short = labels.astype(np.min_scalar_type(labels.max(initial=0)))  # up to 16 bits, NumPy sorts by radix: far faster
+    return np.argsort(short, kind="stable")
+
+
 def groups(labels: IntArray, count: int = 0) -> list[IntArray]:
     """The rows that have label 0, label 1 and so on: at least `count` groups, each in rising order."""
     sizes = np.bincount(labels, minlength=count)
-    short = labels.astype(np.min_scalar_type(len(sizes)))  # up to 16 bits, NumPy sorts by radix, ten times as fast
-    return np.split(np.argsort(short, kind="stable"), np.cumsum(sizes)[:-1]) if len(sizes) else []
+    return np.split(stable_order(labels), np.cumsum(sizes)[:-1]) if len(sizes) else []
 
 
 def heights(parent: IntArray, depth: IntArray) -> IntArray:

@@ -17,6 +17,10 @@ from compcate.units.labels import MIXED, NO_ARM, NUMBERED_ARMS, label_key
 if TYPE_CHECKING:
     import networkx as nx
 
+# Cached properties that depend on the trees' shapes alone. The first stay true of a row in any selection of trees.
+_OF_A_ROW = ("depth", "height", "input_count")
+_OF_THE_TREES = (*_OF_A_ROW, "unit", "root", "tree_size", "tree_start", "tree_count", "first_tree")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Units:
@@ -236,13 +240,15 @@ class Units:
 
     def take_trees(self, chosen: IntArray) -> "Units":
         """These trees, with a unit's trees side by side, and the units that they belong to. A tree may recur."""
+        if np.array_equal(chosen, np.arange(len(self.tree_unit))):
+            return self
         rows = self.rows_of(chosen)
         parent = self.parent[rows]
         return self._gather(chosen, rows, np.where(parent < 0, -1, parent - rows + np.arange(len(rows))))
 
     def _gather(self, chosen: IntArray, rows: IntArray, parent: IntArray) -> "Units":
         tree_unit, kept = pd.factorize(self.tree_unit[chosen])
-        return replace(
+        taken = replace(
             self,
             ids=self.ids[kept],
             other_arm_unknown=self.other_arm_unknown[kept],
@@ -261,6 +267,14 @@ class Units:
             line=self.line[rows],
             timing=None if self.timing is None else self.timing[rows],
         )
+        vars(taken).update({name: known[rows] for name, known in vars(self).items() if name in _OF_A_ROW})
+        return taken
+
+    def _same_trees(self, **changes: Any) -> "Units":
+        """With other arms or outcomes, and with what has been worked out about the trees' shapes."""
+        changed = replace(self, **changes)
+        vars(changed).update({name: known for name, known in vars(self).items() if name in _OF_THE_TREES})
+        return changed
 
     def take(self, which: IntArray | BoolArray | slice) -> "Units":
         """Units by distinct positions, by a mask or by a slice."""
@@ -294,7 +308,7 @@ class Units:
 
     def with_tree_arms(self, arm: IntArray | int) -> "Units":
         """The same trees and outcomes, with all of each tree's rows under its `arm`: one, or one for each tree."""
-        return replace(self, arm=np.broadcast_to(arm, self.tree_unit.shape)[self.tree].astype(np.int64))
+        return self._same_trees(arm=np.broadcast_to(arm, self.tree_unit.shape)[self.tree].astype(np.int64))
 
     def with_arms(self, labels: Sequence[str]) -> "Units":
         """The same units with their arms numbered as in `labels`, which are usually a model's.
@@ -330,8 +344,7 @@ class Units:
         return replace(self, unit_outcome=totals, outcome=np.full(len(self.tree), np.nan), timing=None)
 
     def _keep_outcomes(self, kept: BoolArray) -> "Units":
-        return replace(
-            self,
+        return self._same_trees(
             outcome=np.where(kept[self.tree], self.outcome, np.nan),
             unit_outcome=np.where(kept, self.unit_outcome, np.nan),
             at_least=np.where(kept, self.at_least, np.nan),

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.units import trees
@@ -106,6 +105,8 @@ def _shrunk(
 
     A mean of weight w is shrunk by w t / (w t + s), for the variances t between levels and s within them.
     """
+    from scipy.special import fdtrc
+
     total = np.bincount(cell, weight)
     at = np.zeros(len(total), np.int64)
     at[cell] = level

@@ -10,6 +10,7 @@ from compcate.errors import InputError, LimitError, quoted
 from compcate.io.files import Source
 from compcate.io.table_formats import name_key
 from compcate.io.tables import Table, read_table
+from compcate.units import trees
 from compcate.units.arms import says_yes
 from compcate.units.labels import label_key
 from compcate.units.table.columns import MAX_CLASSES, MAX_COVARIATES, REQUIRED, RESERVED, TIMING
@@ -66,8 +67,9 @@ def units_from_table(table: Table, control: str | None = None, arms: Sequence[st
     table = checked_columns(table)
     rows = Rows(table, control, arms)
     parent = rows.parents()
-    order = np.argsort(rows.tree, kind="stable")
-    moved = np.append(order.argsort(), -1)
+    order = trees.stable_order(rows.tree)
+    moved = np.full(len(order) + 1, -1)  # the extra entry sends a root's -1 to -1
+    moved[order] = np.arange(len(order))
     component, classes = pd.factorize(table.text("component"), sort=True)
     if len(classes) > MAX_CLASSES:
         raise LimitError(f"{table.name}: has {len(classes):,} classes of component; the limit is {MAX_CLASSES}.")
@@ -83,13 +85,13 @@ def units_from_table(table: Table, control: str | None = None, arms: Sequence[st
         groups=rows.groups(component),
         other_arm_unknown=(np.bincount(rows.unit, unknown) > 0) & ~has_tree.all(axis=1),
         tree_unit=rows.unit[rows.first],
-        tree_run=rows.run_id[rows.first],
+        tree_run=rows.tree_run,
         unit_outcome=rows.tree_numbers("unit_outcome"),
         at_least=rows.tree_numbers("unit_outcome_at_least"),
         tree=rows.tree[order],
-        node_id=rows.node_id.to_numpy(object)[order],
+        node_id=rows.text("node_id", order),
         parent=moved[parent[order]],
-        role=rows.text("input_role")[order],
+        role=rows.text("input_role", order),
         component=component[order],
         arm=rows.arm[order],
         outcome=rows.numbers("outcome")[order],

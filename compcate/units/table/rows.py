@@ -33,24 +33,33 @@ class Rows:
             ~given & (np.bincount(self.unit, given) > 0)[self.unit],
             lambda row: f"{self.node(row)} has no treatment, though other rows of that unit have one.",
         )
-        self.run_id = self.text("run_id")
         self._group_into_trees()
 
     def _group_into_trees(self) -> None:
         """A tree is a unit's rows with one run_id or, without one, under one arm. They stand by arm, then by run."""
-        run, names = pd.factorize(self.run_id)
-        run = np.argsort(sorted(range(len(names)), key=lambda code: (label_order(names[code]), names[code])))[run]
-        by_arm = np.where(self.run_id == "", self.arm, NO_ARM) - NO_ARM
-        key = (self.unit * len(names) + run) * (len(self.arm_labels) + 1) + by_arm
-        _, first, tree = np.unique(key, return_index=True, return_inverse=True)
+        run, names = self._coded("run_id")
+        rank = np.argsort(sorted(range(len(names)), key=lambda code: (label_order(str(names[code])), names[code])))
+        by_arm = np.where((names == "")[run], self.arm, NO_ARM) - NO_ARM
+        key = (self.unit * len(names) + rank[run]) * (len(self.arm_labels) + 1) + by_arm
+        tree, keys = pd.factorize(key, sort=True)
+        first = np.full(len(keys), len(tree))
+        np.minimum.at(first, tree, np.arange(len(tree)))
         arm = np.where(np.bincount(tree, self.arm != self.arm[first][tree]) > 0, MIXED, self.arm[first])
         order = np.lexsort((arm, arm == MIXED, self.unit[first]))
         self.first, self.tree_arm, self.tree = first[order], arm[order], order.argsort()[tree]
+        self.tree_run = names[run[self.first]]
 
-    def text(self, column: str) -> TextArray:
+    def _coded(self, column: str) -> tuple[IntArray, TextArray]:
+        """Each row's position among the column's distinct cells, and those. An absent column is empty."""
         if column not in self.table.data:
-            return np.full(len(self.unit), "", object)
-        return self.table.text(column).to_numpy(object)
+            return np.zeros(len(self.unit), np.int64), np.array([""], object)
+        code, names = pd.factorize(self.table.text(column))
+        return code, names.to_numpy(object)
+
+    def text(self, column: str, rows: IntArray) -> TextArray:
+        """Equal cells share one string."""
+        code, names = self._coded(column)
+        return names[code[rows]]
 
     def groups(self, component: IntArray) -> tuple[str, ...]:
         """Each class's group, which may be written on just some of its rows."""
@@ -68,8 +77,8 @@ class Rows:
         return tuple(groups)
 
     def _which_tree(self, row: int) -> str:
-        if self.run_id[row]:
-            return f" in run {quoted(self.run_id[row])}"
+        if run := self.tree_run[self.tree[row]]:
+            return f" in run {quoted(run)}"
         several = (self.unit[self.first] == self.unit[row]).sum() > 1
         return f" under treatment {self.arm_labels[self.arm[row]]}" if several else ""
 
@@ -94,11 +103,13 @@ class Rows:
                 " If these are two runs of the unit, give each a run_id of its own; if two parts, a node_id."
             ),
         )
-        named = names.get_indexer(parent_id)
+        code, parents = pd.factorize(parent_id)
+        named = names.get_indexer(parents)
         # pandas writes a column of whole numbers with gaps as 1.0, 2.0.
-        named = np.where(named < 0, names.get_indexer(parent_id.str.replace(r"[.,]0$", "", regex=True)), named)
+        named[named < 0] = names.get_indexer(parents[named < 0].str.replace(r"[.,]0$", "", regex=True))
+        named = named[code]
         parent = np.where(named < 0, -1, key.get_indexer(self.tree * len(names) + named))
-        is_root = (parent < 0) & numerals.is_missing(parent_id).to_numpy()
+        is_root = (parent < 0) & numerals.is_missing(pd.Series(parents)).to_numpy()[code]
         self.refuse(
             (parent < 0) & ~is_root,
             lambda row: (
@@ -106,8 +117,10 @@ class Rows:
                 f"unit{self._which_tree(row)}."
             ),
         )
+        second_root = is_root.copy()
+        second_root[is_root] = pd.Index(self.tree[is_root]).duplicated()
         self.refuse(
-            is_root & pd.Index(np.where(is_root, self.tree, -1)).duplicated(),
+            second_root,
             lambda row: (
                 f"{self.node(row)} has no parent_id, so the unit has two roots; the other is on "
                 f"{self.table.line(int((is_root & (self.tree == self.tree[row])).argmax()))}."
@@ -146,6 +159,8 @@ class Rows:
         return values
 
     def tree_numbers(self, column: str) -> FloatArray:
+        if column not in self.table.data:
+            return np.full(len(self.first), np.nan)
         return self._whole_tree(column, pd.Series(self.numbers(column))).to_numpy()[self.first]
 
     def _whole_tree(self, column: str, values: pd.Series) -> pd.Series:
