@@ -1,37 +1,16 @@
 """Regression trees as plain arrays, which a model file can hold and any later scikit-learn leaves readable."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 
-_BLOCK = 20_000
-
-
-def _descend(
-    x: FloatArray, roots: IntArray, children: IntArray, feature: IntArray, threshold: FloatArray, nan_left: BoolArray
-) -> IntArray:
-    leaves = np.empty((len(roots), len(x)), np.int32)
-    for tree in range(len(roots)):
-        for row in range(len(x)):
-            node = roots[tree]
-            while children[node, 0] >= 0:
-                value = x[row, feature[node]]
-                left = nan_left[node] if value != value else value <= threshold[node]
-                node = children[node, 0 if left else 1]
-            leaves[tree, row] = node
-    return leaves
-
-
-@cache
-def _compiled_descent() -> Callable[..., IntArray]:
-    import numba  # slow to load, and most models hold no such trees
-
-    return numba.njit(nogil=True)(_descend)
+_BLOCK = 20_000  # rows at once; also about how many paths descend together, so that they stay in the processor's cache
+_LEVELS = 4  # that paths descend before those at a leaf are set aside
 
 
 def _rounded_down(values: FloatArray) -> FloatArray:
@@ -53,7 +32,7 @@ class TreeArrays:
     value: FloatArray  # (nodes,) or (nodes, outputs)
 
     def __post_init__(self) -> None:
-        """The compiled descent checks no index, so arrays from a file are checked here, once."""
+        """Arrays from a file could send a path outside its tree, or round in a circle."""
         n = len(self.feature)
         indices = (self.roots, self.children, self.feature)
         sound = (
@@ -99,7 +78,30 @@ class TreeArrays:
         if x.ndim != 2 or x.shape[1] != self.n_features:
             raise ValueError(f"The trees take {self.n_features} columns, and the input has shape {x.shape}.")
         single = np.ascontiguousarray(x, np.float32)
-        return _compiled_descent()(single, self.roots, self.children, self.feature, self.threshold, self.nan_left)
+        together = max(1, _BLOCK // max(len(x), 1))
+        groups = (self.roots[start : start + together] for start in range(0, len(self.roots), together))
+        return np.concatenate([self._descend(single, roots) for roots in groups])
+
+    @cached_property
+    def _onward(self) -> IntArray:
+        """(2 nodes,) each node's left and right child in turn. A leaf leads to itself."""
+        return np.where(self.children[:, :1] < 0, np.arange(len(self.children))[:, None], self.children).ravel()
+
+    def _descend(self, x: FloatArray, roots: IntArray) -> IntArray:
+        """(roots, rows) every row's path down each of these trees, a level at a time."""
+        node, row_start = np.repeat(roots, len(x)), np.tile(np.arange(len(x)) * x.shape[1], len(roots))
+        leaves, path, blanks = np.empty(len(node), np.int32), np.arange(len(node)), np.isnan(x).any()
+        while len(path):
+            for _ in range(_LEVELS):
+                value = x.take(row_start + self.feature.take(node))
+                right = value > self.threshold.take(node)
+                if blanks:
+                    right |= np.isnan(value) & ~self.nan_left.take(node)
+                node = self._onward.take(2 * node + right)
+            leaves[path] = node
+            going = np.flatnonzero(self._onward.take(2 * node) != node)
+            node, row_start, path = node.take(going), row_start.take(going), path.take(going)
+        return leaves.reshape(len(roots), len(x))
 
     def predict_each(self, x: FloatArray) -> FloatArray:
         """(trees, rows) or (trees, rows, outputs): every tree's own prediction."""

@@ -59,6 +59,7 @@ class Forest(RegressorMixin, BaseEstimator):
         self.grown, self.seed, self.shapes, self.trees, self.trial = grown, seed, shapes, trees, trial
 
     def fit(self, x: FloatArray, y: FloatArray, sample_weight: FloatArray | None = None) -> Self:
+        x = np.asfortranarray(x, np.float32)  # as trees read it: a column at a time
         y, starts = np.ravel(y) if np.size(y) == len(x) else y, []
         for leaf, features in self.shapes:
             self.grown(0)
