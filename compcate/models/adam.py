@@ -27,6 +27,10 @@ class Adam:
     def step(self, loss: Callable[[list[Tensor]], Tensor], rate: float) -> None:
         with torch.enable_grad():
             (gradient,) = torch.autograd.grad(loss(self._shaped(self._flat)), self._flat)
+        self.move(gradient, rate)
+
+    def move(self, gradient: Tensor, rate: float) -> None:
+        """One step, from the gradients of all weights end to end."""
         self._steps += 1
         size = rate * (1 - self._memory**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
         with torch.no_grad():

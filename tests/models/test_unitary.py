@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from compcate.errors import InputError
 from compcate.io.files import Upload
 from compcate.models import MODELS, load_model, make_model
 from compcate.models.unitary import econml_learners
+from compcate.models.unitary.perceptron import loss_gradient
 from compcate.units import Units
 
 
@@ -118,6 +120,19 @@ def test_a_network_learns_across_six_powers_of_ten():
     result = model.predict(Units.from_pandas(chains(3, 0, np.nan, rows=[1e4, 1e5, 1e20])))
     np.testing.assert_allclose(result["effect"][:2], [-5e3, -5e4], rtol=0.3)
     assert result["y0"].iloc[2] <= rows.max() * 1.001
+
+
+@pytest.mark.parametrize("log_link", [False, True])
+def test_a_networks_gradient_is_the_one_that_torch_derives(log_link):
+    rng = np.random.default_rng(0)
+    shapes = [(3, 4), (1, 4), (4, 4), (1, 4), (4, 1), (1, 1), (3, 1)]
+    weights, x, y = [rng.normal(size=(2, *each)) for each in shapes], rng.normal(size=(2, 9, 3)), rng.random((2, 9))
+    tracked = w1, b1, w2, b2, w3, b3, skip = [torch.tensor(weight, requires_grad=True) for weight in weights]
+    inputs, target, elu = torch.tensor(x), torch.tensor(y), torch.nn.functional.elu
+    output = (elu(elu(inputs @ w1 + b1) @ w2 + b2) @ w3 + b3 + inputs @ skip)[..., 0]
+    poisson = output.exp() - target * output + 0.01 * (output - (target + 0.003).log()) ** 2
+    derived = torch.autograd.grad((poisson if log_link else (output - target) ** 2).mean(dim=1).sum(), tracked)
+    assert loss_gradient(weights, x, y, log_link) == pytest.approx(torch.cat([d.ravel() for d in derived]).numpy())
 
 
 def test_planner_cost_is_the_summed_cost_at_each_arms_rate():

@@ -1,9 +1,13 @@
-"""A plain network on flat vectors: trained in torch, kept and run as arrays."""
+"""A plain network on flat vectors: kept and run as arrays.
+
+Its gradient is written out, since for layers this small automatic differentiation takes as long as the arithmetic.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.adam import Adam
@@ -20,6 +24,8 @@ _PATIENCE = 15  # checks
 _HELD_OUT = 1000  # rows per member, at most
 _HEAVY = 20  # largest over typical size, from which a column counts as heavy-tailed
 _REACH = 10  # without the log link, how many times further from the mean than any outcome a prediction may lie
+_LARGEST_LOG = 30  # of an output in the loss, lest it overflow
+_LOG_SHARE, _LOG_FLOOR = 0.01, 0.003  # the weight of the log error beside Poisson's loss, and what it adds to outcomes
 
 
 def _typical(values: FloatArray) -> float:
@@ -70,20 +76,39 @@ class FlatScaling:
         return self.outcome_centre + self.outcome_scale * linked
 
 
-def _forward(weights: list[torch.Tensor], x: torch.Tensor) -> torch.Tensor:
-    """(members, rows) from (members, rows, columns): two ELU layers beside a linear path."""
+def _elu(x: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The value and the slope."""
+    slope = np.exp(np.minimum(x, 0))
+    return np.maximum(x, slope - 1), slope
+
+
+def _forward(weights: list[FloatArray], x: FloatArray) -> tuple[FloatArray, list[tuple[FloatArray, FloatArray]]]:
+    """(members, rows) from (members, rows, columns), and what `_elu` gave: two ELU layers beside a linear path."""
     w1, b1, w2, b2, w3, b3, skip = weights
-    hidden = torch.nn.functional.elu(torch.baddbmm(b1, x, w1))
-    hidden = torch.nn.functional.elu(torch.baddbmm(b2, hidden, w2))
-    return (torch.baddbmm(b3, hidden, w3) + x @ skip)[..., 0]
+    first = _elu(x @ w1 + b1)
+    second = _elu(first[0] @ w2 + b2)
+    return (second[0] @ w3 + b3 + x @ skip)[..., 0], [first, second]
 
 
-def _loss(output: torch.Tensor, y: torch.Tensor, log_link: bool) -> torch.Tensor:
-    """(members,) Squared error, or Poisson's loss with a little log error, lest small outcomes be ignored."""
+def _loss(output: FloatArray, y: FloatArray, log_link: bool) -> tuple[FloatArray, FloatArray]:
+    """Each row's loss and its slope: squared error, or Poisson's with a little log error, lest small y be ignored."""
     if not log_link:
-        return (output - y).square().mean(dim=1)
-    poisson = output.clamp(max=30).exp() - y * output
-    return (poisson + 0.01 * (output - torch.log(y + 0.003)).square()).mean(dim=1)
+        return (output - y) ** 2, 2 * (output - y)
+    mean, off = np.exp(np.minimum(output, _LARGEST_LOG)), output - np.log(y + _LOG_FLOOR)
+    return mean - y * output + _LOG_SHARE * off**2, mean - y + 2 * _LOG_SHARE * off
+
+
+def loss_gradient(weights: list[FloatArray], x: FloatArray, y: FloatArray, log_link: bool) -> FloatArray:
+    """Of the sum of the members' mean losses, for all weights end to end."""
+    _, _, w2, _, w3, _, _ = weights
+    output, ((first, first_slope), (second, second_slope)) = _forward(weights, x)
+    at_output = _loss(output, y, log_link)[1][..., None] / y.shape[1]
+    at_second = at_output * w3.mT * second_slope
+    at_first = at_second @ w2.mT * first_slope
+    ones = np.ones_like(at_output)  # what a bias multiplies
+    paths = [(x, at_first), (ones, at_first), (first, at_second), (ones, at_second)]
+    paths += [(second, at_output), (ones, at_output), (x, at_output)]
+    return np.concatenate([(given.mT @ slope).ravel() for given, slope in paths])
 
 
 def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
@@ -95,11 +120,11 @@ def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
     return [*layers, torch.zeros(_MEMBERS, columns, 1)]
 
 
-def _split(unit: IntArray, generator: torch.Generator) -> tuple[torch.Tensor, torch.Tensor]:
+def _split(unit: IntArray, generator: torch.Generator) -> tuple[IntArray, IntArray]:
     """Each member's training rows and held-out rows, in an order that keeps a unit's rows side by side."""
     distinct, code = np.unique(unit, return_inverse=True)
     order, share = torch.randperm(len(distinct), generator=generator)[code].argsort(stable=True), len(unit) // _MEMBERS
-    turned = torch.stack([order.roll(member * share) for member in range(_MEMBERS)])
+    turned = torch.stack([order.roll(member * share) for member in range(_MEMBERS)]).numpy()
     held = min(share, _HELD_OUT)
     return (turned[:, held:], turned[:, :held]) if held else (turned, turned)
 
@@ -117,35 +142,32 @@ class Perceptron:
     ) -> "Perceptron":
         steps = _QUICK_STEPS if quick else _STEPS
         scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
-        inputs, targets = (torch.tensor(a, dtype=torch.float32) for a in (scaling.inputs(x), scaling.targets(y)))
+        inputs, targets = (each.astype(np.float32) for each in (scaling.inputs(x), scaling.targets(y)))
         training, held = _split(unit, generator)
         adam = Adam(_initial(x.shape[1], generator), memory=0.99, decay=_DECAY)
-        weights = adam.weights
-        best, least, waited = [weight.clone() for weight in weights], torch.full((_MEMBERS,), torch.inf), 0
+        weights = [weight.numpy() for weight in adam.weights]
+        best, least, waited = [weight.copy() for weight in weights], np.full(_MEMBERS, np.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
-
-        def batch_loss(current: list[torch.Tensor]) -> torch.Tensor:
-            rows = training[:, torch.randint(training.shape[1], (min(_BATCH, len(y)),), generator=generator)]
-            return _loss(_forward(current, inputs[rows]), targets[rows], scaling.log_link).sum()
-
-        for step in range(1, steps + 1):
-            adam.step(batch_loss, rate * min(step / 30, 1 - (step - 1) / steps))
-            if step % _CHECK_EVERY:
-                continue
-            progress(step / steps)
-            with torch.no_grad():
-                error = _loss(_forward(weights, inputs[held]), targets[held], scaling.log_link)
+        batches = torch.randint(training.shape[1], (steps, min(_BATCH, len(y))), generator=generator).numpy()
+        with threadpool_limits(1, "blas"):  # on products this small, further threads only spin
+            for step, batch in enumerate(batches, 1):
+                rows = training[:, batch]
+                gradient = loss_gradient(weights, inputs.take(rows, axis=0), targets[rows], scaling.log_link)
+                adam.move(torch.from_numpy(gradient), rate * min(step / 30, 1 - (step - 1) / steps))
+                if step % _CHECK_EVERY:
+                    continue
+                progress(step / steps)
+                error = _loss(_forward(weights, inputs[held])[0], targets[held], scaling.log_link)[0].mean(axis=1)
                 better = error < least
                 least[better] = error[better]
                 for kept, weight in zip(best, weights, strict=True):
                     kept[better] = weight[better]
-            waited = 0 if better.any() else waited + 1
-            if waited == _PATIENCE:
-                break
-        return cls(scaling, [weight.numpy() for weight in best])
+                waited = 0 if better.any() else waited + 1
+                if waited == _PATIENCE:
+                    break
+        return cls(scaling, best)
 
     def predict(self, x: FloatArray) -> FloatArray:
         """In double precision, so that a unit's result does not depend on which others come with it."""
-        inputs = torch.from_numpy(self.scaling.inputs(x)).expand(len(self.weights[0]), -1, -1)
-        output = _forward([torch.tensor(weight, dtype=torch.float64) for weight in self.weights], inputs)
-        return self.scaling.outcomes(output.numpy()).mean(axis=0)
+        output, _ = _forward([weight.astype(float) for weight in self.weights], self.scaling.inputs(x))
+        return self.scaling.outcomes(output).mean(axis=0)
