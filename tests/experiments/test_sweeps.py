@@ -35,6 +35,11 @@ def test_a_point_is_the_score_of_a_fit_by_hand_and_a_band_spans_the_seeds():
     assert [row["lowest"], row["mean"], row["highest"]] == pytest.approx([min(by_hand), sum(by_hand) / 2, max(by_hand)])
 
 
+def test_each_curve_is_finished_before_the_next_is_begun():
+    order = [(t.scenario.seed, t.model, t.value) for t in Sweep("bias", SCENARIO, ["tnet", "linear"], [0, 5]).trials()]
+    assert order[:5] == [(0, "tnet", 0), (0, "tnet", 5), (0, "linear", 0), (0, "linear", 5), (1, "tnet", 0)]
+
+
 def test_an_interrupted_sweep_resumes():
     first = next(run_sweep(SWEEP))
     points = list(run_sweep(SWEEP))

@@ -78,13 +78,13 @@ class Sweep:
         return replace(self.scenario, **changes)
 
     def trials(self) -> list[Trial]:
-        """A seed at a time, so that whole curves appear first and their bands follow."""
+        """A curve at a time, in the order of `models`. The other seeds follow, and give the curves their bands."""
         values: Sequence[float | None] = (None,) if self.axis == "access" else self.values or ()
         return [
             Trial(self._scenario(value, repeat), model, value, entry)
             for repeat in range(self.seeds)
-            for value in values
             for model, entry in self.entries.items()
+            for value in values
         ]
 
 
