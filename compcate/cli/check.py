@@ -87,6 +87,7 @@ def check(
             composition,
             models=rivals or None,
             quick=quick,
+            refit=bool(better or report or out or save_model),
             outcome=outcome,
             unit=unit,
             random_state=seed,

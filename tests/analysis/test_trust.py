@@ -292,6 +292,14 @@ def test_the_fits_that_are_ranked_are_those_that_users_get_and_a_clear_loser_is_
     assert ranked["score"].is_monotonic_increasing
 
 
+def test_without_a_refit_there_is_every_verdict_but_no_model():
+    done = []
+    checks = compcate.check(world(60), "additive", models=[], quick=True, refit=False, progress=done.append)
+    assert list(checks.verdicts) == list(QUESTIONS) and checks.model is None and 0.75 < max(done) <= 1
+    with pytest.raises(InputError, match="refit=False"):
+        checks.policy("more")
+
+
 def test_decisions_come_from_the_model_that_was_asked_for_even_if_another_wins():
     checks = compcate.check(world(120), "additive", models=[], model="random-forest", quick=True)
     assert (checks.recommended, checks.chosen) == ("compositional", "random-forest")

@@ -42,6 +42,7 @@ def check(
     models: Models | None = None,
     model: Model | None = None,
     quick: bool = False,
+    refit: bool = True,
     outcome: str = "the outcome",
     unit: str = "",
     arms: Sequence[str] | None = None,
@@ -51,12 +52,13 @@ def check(
     """How far effects learned from these units can be trusted, which model to use, and each arm's average effect.
 
     `models`, as in `compare`, are ranked beside the default compositional model. Effects and decisions come from the
-    best of them, or from `model`. With `quick`, every model is a quick fit, the final one too. `outcome`, `unit` and
-    `arms` (control first) are the words that verdicts use. `print` the result to read them.
+    best of them, or from `model`, fitted again to all units; `refit=False` leaves that out, and gives the verdicts
+    alone. With `quick`, every model is a quick fit, the final one too. `outcome`, `unit` and `arms` (control first)
+    are the words that verdicts use. `print` the result to read them.
     """
     if arms and isinstance(units, Units) and len(arms) != units.n_arms:
         raise InputError(f"arms has {len(arms)} names, and these units have {units.n_arms} arms.")
-    *_, last = check_in_steps(units, composition, models, random_state, progress, model=model, quick=quick)
+    *_, last = check_in_steps(units, composition, models, random_state, progress, model=model, quick=quick, refit=refit)
     return replace(last, terms=Terms(outcome, unit, tuple(arms or last.terms.arms)))
 
 
@@ -69,10 +71,11 @@ def check_in_steps(
     *,
     model: Model | None = None,
     quick: bool = False,
+    refit: bool = True,
 ) -> Iterator[Checks]:
     """The checks so far, each time that one has finished. An exception that `progress` raises cancels the rest."""
     entries, model = _candidates(units, models, model)
-    stage, runs = _stages(len(entries) + 4, progress), Runs.of(units, composition, seed, quick=quick)
+    stage, runs = _stages(len(entries) + 3 + refit, progress), Runs.of(units, composition, seed, quick=quick)
     checks = _with_overlap(units, runs, next(stage))
     counts = runs.seen.sum(axis=0)
     if min(counts[0], counts[1:].max()) < FEWEST_PER_ARM:
@@ -117,6 +120,8 @@ def check_in_steps(
         yield checks
         checks = _for_arms(checks, "placebo", run_placebo(runs, entries[chosen], fit, next(stage)))
     yield (checks := _with_rest(checks, _INCOMPARABLE))
+    if not refit:
+        return
 
     estimator = entries[chosen].make(composition=composition, random_state=seed, quick=quick).fit(units, next(stage))
     answer, evidence = estimator.answer(estimator.question(units)), None

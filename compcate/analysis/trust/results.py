@@ -155,6 +155,8 @@ class Checks:
 
         Treating one has a `cost` in the outcome's unit: one amount, or an amount for each arm's label.
         """
+        if self.chosen and self.model is None:
+            raise InputError("No units can be chosen without a model fitted to all of them. Leave out refit=False.")
         if self.effects is None or self.evidence is None:
             raise InputError(f"No units can be chosen. {self.verdicts.get('average', '')}".strip())
         return choose_units(self.effects, self.evidence, better, treatment_costs(self.arm_labels, cost), budget)
