@@ -268,6 +268,20 @@ def test_without_components_outcomes_compositions_are_compared_on_units(monkeypa
     assert check_composition(runs, own, no_progress).verdict(TERMS).level == level
 
 
+@pytest.mark.parametrize(("own_error", "fits", "level"), [(0.2, 1, "pass"), (0.5, 2, "warning")])
+def test_a_full_fit_that_is_far_ahead_settles_the_composition_and_one_that_is_nearer_does_not(
+    monkeypatch, own_error, fits, level
+):
+    runs, made = Runs.of(world(100, cumulative=True), "hierarchical", 0), []
+    errors = np.ones(len(runs.units.tree))
+    quick = CrossFit(runs.outcome, errors, errors, np.ones(100, bool))  # the same with inputs as without
+    monkeypatch.setattr(
+        "compcate.analysis.trust.questions.composition.cross_fit", lambda *args, **_: made.append(args) or quick
+    )
+    found = check_composition(runs, replace(quick, residual=own_error * errors), no_progress)
+    assert (len(made), found.verdict(TERMS).level) == (fits, level)
+
+
 def test_too_little_data_is_said_and_nothing_is_recommended():
     checks = compcate.check(world(12), "additive")
     assert set(levels(checks).values()) == {"unknown"} and checks.recommended is None

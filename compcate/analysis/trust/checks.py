@@ -90,7 +90,8 @@ def check_in_steps(
     for name, entry in entries.items():
         try:
             rivals = [] if name == model else list(fits.values())
-            fits[name] = cross_fit(runs, entry, next(stage), enough=partial(is_behind, runs, rivals))
+            enough = partial(is_behind, runs, rivals)
+            fits[name] = cross_fit(runs, entry, next(stage), enough=enough, residuals=name == OURS)
         except InputError as error:
             if name == model:
                 raise

@@ -29,8 +29,12 @@ def cross_fit(
     progress: Progress = no_progress,
     *,
     enough: Callable[[CrossFit], bool] = lambda fit: False,
+    residuals: bool = True,
 ) -> CrossFit:
-    """Predict each fold from a fit to the others, made as a user's fit is, until the folds so far are `enough`."""
+    """Predict each fold from a fit to the others, made as a user's fit is, until the folds so far are `enough`.
+
+    Components' `residuals` take a further pass over the fold, and are NaN if they are not asked for.
+    """
     units = runs.units
     residual, spread = np.full((2, len(units.tree)), np.nan)
     fit = CrossFit(np.full((len(units), units.n_arms), np.nan), residual, spread, np.zeros(len(units), bool))
@@ -42,7 +46,7 @@ def cross_fit(
         estimator.fit(train, lambda done, fold=fold: progress((fold + done) / FOLDS), overlap=False)
         y0, y1 = (column.reshape(len(test), -1) for column in estimator.predict(test)[["y0", "y1"]].to_numpy(float).T)
         fit.outcome[held], fit.done[held] = np.column_stack([y0[:, 0], y1]), True
-        if hasattr(estimator, "assembly"):
+        if residuals and hasattr(estimator, "assembly"):
             rows = held[units.unit]
             residual[rows], spread[rows] = estimator.assembly.residuals(test)[["residual", "spread"]].to_numpy().T
         if not fit.done.all() and enough(fit):

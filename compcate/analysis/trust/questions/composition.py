@@ -11,7 +11,7 @@ from compcate.analysis.trust.mean import Mean
 from compcate.analysis.trust.questions.factual import has_components
 from compcate.analysis.trust.verdict import Verdict
 from compcate.analysis.wording import Terms
-from compcate.arrays import FloatArray
+from compcate.arrays import FloatArray, IntArray
 from compcate.errors import InputError
 from compcate.models.contradictions import CompositionError
 from compcate.progress import Progress
@@ -21,6 +21,7 @@ _FEWEST = 20  # trees
 _MISMATCH = 0.1  # of the mean distance of units' outcomes from their median
 _FAR_BETTER = 0.3  # the share of the error that the other composition must remove
 _NO_HELP = 0.05  # the share that a hierarchy's inputs must remove
+_QUICK_AT_WORST = 4  # times a full fit's error; far more than a quick fit loses
 _SOURCE = {"additive": "the sum of its components'", "hierarchical": "its root's"}
 
 
@@ -68,7 +69,10 @@ class CompositionCheck:
 
 
 def check_composition(runs: Runs, fit: CrossFit, progress: Progress) -> CompositionCheck | Verdict:
-    """`fit` is the default compositional model's. Where the data cannot say, quick fits of both compositions do."""
+    """`fit` is the default compositional model's. Where the data cannot say, a quick fit of the other composition does.
+
+    It is set against a quick fit of the stated one, unless it is so far behind `fit` that this could change nothing.
+    """
     units, stated = runs.units, runs.composition
     if not units.input_count.any():
         return Verdict("pass", "Every unit is a single component, so the composition makes no difference.")
@@ -84,28 +88,34 @@ def check_composition(runs: Runs, fit: CrossFit, progress: Progress) -> Composit
         return Verdict("pass", f"The outcomes agree with the {stated} composition.", f"They rule out {stated.other}.")
     except InputError as error:
         return Verdict("unknown", f"The data could not be fitted as {stated.other}, to compare.", str(error))
-    if not runs.quick:
+    own_total, other_total = _held_out_errors(runs, by_component, fit, rival)[0].sum(axis=1)
+    if not runs.quick and other_total <= _QUICK_AT_WORST * own_total:
         quickly = replace(runs, quick=True)
         fit = cross_fit(quickly, "compositional", lambda done: progress((1 + done) / 2), enough=holds_enough_units)
-    if by_component:
-        errors, unit = (
-            np.abs([fit.residual, rival.residual])[:, units.input_count > 0],
-            units.unit[units.input_count > 0],
-        )
-    else:
-        errors = np.abs([(each.outcome - runs.outcome).ravel() for each in (fit, rival)])
-        unit = np.repeat(np.arange(len(units)), units.n_arms)
-    known = ~np.isnan(errors).any(axis=0)
-    distinct, unit = np.unique(unit[known], return_inverse=True)
+    errors, unit = _held_out_errors(runs, by_component, fit, rival)
+    distinct, unit = np.unique(unit, return_inverse=True)
     if len(distinct) < _FEWEST:
         return Verdict("unknown", "Too few units have components with measured inputs to test the composition.")
-    own, other = (np.bincount(unit, each[known]).astype(float) for each in errors)
+    own, other = (np.bincount(unit, each).astype(float) for each in errors)
     if by_component and stated.feeds_inputs:
         matches = not _surely_less((1 - _NO_HELP) * other, own)
     else:
         matches = not _surely_less(other, (1 - _FAR_BETTER) * own)
-    own_error, other_error = errors[:, known].mean(axis=1)
+    own_error, other_error = errors.mean(axis=1)
     return CompositionCheck(stated, "components" if by_component else "units", own_error, other_error, matches)
+
+
+def _held_out_errors(runs: Runs, by_component: bool, *fits: CrossFit) -> tuple[FloatArray, IntArray]:
+    """(fits, cases) on the components with inputs, or whole outcomes, that all predict; and each case's unit."""
+    units = runs.units
+    if by_component:
+        fed = units.input_count > 0
+        errors, unit = np.abs([fit.residual[fed] for fit in fits]), units.unit[fed]
+    else:
+        errors = np.abs([(fit.outcome - runs.outcome).ravel() for fit in fits])
+        unit = np.repeat(np.arange(len(units)), units.n_arms)
+    known = ~np.isnan(errors).any(axis=0)
+    return errors[:, known], unit[known]
 
 
 def refused_composition(runs: Runs, refusal: InputError) -> CompositionCheck | Verdict | None:

@@ -80,7 +80,7 @@ def run_placebo(runs: Runs, model: ModelEntry, fit: CrossFit, progress: Progress
         return holds_enough_units(so_far) and bool(np.nan_to_num(size).mean() < _SETTLED * least_real)
 
     try:
-        refit = cross_fit(sham, model, progress, enough=settled)
+        refit = cross_fit(sham, model, progress, enough=settled, residuals=False)
     except InputError as error:
         return dict.fromkeys(runs.compared, Verdict("unknown", "The placebo could not be fitted.", str(error)))
     average = Mean.of(over_control(doubly_robust(sham, [refit], refit.done).scores)[:, 1])
