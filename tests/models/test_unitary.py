@@ -132,7 +132,8 @@ def test_a_networks_gradient_is_the_one_that_torch_derives(log_link):
     output = (elu(elu(inputs @ w1 + b1) @ w2 + b2) @ w3 + b3 + inputs @ skip)[..., 0]
     poisson = output.exp() - target * output + 0.01 * (output - (target + 0.003).log()) ** 2
     derived = torch.autograd.grad((poisson if log_link else (output - target) ** 2).mean(dim=1).sum(), tracked)
-    assert loss_gradient(weights, x, y, log_link) == pytest.approx(torch.cat([d.ravel() for d in derived]).numpy())
+    written = np.concatenate(loss_gradient(weights, x, y, log_link), axis=None)
+    assert written == pytest.approx(torch.cat([each.ravel() for each in derived]).numpy())
 
 
 def test_planner_cost_is_the_summed_cost_at_each_arms_rate():
