@@ -1,9 +1,10 @@
 """Adam (Kingma and Ba, 2015). The first use of torch.optim imports torch's compiler, which outlasts a whole fit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import torch
-from torch import Tensor
+import numpy as np
+
+from compcate.arrays import FloatArray
 
 _MOMENTUM = 0.9
 
@@ -11,35 +12,32 @@ _MOMENTUM = 0.9
 class Adam:
     """Keeps all weights in one flat vector, so that a step is a few operations however many layers there are.
 
-    `memory` is how slowly the mean squared gradient forgets. `decay` shrinks the weights apart from the loss (AdamW).
+    `weights` are views of it, which each step changes. `memory` is how slowly the mean squared gradient forgets.
+    `decay` shrinks the weights apart from the loss (AdamW).
     """
 
-    def __init__(self, weights: Sequence[Tensor], *, memory: float, decay: float = 0.0) -> None:
-        self._shapes, self._memory, self._decay, self._steps = [w.shape for w in weights], memory, decay, 0
-        self._flat = torch.cat([weight.flatten() for weight in weights]).detach().requires_grad_()
-        self._mean, self._square = torch.zeros_like(self._flat), torch.zeros_like(self._flat)
+    def __init__(self, weights: Sequence[FloatArray], *, memory: float, decay: float = 0.0) -> None:
+        self._memory, self._decay, self._steps = memory, decay, 0
+        self._flat = np.concatenate(weights, axis=None)
+        self._mean, self._square, self._scratch = np.zeros((3, len(self._flat)), self._flat.dtype)
+        parts = np.split(self._flat, np.cumsum([weight.size for weight in weights])[:-1])
+        self.weights = [part.reshape(weight.shape) for part, weight in zip(parts, weights, strict=True)]
 
-    @property
-    def weights(self) -> list[Tensor]:
-        """Views, which the next step changes."""
-        return self._shaped(self._flat.detach())
-
-    def step(self, loss: Callable[[list[Tensor]], Tensor], rate: float) -> None:
-        with torch.enable_grad():
-            (gradient,) = torch.autograd.grad(loss(self._shaped(self._flat)), self._flat)
-        self.move(gradient, rate)
-
-    def move(self, gradient: Tensor, rate: float) -> None:
-        """One step, from the gradients of all weights end to end."""
+    def step(self, gradients: Sequence[FloatArray], rate: float) -> None:
+        """The two moments are kept as decaying sums, whose factors go into the step's size."""
+        scratch = np.concatenate(gradients, axis=None, out=self._scratch)
+        if not np.isfinite(scratch @ scratch):
+            np.nan_to_num(scratch, copy=False, posinf=0, neginf=0)
         self._steps += 1
-        size = rate * (1 - self._memory**self._steps) ** 0.5 / (1 - _MOMENTUM**self._steps)
-        with torch.no_grad():
-            self._mean.lerp_(gradient.nan_to_num_(0, 0, 0), 1 - _MOMENTUM)
-            self._square.mul_(self._memory).addcmul_(gradient, gradient, value=1 - self._memory)
-            if self._decay:
-                self._flat.mul_(1 - rate * self._decay)
-            self._flat.addcdiv_(self._mean, self._square.sqrt().add_(1e-8), value=-size)
-
-    def _shaped(self, vector: Tensor) -> list[Tensor]:
-        parts = vector.split([shape.numel() for shape in self._shapes])
-        return [part.view(shape) for part, shape in zip(parts, self._shapes, strict=True)]
+        self._mean *= _MOMENTUM
+        self._mean += scratch
+        self._square *= self._memory
+        self._square += np.square(scratch, out=scratch)
+        of_mean, of_square = ((1 - each) / (1 - each**self._steps) for each in (_MOMENTUM, self._memory))
+        np.sqrt(self._square, out=scratch)
+        scratch += 1e-8 / (1 - self._memory) ** 0.5
+        np.divide(self._mean, scratch, out=scratch)
+        scratch *= rate * of_mean / of_square**0.5
+        if self._decay:
+            self._flat *= 1 - rate * self._decay
+        self._flat -= scratch

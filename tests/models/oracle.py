@@ -82,7 +82,7 @@ def expected_outcomes(model, units, arm):
     stack, rows = fitted.stack, fitted.features.rows(units, arm)
     normal = np.zeros((len(arm), fitted.members, 1))
     if fitted.draws > 1:
-        normal = noise_patterns(fitted.members, fitted.draws, fitted.seed).numpy()[pattern_of(units.node_id)]
+        normal = noise_patterns(fitted.members, fitted.draws, fitted.seed).transpose(2, 0, 1)[pattern_of(units.node_id)]
     feeders = {row: [] for row in range(-1, len(arm))}
     for row, parent in enumerate(units.parent):
         feeders[parent if model.composition == "hierarchical" else -1].append(row)

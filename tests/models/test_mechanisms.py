@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy import stats
 
 from compcate import CompositionalModel, InputError, WhatIf, counterfactual, load_model
@@ -85,8 +84,8 @@ def test_a_risk_stays_between_0_and_1_in_predictions_and_counterfactuals():
 @pytest.mark.parametrize("law", [stats.poisson(0.7), stats.nbinom(2, 0.3), stats.binom(3, 0.4), stats.binom(1, 0.2)])
 def test_draws_of_a_count_are_the_quantiles_of_the_law_with_its_mean_and_variance(law):
     chance = (np.arange(500) + 0.5) / 500
-    moments = (torch.tensor(float(each)).double().reshape(1, 1, 1) for each in law.stats())
-    drawn = Count().draw(*moments, torch.from_numpy(stats.norm.ppf(chance))[None, None])
+    moments = (np.full((1, 1, 1), each, float) for each in law.stats())
+    drawn = Count().draw(*moments, stats.norm.ppf(chance)[None, None])
     np.testing.assert_array_equal(drawn.flatten(), law.ppf(chance))
 
 

@@ -19,7 +19,6 @@ from compcate.models.compositional.links.link import LINKS
 from compcate.models.compositional.threads import one_thread
 from compcate.models.compositional.training.by_component import fit_by_component, strays_of
 from compcate.models.compositional.training.competition import LEARNERS, between
-from compcate.models.compositional.training.end_to_end import fit_end_to_end
 from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.question import Arm, Question
@@ -137,6 +136,8 @@ class CompositionalModel(Estimator):
         self.set_aside_ = ()
         with one_thread():
             if not by_component:
+                from compcate.models.compositional.training.end_to_end import fit_end_to_end  # loads torch
+
                 self.fitted_: Fitted = fit_end_to_end(measured, features, members, rng, progress)
                 return
             if strays := strays_of(measured, features):

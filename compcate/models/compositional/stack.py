@@ -5,19 +5,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray, IntArray, add_at
 from compcate.models.compositional.data.rows import SUM, Learner, Rows, Step
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.compositional.links.link import Link
 from compcate.models.compositional.noises.continuous import Noise
 
 
-def own_size(mean: Tensor, pooled: Tensor) -> Tensor:
+def own_size(mean: FloatArray, pooled: FloatArray) -> FloatArray:
     """The size of an outcome, or of what it adds to its inputs if that is less."""
-    return mean.abs().minimum((mean - pooled[..., SUM]).abs())
+    return np.minimum(np.abs(mean), np.abs(mean - pooled[SUM]))
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Mechanism:
             return linked
         variance = self.spread.prepare(rows)
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
             mean = linked(which, pooled)[0]
             return mean, variance(which, mean, pooled)
 
@@ -77,6 +75,15 @@ class Stack:
         keys = [code if vars(noise) else noise.name for code, noise in enumerate(self.noises)]
         return np.array([first.setdefault(key, code) for code, key in enumerate(keys)])
 
+    @cached_property
+    def _by_cell(self) -> tuple[FloatArray, FloatArray]:
+        """`shares` and `borrowed` with the axes of a step's results: (..., members, 1, classes x arms)."""
+        shares, borrowed = (
+            each.reshape(*each.shape[:-3], 1, -1, each.shape[-1]).swapaxes(-1, -3).swapaxes(-1, -2).copy()
+            for each in (self.shares, self.borrowed)
+        )
+        return shares, borrowed
+
     def by_noise(self, component: IntArray) -> Iterator[tuple[Noise, IntArray | slice]]:
         """Each noise that these rows have, with its rows."""
         if not self._first_alike.any():
@@ -88,34 +95,34 @@ class Stack:
             yield self.noises[code], np.flatnonzero(alike == code) if len(codes) > 1 else slice(None)
 
     def prepare(self, rows: Rows) -> Step:
-        cell = rows.component, rows.arm
-        shares, borrowed = self.shares[:, *cell], torch.from_numpy(self.borrowed[cell])
-        used, borrows, rows = shares.sum(axis=2) > 0, bool(borrowed.any()), rows.under(self.stand_in[cell])
-        offset = torch.from_numpy(self.offset[rows.component, rows.arm])
-        steps = [
-            mechanism.prepare(rows.take(np.flatnonzero(own))) if own.any() else None
-            for mechanism, own in zip(self.mechanisms, used, strict=True)
+        cell = rows.component * self.shares.shape[2] + rows.arm
+        shares, borrowed = self._by_cell
+        used, borrows = shares.any(axis=(1, 2)).take(cell, axis=1), borrowed.any(axis=(0, 1)).take(cell).any()
+        rows = rows.under(self.stand_in.take(cell))
+        offset, factor = self.offset[rows.component, rows.arm], self.variance_factor[rows.component]
+        parts = [
+            (mechanism.prepare(rows if own.all() else rows.take(own.nonzero()[0])), own, own.cumsum() - 1, share)
+            for mechanism, own, share in zip(self.mechanisms, used, shares, strict=True)
+            if own.any()
         ]
-        places, factor = np.cumsum(used, axis=1) - 1, self.variance_factor[rows.component]
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            # In NumPy, whose calls cost less than torch's: a chain of components makes these for each of them.
-            inputs, total = pooled.numpy(), np.zeros((2, *pooled.shape[:-1]))
-            for mechanism_step, own, share, place in zip(steps, used[:, which], shares, places, strict=True):
-                if mechanism_step and own.any():
-                    part = slice(None) if own.all() else own.nonzero()[0]
-                    found = mechanism_step(place[which[part]], pooled if own.all() else torch.from_numpy(inputs[part]))
-                    for moment, value in zip(total, found, strict=True):
-                        moment[part] += value.numpy() * share[which[part], :, None]
-            total[1] *= factor[which, None, None]
-            mean, variance = torch.from_numpy(total[0]), torch.from_numpy(total[1])
-            mean += offset[which, None, None]
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
+            mean, variance = total = np.zeros((2, *pooled.shape[1:]))
+            for mechanism, own, place, share in parts:
+                part = own[which].nonzero()[0]
+                if len(part) == len(which):
+                    total += np.multiply(mechanism(place[which], pooled), share.take(cell[which], axis=-1))
+                elif len(part):
+                    found = mechanism(place[which[part]], pooled.take(part, axis=-1))
+                    add_at(total, part, np.multiply(found, share.take(cell[which[part]], axis=-1)))
+            variance *= factor[which]
+            mean += offset[which]
             if borrows:
-                mean += borrowed[which, :, None] * own_size(mean, pooled)
+                mean += borrowed.take(cell[which], axis=-1) * own_size(mean, pooled)
             for noise, alike in self.by_noise(rows.component[which]):
                 if isinstance(alike, slice):
                     return noise.moments(mean, variance)
-                mean[alike], variance[alike] = noise.moments(mean[alike], variance[alike])
+                mean[..., alike], variance[..., alike] = noise.moments(mean[..., alike], variance[..., alike])
             return mean, variance
 
         return step

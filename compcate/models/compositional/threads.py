@@ -1,18 +1,14 @@
-"""One torch thread per fit."""
+"""One thread per fit."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
 
-import torch
+from threadpoolctl import ThreadpoolController
+
+_controller = cache(ThreadpoolController)
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
+def one_thread() -> AbstractContextManager[Any]:
     """Our products are small: more threads gain nothing, stall on a busy machine, and change the rounding."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        torch.set_num_threads(before)
+    return _controller().limit(limits=1, user_api="blas")

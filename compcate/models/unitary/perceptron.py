@@ -6,7 +6,6 @@ Its gradient is written out, since for layers this small automatic differentiati
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from threadpoolctl import threadpool_limits
 
 from compcate.arrays import FloatArray, IntArray
@@ -98,8 +97,8 @@ def _loss(output: FloatArray, y: FloatArray, log_link: bool) -> tuple[FloatArray
     return mean - y * output + _LOG_SHARE * off**2, mean - y + 2 * _LOG_SHARE * off
 
 
-def loss_gradient(weights: list[FloatArray], x: FloatArray, y: FloatArray, log_link: bool) -> FloatArray:
-    """Of the sum of the members' mean losses, for all weights end to end."""
+def loss_gradient(weights: list[FloatArray], x: FloatArray, y: FloatArray, log_link: bool) -> list[FloatArray]:
+    """Of the sum of the members' mean losses, by each of the weights."""
     _, _, w2, _, w3, _, _ = weights
     output, ((first, first_slope), (second, second_slope)) = _forward(weights, x)
     at_output = _loss(output, y, log_link)[1][..., None] / y.shape[1]
@@ -108,23 +107,23 @@ def loss_gradient(weights: list[FloatArray], x: FloatArray, y: FloatArray, log_l
     ones = np.ones_like(at_output)  # what a bias multiplies
     paths = [(x, at_first), (ones, at_first), (first, at_second), (ones, at_second)]
     paths += [(second, at_output), (ones, at_output), (x, at_output)]
-    return np.concatenate([(given.mT @ slope).ravel() for given, slope in paths])
+    return [given.mT @ slope for given, slope in paths]
 
 
-def _initial(columns: int, generator: torch.Generator) -> list[torch.Tensor]:
-    def layer(inputs: int, outputs: int, gain: float) -> list[torch.Tensor]:
-        weight = torch.randn(_MEMBERS, inputs, outputs, generator=generator) * gain / inputs**0.5
-        return [weight, torch.zeros(_MEMBERS, 1, outputs)]
+def _initial(columns: int, rng: np.random.Generator) -> list[FloatArray]:
+    def layer(inputs: int, outputs: int, gain: float) -> list[FloatArray]:
+        weight = rng.standard_normal((_MEMBERS, inputs, outputs)) * gain / inputs**0.5
+        return [weight, np.zeros((_MEMBERS, 1, outputs))]
 
     layers = [*layer(columns, _WIDTH, 0.5), *layer(_WIDTH, _WIDTH, 1.0), *layer(_WIDTH, 1, 0.1)]
-    return [*layers, torch.zeros(_MEMBERS, columns, 1)]
+    return [weight.astype(np.float32) for weight in (*layers, np.zeros((_MEMBERS, columns, 1)))]
 
 
-def _split(unit: IntArray, generator: torch.Generator) -> tuple[IntArray, IntArray]:
+def _split(unit: IntArray, rng: np.random.Generator) -> tuple[IntArray, IntArray]:
     """Each member's training rows and held-out rows, in an order that keeps a unit's rows side by side."""
     distinct, code = np.unique(unit, return_inverse=True)
-    order, share = torch.randperm(len(distinct), generator=generator)[code].argsort(stable=True), len(unit) // _MEMBERS
-    turned = torch.stack([order.roll(member * share) for member in range(_MEMBERS)]).numpy()
+    order, share = rng.permutation(len(distinct))[code].argsort(stable=True), len(unit) // _MEMBERS
+    turned = np.stack([np.roll(order, member * share) for member in range(_MEMBERS)])
     held = min(share, _HELD_OUT)
     return (turned[:, held:], turned[:, :held]) if held else (turned, turned)
 
@@ -141,19 +140,19 @@ class Perceptron:
         cls, x: FloatArray, y: FloatArray, unit: IntArray, seed: int, progress: Progress, quick: bool
     ) -> "Perceptron":
         steps = _QUICK_STEPS if quick else _STEPS
-        scaling, generator = FlatScaling.learn(x, y), torch.Generator().manual_seed(seed)
+        scaling, rng = FlatScaling.learn(x, y), np.random.default_rng(seed)
         inputs, targets = (each.astype(np.float32) for each in (scaling.inputs(x), scaling.targets(y)))
-        training, held = _split(unit, generator)
-        adam = Adam(_initial(x.shape[1], generator), memory=0.99, decay=_DECAY)
-        weights = [weight.numpy() for weight in adam.weights]
+        training, held = _split(unit, rng)
+        adam = Adam(_initial(x.shape[1], rng), memory=0.99, decay=_DECAY)
+        weights = adam.weights
         best, least, waited = [weight.copy() for weight in weights], np.full(_MEMBERS, np.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
-        batches = torch.randint(training.shape[1], (steps, min(_BATCH, len(y))), generator=generator).numpy()
+        batches = rng.integers(training.shape[1], size=(steps, min(_BATCH, len(y))))
         with threadpool_limits(1, "blas"):  # on products this small, further threads only spin
             for step, batch in enumerate(batches, 1):
                 rows = training[:, batch]
                 gradient = loss_gradient(weights, inputs.take(rows, axis=0), targets[rows], scaling.log_link)
-                adam.move(torch.from_numpy(gradient), rate * min(step / 30, 1 - (step - 1) / steps))
+                adam.step(gradient, rate * min(step / 30, 1 - (step - 1) / steps))
                 if step % _CHECK_EVERY:
                     continue
                 progress(step / steps)

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.features import Features
@@ -41,8 +39,8 @@ def _measured_inputs(units: Units, features: Features, role: IntArray) -> FloatA
     fed = np.flatnonzero(units.parent >= 0)
     if not features.composition.feeds_inputs or not len(fed):
         return np.zeros((len(role), features.pooling.width))
-    values, slots = torch.tensor(units.outcome[fed])[:, None, None], torch.tensor(units.parent[fed])
-    return features.pooling.of(values, role[fed], slots, len(role))[:, 0, 0].contiguous().numpy()
+    pooled = features.pooling.of(units.outcome[None, None, fed], role[fed], units.parent[fed], len(role))
+    return pooled[:, 0, 0].T
 
 
 @dataclass(frozen=True)
@@ -71,6 +69,10 @@ class Examples:
         shares = weights[:, unit], fold[unit], np.zeros(len(kept), bool)
         return cls(n_classes, rows, pooled, outcome, kept, units.tree[kept], unit, *shares, scaling)
 
+    def for_members(self, members: int) -> FloatArray:
+        """The measured inputs, as one draw of each member."""
+        return self.inputs.repeat(members, axis=1)
+
     def with_scout(self) -> "Examples":
         """Add the member that never sees the largest inputs. Deeper units have larger inputs than any in training."""
         largest = np.zeros(len(self.outcome), bool)
@@ -83,11 +85,13 @@ class Examples:
 
     def take(self, which: IntArray) -> "Examples":
         names = "pooled", "outcome", "source", "tree", "unit", "fold", "largest"
-        by_row = {name: getattr(self, name)[which] for name in names}
-        return replace(self, rows=self.rows.take(which), weights=self.weights[:, which], **by_row)
+        by_row = {name: getattr(self, name).take(which, axis=0) for name in names}
+        return replace(self, rows=self.rows.take(which), weights=self.weights.take(which, axis=1), **by_row)
 
     def thinned(self, most: int) -> "Examples":
         """At most this many rows of each class."""
+        if self.count.max() <= most:
+            return self
         return self.take(np.sort(np.concatenate([evenly(own, most) for own in self.by_class])))
 
     @property
@@ -103,10 +107,15 @@ class Examples:
         """(classes,) rows."""
         return np.bincount(self.rows.component, minlength=self.n_classes)
 
-    @property
-    def inputs(self) -> Tensor:
+    @cached_property
+    def inputs(self) -> FloatArray:
         """The measured inputs, as one draw of one member."""
-        return torch.from_numpy(self.pooled)[:, None, None]
+        return np.ascontiguousarray(self.pooled.T)[:, None, None]
+
+    @cached_property
+    def positions(self) -> FloatArray:
+        """(own columns, n)"""
+        return self.scaling.own_positions(self.rows)
 
     def predicted(self, learner: Learner, member: int, which: IntArray) -> FloatArray:
         """(2, which) one member's mean and variance, given the measured inputs."""
@@ -114,7 +123,8 @@ class Examples:
         for start in range(0, len(which), _CHUNK):
             part = which[start : start + _CHUNK]
             step = one.prepare(self.rows.take(part))
-            found[:, start : start + _CHUNK] = torch.stack(step(np.arange(len(part)), self.inputs[part]))[..., 0, 0]
+            mean, variance = step(np.arange(len(part)), self.inputs.take(part, axis=-1))
+            found[:, start : start + _CHUNK] = mean[0, 0], variance[0, 0]
         return found
 
     def held_out(self, learner: Learner) -> FloatArray:

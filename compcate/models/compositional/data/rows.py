@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray
 
 ARM, COUNT, LEAF = range(3)  # the first columns of `Rows.own`
 FIRST_COVARIATE = 3
 POOLS = 4  # a node's inputs reach its mechanism as their sum, minimum, maximum and mean; all 0 at a leaf
 SUM, MINIMUM, MAXIMUM, MEAN = range(POOLS)
 PRODUCT = -1
+_REDUCTIONS: dict[str, tuple[np.ufunc, float]] = {
+    "amin": (np.minimum, np.inf),
+    "amax": (np.maximum, -np.inf),
+    "prod": (np.multiply, 1.0),
+}
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,14 @@ class Rows:
     covariates: slice  # the columns of `own` that are covariates
 
     def take(self, which: IntArray) -> "Rows":
-        by_row = {name: getattr(self, name)[which] for name in ("component", "group", "role", "arm", "own")}
+        by_row = {
+            name: getattr(self, name).take(which, axis=0) for name in ("component", "group", "role", "arm", "own")
+        }
         return replace(self, **by_row)
+
+    def columns(self, which: IntArray) -> FloatArray:
+        """(which, rows) of `own`."""
+        return np.ascontiguousarray(self.own.T[which])
 
     def under(self, arm: IntArray) -> "Rows":
         """Each row under another arm, in the context that it had."""
@@ -46,8 +55,14 @@ def indicators(code: IntArray, count: int) -> FloatArray:
     return (code[:, None] == np.arange(count)).astype(float)
 
 
-Step = Callable[[IntArray, Tensor], tuple[Tensor, Tensor]]
-"""(positions in `Rows` (n,), pooled inputs (n, members, draws, pools)) -> mean, variance (n, members, draws)."""
+Step = Callable[[IntArray, FloatArray], tuple[FloatArray, FloatArray]]
+"""(positions in `Rows` (n,), pooled inputs (pools, members, draws, n)) -> mean, variance (members, draws, n).
+
+Rows come last wherever there are draws. They are the one long axis, and NumPy is quick only along a long last one.
+"""
+
+Reduce = Callable[[str, BoolArray | None], Any]
+"""("sum", "amin", "amax" or "prod", the inputs that count if not all do) -> that of each node's inputs."""
 
 
 class Learner(Protocol):
@@ -80,19 +95,29 @@ class Pooling:
     def width(self) -> int:
         return self.seen + self.product
 
-    def of(self, values: Tensor, role: IntArray, slot: Tensor, size: int) -> Tensor:
-        """Pool inputs' outcomes (inputs, members, draws) by the node that each feeds: (size, members, draws, width)."""
-        empty = values.new_zeros(size, *values.shape[1:])
-        total = empty.index_add(0, slot, values)
-        count = torch.bincount(slot, minlength=size).clamp(min=1)
-        single = int(count.max()) == 1
-        if single and not self.roles:
-            return total[..., None].expand(*total.shape, self.width)
+    def pools(self, reduce: Reduce, role: IntArray, count: Any) -> list[Any]:
+        """Each pool in turn, as arrays or as tensors. `role` is by input, and `count` is each node's number of them."""
+        total = reduce("sum", None)
+        pools = [total, reduce("amin", None), reduce("amax", None), total / count]
+        pools += [reduce("sum", role == each) for each in range(self.roles)]
+        return [*pools, reduce("prod", None)] if self.product else pools
 
-        def reduced(how: str) -> Tensor:
-            index = slot[:, None, None].expand_as(values)
-            return total if single else empty.scatter_reduce(0, index, values, how, include_self=False)
+    def of(self, values: FloatArray, role: IntArray, slot: IntArray, size: int) -> FloatArray:
+        """Pool inputs' outcomes (members, draws, inputs) by the node that each feeds: (width, members, draws, size)."""
+        count, shape = np.bincount(slot, minlength=size), (*values.shape[:-1], size)
+        if len(slot) == size and count.all() and not self.roles:  # one input each
+            return values.take(slot.argsort(), axis=-1)[None].repeat(self.width, axis=0)
+        samples = values.size // len(slot)
+        place = (slot + size * np.arange(samples)[:, None]).ravel()
 
-        pools = [total, reduced("amin"), reduced("amax"), total / count[:, None, None]]
-        pools += [empty.index_add(0, slot[role == each], values[role == each]) for each in range(self.roles)]
-        return torch.stack([*pools, reduced("prod")] if self.product else pools, -1)
+        def reduce(how: str, among: BoolArray | None) -> FloatArray:
+            flat = (values if among is None else np.where(among, values, 0)).ravel()
+            if how == "sum":
+                return np.asarray(np.bincount(place, flat, samples * size), float).reshape(shape)
+            combine, start = _REDUCTIONS[how]
+            found = np.tile(np.where(count > 0, start, 0.0), samples)
+            combine.at(found, place, flat)
+            return found.reshape(shape)
+
+        with np.errstate(over="ignore", invalid="ignore"):  # an input that was not measured is NaN
+            return np.array(self.pools(reduce, role, np.maximum(count, 1)))

@@ -1,12 +1,11 @@
 """Each class's variables on a scale of its own."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, within
 from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, Rows
 from compcate.units.trees import groups
 
@@ -83,10 +82,11 @@ class Scaling:
         for code, own in enumerate(groups(rows.component, n_classes)):
             if not len(own):
                 continue
-            seen, fed = set(), own[rows.own[own, LEAF] == 0]
-            blocks = rows.own[own], pooled[fed] if len(fed) else np.zeros((1, pooled.shape[1]))
-            low[code], high[code] = (np.concatenate([end(each, axis=0) for each in blocks]) for end in (np.min, np.max))
-            columns = [*blocks[0].T, *blocks[1].T]
+            some = rows.own.take(own, axis=0).T.copy()
+            seen, fed = set(), own[some[LEAF] == 0]
+            blocks = some, pooled.take(fed, axis=0).T.copy() if len(fed) else np.zeros((pooled.shape[1], 1))
+            low[code], high[code] = (np.concatenate([end(each, axis=1) for each in blocks]) for end in (np.min, np.max))
+            columns = [*blocks[0], *blocks[1]]
             for column in np.flatnonzero(high[code] - low[code] > 1e-12 * np.abs(high[code])):
                 at, values = (code, column), columns[column]
                 if values.tobytes() in seen:
@@ -94,8 +94,8 @@ class Scaling:
                 seen.add(values.tobytes())
                 values = np.sort(values)
                 low[at], high[at] = core_range(values)
-                values = values[(low[at] <= values) & (values <= high[at])]
-                levels[at] = 1 + np.count_nonzero(np.diff(values))
+                values = values[values.searchsorted(low[at]) : values.searchsorted(high[at], "right")]
+                levels[at] = 1 + np.count_nonzero(values[1:] != values[:-1])
                 skewed[at] = levels[at] > 2 and is_skewed(values, tail if column >= FIRST_COVARIATE else LONG_TAIL)
                 if skewed[at]:
                     width[at] = small_size(values)
@@ -116,34 +116,37 @@ class Scaling:
         gain = np.divide(2, top - bottom, out=np.zeros(top.shape), where=self.levels > 1)
         return replace(self, middle=(top + bottom) / 2, gain=gain)
 
-    def position(self, values: Tensor, component: IntArray, columns: IntArray | slice | int) -> Tensor:
-        """`values` is (rows, ..., columns), or (rows, ...) for one column."""
-        centre, width, middle, gain = (
-            per_row(array[:, columns].take(component, axis=0), values)
-            for array in (self.centre, self.width, self.middle, self.gain)
-        )
-        scaled = ((values - centre) / width).clamp(-1e15, 1e15).float()
-        # asinh, written out: torch's own is several times slower.
-        size = scaled.abs()
-        warped = torch.where(scaled < 0, -1.0, 1.0) * torch.log(size + torch.sqrt(size * size + 1))
-        return (warped - middle.float()) * gain.float()
+    @cached_property
+    def _table(self) -> FloatArray:
+        """(4, columns, classes)"""
+        return np.array([self.centre.T, self.width.T, self.middle.T, self.gain.T])
 
-    def own_positions(self, rows: Rows) -> Tensor:
-        """A class uses few of the table's columns, and the others are 0."""
-        present = np.flatnonzero(np.bincount(rows.component))
-        component, used = present if len(present) == 1 else rows.component, self.gain[present, self.own].any(axis=0)
-        positions = np.zeros(rows.own.shape, np.float32)
-        positions[:, used] = self.position(torch.from_numpy(rows.own[:, used]), component, np.flatnonzero(used)).numpy()
-        return torch.from_numpy(positions)
+    @cached_property
+    def size(self) -> FloatArray:
+        """(columns, classes) the largest magnitude in training, or 1 for a column of zeros."""
+        size = np.maximum(np.abs(self.low), np.abs(self.high)).T
+        return np.where(size > 0, size, 1)
+
+    def position(self, values: FloatArray, component: IntArray, columns: IntArray | slice | int) -> FloatArray:
+        """In single precision. `values` is (columns, ..., rows), or (..., rows) for one column."""
+        table = self._table[:, columns].take(component, axis=-1)
+        table = table.reshape(*table.shape[:-1], *[1] * (values.ndim + 1 - table.ndim), len(component))
+        scaled = within((values - table[0]) / table[1], -1e15, 1e15).astype(np.float32)
+        # asinh, written out: NumPy's own is several times slower on most processors.
+        warped = np.copysign(np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)
+        middle, gain = table[2:].astype(np.float32)
+        return (warped - middle) * gain
+
+    def own_positions(self, rows: Rows) -> FloatArray:
+        """(own columns, rows). A class uses few of the table's columns, and the others are 0."""
+        present = np.bincount(rows.component).nonzero()[0]
+        used = np.flatnonzero(self.gain[present, self.own].any(axis=0))
+        positions = np.zeros(rows.own.shape[::-1], np.float32)
+        positions[used] = self.position(rows.columns(used), present if len(present) == 1 else rows.component, used)
+        return positions
 
 
-def waves(position: Tensor, count: int) -> Tensor:
-    """(...) -> (..., count) cosines that shrink with frequency, and level off a little outside the training range."""
-    frequency = torch.arange(1.0, count + 1)
-    angle = torch.pi / 2 * (1 + (position / 1.25).clamp(-1, 1))
-    return torch.cos(angle[..., None] * frequency) * frequency**-1.5
-
-
-def per_row(array: FloatArray, like: Tensor) -> Tensor:
-    """(rows,) or (rows, columns), with axes put in after the first so that it broadcasts against `like`."""
-    return torch.from_numpy(array).reshape(len(array), *[1] * (like.ndim - array.ndim), *array.shape[1:])
+def waves(position: FloatArray, frequency: IntArray) -> FloatArray:
+    """Cosines that shrink with their frequency, and level off a little outside the training range."""
+    pace = frequency.astype(np.float32)
+    return np.cos(np.pi / 2 * (1 + within(position / 1.25, -1, 1)) * pace) * pace**-1.5

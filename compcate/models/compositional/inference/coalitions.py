@@ -8,8 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import torch
-from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.context import Context
@@ -64,7 +62,7 @@ class Coalitions:
         return mean[starts + self.root] if feeds else np.add.reduceat(mean, starts)
 
     def _propagate(self, step: Step, levels: list[Level], source: IntArray) -> FloatArray:
-        def realise(which: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
+        def realise(which: IntArray, mean: FloatArray, variance: FloatArray) -> FloatArray:
             return self.realise(source[which], mean, variance)
 
         return self.fitted.propagate(step, levels, self.rows.role[source], realise).mean
@@ -88,7 +86,6 @@ class Coalitions:
                 slots += [total - start + np.arange(len(example))] * len(below)
                 sources.append(node + self.size * by_node[node, example].astype(np.int64))
                 state[node], total = total + code, total + len(example)
-            links = (torch.from_numpy(np.concatenate(each)) for each in (inputs, slots))
-            levels.append(Level(np.arange(start, total), *links))
+            levels.append(Level(np.arange(start, total), np.concatenate(inputs), np.concatenate(slots)))
         source = np.concatenate(sources)
         return self._propagate(lambda which, pooled: self.step(source[which], pooled), levels, source)[state[self.root]]

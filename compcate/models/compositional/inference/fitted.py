@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from torch import Tensor
 
 from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.models.compositional.data.features import Features
@@ -78,10 +77,12 @@ class Fitted:
             return pass_means
         pattern, normal = pattern_of(node_id), _patterns(self.members, self.draws, self.seed)
 
-        def realise(which: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
-            drawn = normal[pattern[which]]
+        def realise(which: IntArray, mean: FloatArray, variance: FloatArray) -> FloatArray:
+            drawn = normal.take(pattern[which], axis=-1)
             for noise, own in self.stack.by_noise(component[which]):
-                drawn[own] = noise.draw(mean[own], variance[own], drawn[own])
+                if isinstance(own, slice):
+                    return noise.draw(mean, variance, drawn)
+                drawn[..., own] = noise.draw(*(each.take(own, axis=-1) for each in (mean, variance, drawn)))
             return drawn
 
         return realise
@@ -90,7 +91,7 @@ class Fitted:
         with one_thread():
             pooling = self.features.pooling
             found = propagate(step, levels, pooling, role, self.members, self.draws, realise, self.lowest)
-        return Outcomes(*(each.numpy() for each in found))
+        return Outcomes(*found)
 
     def prepare(self, rows: Rows) -> Step:
         with one_thread():
@@ -99,8 +100,9 @@ class Fitted:
     def _outcomes(self, units: Units, arm: IntArray) -> Outcomes:
         rows, levels = self.features.rows(units, arm), self.levels(units)
         found = self.propagate(self.prepare(rows), levels, rows.role, self.realiser(units.node_id, rows.component))
-        missing = unmodelled(~self.modelled(rows.component, arm), levels)[:, None]
-        return Outcomes(np.where(missing, np.nan, found.mean), np.where(missing, np.nan, found.variance))
+        missing = unmodelled(~self.modelled(rows.component, arm), levels)
+        found.mean[missing] = found.variance[missing] = np.nan
+        return found
 
     def with_enough_draws(self, units: Units) -> "Fitted":
         """As few draws as keep Monte Carlo error small beside the members' spread, on the deepest of these units."""

@@ -4,8 +4,6 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, fields
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.inference.fitted import Fitted, Outcomes
@@ -60,22 +58,22 @@ class Remembering(Fitted):
                 fed[units.parent[row]].append(distinct[subtree])
 
         example, new = np.array(examples), np.array([subtree.answer is None for subtree in subtrees])
-        answers, among_new = np.empty((2, len(new), self.members, self.draws)), np.cumsum(new) - 1
+        answers, among_new = np.empty((2, self.members, self.draws, len(new))), np.cumsum(new) - 1
         for position in np.flatnonzero(~new):
-            answers[:, position] = subtrees[position].answer
+            answers[..., position] = subtrees[position].answer
         evaluate = self.prepare(rows.take(example[new])) if new.any() else None
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
             needed = which[new[which]]
             if evaluate and len(needed):
-                mean, variance = evaluate(among_new[needed], pooled[torch.from_numpy(new[which])])
-                answers[0, needed], answers[1, needed] = mean.numpy(), variance.numpy()
-            return torch.from_numpy(answers[0, which]), torch.from_numpy(answers[1, which])
+                answers[..., needed] = evaluate(among_new[needed], pooled.compress(new[which], axis=-1))
+            mean, variance = answers.take(which, axis=-1)
+            return mean, variance
 
         realise = self.realiser(units.node_id[example], rows.component[example])
         found = self.propagate(step, _levels(np.array(heights), edges), rows.role[example], realise)
         for position in np.flatnonzero(new):
-            subtrees[position].answer = answers[:, position].copy()
+            subtrees[position].answer = answers[..., position].copy()
         missing = ~self.modelled(rows.component, arm)
         missing = (unmodelled(missing, self.levels(units)) if missing.any() else missing)[:, None]
         return Outcomes(*(np.where(missing, np.nan, each[place]) for each in (found.mean, found.variance)))
@@ -86,6 +84,6 @@ def _levels(height: IntArray, edges: list[tuple[int, int]]) -> list[Level]:
     source, target = np.array(edges, np.int64).reshape(-1, 2).T
     by_height = groups(height)
     return [
-        Level(rows, torch.from_numpy(source[own]), torch.from_numpy(np.searchsorted(rows, target[own])))
+        Level(rows, source[own], rows.searchsorted(target[own]))
         for rows, own in zip(by_height, groups(height[target], len(by_height)), strict=True)
     ]

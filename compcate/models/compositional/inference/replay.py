@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.inference.fitted import Fitted
@@ -17,10 +15,10 @@ _DRAWS = 16  # for components that have no residual
 
 def luck_of(fitted: Fitted, units: Units, arm: IntArray, outcome: FloatArray) -> Luck:
     """Each (rows, members). An input that was not measured counts at its expected outcome."""
-    measured, rows = torch.tensor(outcome)[:, None, None], fitted.features.rows(units, arm)
+    rows = fitted.features.rows(units, arm)
 
-    def as_measured(which: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
-        return torch.where(measured[which].isnan(), mean, measured[which])
+    def as_measured(which: IntArray, mean: FloatArray, variance: FloatArray) -> FloatArray:
+        return np.where(np.isnan(outcome[which]), mean, outcome[which])
 
     found = replace(fitted, draws=1).propagate(fitted.prepare(rows), fitted.levels(units), rows.role, as_measured)
     return Luck(np.broadcast_to(outcome[:, None], found.mean.shape), found.mean, np.sqrt(found.variance))
@@ -37,17 +35,17 @@ def replay(fitted: Fitted, units: Units, arm: IntArray, luck: Luck, same: IntArr
     rows, levels = fitted.features.rows(units, arm), fitted.levels(units)
     expected, drawn = fitted.prepare(rows), fitted.realiser(units.node_id, rows.component)
 
-    def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        mean, variance = (each.numpy() for each in expected(which, pooled))
-        kept, mean = lucky[which, None, None], mean.clip(min=fitted.lowest)
+    def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
+        mean, variance = expected(which, pooled)
+        kept, mean = lucky[which], mean.clip(min=fitted.lowest)
         for noise, alike in fitted.stack.by_noise(rows.component[which]):
-            own = Luck(*(values[same[which][alike], :, None] for values in (luck.measured, luck.mean, luck.spread)))
-            carried = noise.carried(own, mean[alike], np.sqrt(variance[alike]), fitted.lowest >= 0)
-            mean[alike] = np.where(kept[alike], carried, mean[alike])
-        return torch.from_numpy(mean), torch.from_numpy(variance * ~kept)
+            own = Luck(*(values[same[which][alike]].T[:, None] for values in (luck.measured, luck.mean, luck.spread)))
+            carried = noise.carried(own, mean[..., alike], np.sqrt(variance[..., alike]), fitted.lowest >= 0)
+            mean[..., alike] = np.where(kept[alike], carried, mean[..., alike])
+        return mean, variance * ~kept
 
-    def realise(which: IntArray, mean: Tensor, variance: Tensor) -> Tensor:
-        return torch.where(torch.from_numpy(lucky[which, None, None]), mean, drawn(which, mean, variance))
+    def realise(which: IntArray, mean: FloatArray, variance: FloatArray) -> FloatArray:
+        return np.where(lucky[which], mean, drawn(which, mean, variance))
 
     found = fitted.propagate(step, levels, rows.role, realise)
     missing = unmodelled(~fitted.modelled(rows.component, arm), levels)[:, None]

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
-from torch import Tensor
+from scipy.linalg.lapack import dposv, dpotrf, dtrtri
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray, IntArray, within
 
 _ITERATIONS = 60
 
@@ -17,13 +16,31 @@ class Posterior:
     groups: IntArray  # those kept
     columns: IntArray  # their columns
     precision: FloatArray  # (groups kept,) of the prior, relative to the noise's
-    mean: Tensor  # (columns,)
-    covariance: Tensor  # (columns, columns) relative to the noise's variance
+    mean: FloatArray  # (columns,)
+    covariance: FloatArray  # (columns, columns) relative to the noise's variance
     noise: float
 
 
+def weighed(design: FloatArray, outcome: FloatArray, weight: FloatArray) -> tuple[FloatArray, FloatArray, float]:
+    """X'WX, X'Wy and y'Wy, for a `design` (columns, rows)."""
+    root = np.sqrt(weight)
+    x, y = design * root, outcome * root
+    return x @ x.T, x @ y, float(y @ y)
+
+
+def inverse(gram: FloatArray, prior: FloatArray) -> FloatArray:
+    """Of X'X with these precisions added to its diagonal."""
+    precision = gram.copy()
+    precision.flat[:: len(prior) + 1] += prior
+    root, failed = dpotrf(precision.T, overwrite_a=True)
+    if failed:  # rounding made it indefinite
+        return np.linalg.pinv(gram + np.diag(prior), hermitian=True)
+    root = dtrtri(root, overwrite_c=True)[0]
+    return root @ root.T
+
+
 def select(
-    gram: Tensor, moment: Tensor, total: float, n: int, group: IntArray, cost: FloatArray, start: ArrayLike = ()
+    gram: FloatArray, moment: FloatArray, total: float, n: int, group: IntArray, cost: FloatArray, start: ArrayLike = ()
 ) -> Posterior:
     """Maximise the evidence over a prior precision per group, and drop each group that adds less than its `cost`.
 
@@ -32,43 +49,44 @@ def select(
     Precisions follow MacKay's updates. A group's worth is the Savage-Dickey ratio,
     (m' S^-1 m + log det(S * prior precision)) / 2, for its posterior mean m and covariance S.
     """
-    energy = np.bincount(group, gram.diagonal().numpy()) + 1e-300
+    energy = np.bincount(group, gram.diagonal()) + 1e-300
     precision = energy / max(n, 30) * 3
     precision[: np.size(start)] = start
-    columns = np.arange(len(group))
+    columns, kept, label, size = np.arange(len(group)), np.arange(len(energy)), group, np.bincount(group)
     for iteration in range(_ITERATIONS):
-        kept, label, size = np.unique(group[columns], return_inverse=True, return_counts=True)
-        prior = precision[kept][label]
-        covariance = torch.cholesky_inverse(torch.linalg.cholesky(gram + torch.diag(torch.from_numpy(prior))))
+        prior = precision[label]
+        covariance = inverse(gram, prior)
         mean = covariance @ moment
-        determined = np.bincount(label, 1 - prior * covariance.diagonal().numpy()).clip(min=1e-9)
-        misfit = max(total - float(2 * mean @ moment - mean @ gram @ mean), 1e-12 * total, 1e-300)
+        determined = np.maximum(np.bincount(label, 1 - prior * covariance.diagonal()), 1e-9)
+        misfit = max(total - float(mean @ (2 * moment - gram @ mean)), 1e-12 * total, 1e-300)
         noise = misfit / max(n - determined.sum(), 1)
-        posterior = Posterior(kept, columns, precision[kept], mean, covariance, noise)
-        wanted = noise * determined / (np.bincount(label, mean.numpy() ** 2) + 1e-300)
-        wanted = wanted.clip(1e-10 * energy[kept], 1e4 * energy[kept])
-        settled = np.abs(np.log(wanted / precision[kept])).max() < 0.3
-        precision[kept] = wanted
+        posterior = Posterior(kept, columns, precision, mean, covariance, noise)
+        precision = within(noise * determined / (np.bincount(label, mean**2) + 1e-300), 1e-10 * energy, 1e4 * energy)
         if iteration < 3:
             continue
-        shortfall = np.where(cost[kept] > 0, cost[kept] - _worth(posterior, label, size), -1)
-        weak = np.flatnonzero(shortfall > 0)
-        if not len(weak) and (settled or iteration > 8):
-            break
+        shortfall = np.where(cost > 0, cost - _worth(posterior, size), -1)
+        weak = (shortfall > 0).nonzero()[0]
+        if not len(weak):
+            if iteration > 8 or np.abs(np.log(precision / posterior.precision)).max() < 0.3:
+                break
+            continue
         # Near-copies each look useless beside the other, so only a part of the weak groups goes at a time.
-        idle = weak[determined[weak] < 0.05]
-        weakest = weak[np.lexsort((determined[weak], -shortfall[weak].round(1)))][: (len(weak) + 3) // 4]
-        stay = np.flatnonzero(~np.isin(label, np.concatenate([idle, weakest])))
-        columns, gram, moment = columns[stay], gram[stay][:, stay], moment[stay]
+        stays = (shortfall <= 0) | (determined >= 0.05)
+        stays[weak[np.lexsort((determined[weak], -shortfall[weak].round(1)))][: (len(weak) + 3) // 4]] = False
+        stay = stays[label].nonzero()[0]
+        columns, gram, moment = columns[stay], gram.take(stay, axis=0).take(stay, axis=1), moment[stay]
+        kept, size, energy, cost, precision = kept[stays], size[stays], energy[stays], cost[stays], precision[stays]
+        label = np.arange(len(kept)).repeat(size)
     return posterior
 
 
-def _worth(posterior: Posterior, label: IntArray, size: IntArray) -> FloatArray:
+def _worth(posterior: Posterior, size: IntArray) -> FloatArray:
     """(groups,) the log evidence that each group adds to the others."""
-    offset = np.arange(size.max())
-    real = offset < size[:, None]
-    index = np.where(real, (np.cumsum(size) - size)[:, None] + offset, 0)
-    blocks = posterior.covariance.numpy()[index[:, :, None], index[:, None]] * posterior.precision[:, None, None]
-    blocks = np.where(real[:, :, None] & real[:, None], blocks, np.eye(len(offset)))
-    mean = (posterior.mean.numpy()[index] * real * np.sqrt(posterior.precision / posterior.noise)[:, None])[..., None]
-    return ((mean * np.linalg.solve(blocks, mean)).sum(axis=(1, 2)) + np.linalg.slogdet(blocks)[1]) / 2
+    first, mean, covariance = size.cumsum() - size, posterior.mean, posterior.covariance
+    variance = np.maximum(covariance.diagonal()[first], 1e-300)
+    fit, volume = mean[first] ** 2 / variance, np.log(variance)  # which is all there is to a single column
+    for at in (size > 1).nonzero()[0].tolist():
+        own = slice(first[at], first[at] + size[at])
+        root, solved, failed = dposv(covariance[own, own], mean[own])
+        fit[at], volume[at] = (0, 0) if failed else (mean[own] @ solved, 2 * np.log(root.diagonal()).sum())
+    return (fit / posterior.noise + volume + size * np.log(posterior.precision)) / 2

@@ -1,8 +1,6 @@
 """A straight path from a node's inputs to its outcome, around a learner that cannot extrapolate."""
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples, evenly
@@ -29,32 +27,37 @@ def fit_path(examples: Examples) -> FloatArray:
         if len(fed) < 4 or not len(pools):
             continue
         rows = examples.rows.take(fed)
-        position = scaling.own_positions(rows)[:, np.flatnonzero(scaling.gain[code, scaling.own])[:_MOST_COVARIATES]]
-        covariates = torch.cat([torch.ones(len(fed), 1), waves(position, 3).flatten(1)], 1).double()
-        shared = torch.cat([torch.from_numpy(examples.pooled[fed][:, pools]), covariates], 1)
-        design = (torch.from_numpy(coding[rows.arm])[:, :, None] * shared[:, None]).flatten(1)
-        label = np.minimum(np.arange(shared.shape[1]), len(pools) + 1)
+        position = scaling.own_positions(rows)[np.flatnonzero(scaling.gain[code, scaling.own])[:_MOST_COVARIATES]]
+        curves = waves(position[:, None], np.arange(1, 4)[:, None]).reshape(-1, len(fed))
+        shared = np.vstack([examples.pooled[fed][:, pools].T, np.ones(len(fed)), curves])
+        design = (coding[rows.arm].T[:, None] * shared).reshape(-1, len(fed))
+        label = np.minimum(np.arange(len(shared)), len(pools) + 1)
         group = (label + (label.max() + 1) * np.arange(arms)[:, None]).ravel()
         cost = np.tile(np.where(np.arange(label.max() + 1) < len(pools), _COST, 0), arms)
-        target = torch.from_numpy(examples.outcome[fed])
-        fit = evidence.select(design.T @ design, design.T @ target, float(target @ target), len(fed), group, cost)
-        design = design[:, fit.columns]
-        prior = torch.diag(torch.from_numpy(fit.precision[np.searchsorted(fit.groups, group[fit.columns])]))
-        for member, weight in enumerate(torch.from_numpy(examples.weights[:, fed])):
-            solution = np.zeros(len(group))
-            weighted = design.T * weight
-            solution[fit.columns] = torch.linalg.solve(weighted @ design + prior, weighted @ target).numpy()
+        target = examples.outcome[fed]
+        fit = evidence.select(*evidence.weighed(design, target, np.ones(len(fed))), len(fed), group, cost)
+        design, prior = design[fit.columns], np.diag(fit.precision[np.searchsorted(fit.groups, group[fit.columns])])
+        for member, weight in enumerate(examples.weights[:, fed]):
+            solution, (gram, moment, _) = np.zeros(len(group)), evidence.weighed(design, target, weight)
+            solution[fit.columns] = np.linalg.solve(gram + prior, moment)
             slopes[member, code][:, pools] = coding @ solution.reshape(arms, -1)[:, : len(pools)]
     return slopes
 
 
-def along_path(slopes: FloatArray, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
-    """(n, members, draws) the part of the outcome that the path gives."""
-    own = torch.from_numpy(slopes[:, rows.component[which], rows.arm[which]])
-    return (pooled[..., : slopes.shape[-1]] * own.transpose(0, 1)[:, :, None]).sum(-1)
+def along_path(slopes: FloatArray, rows: Rows, which: IntArray, pooled: FloatArray) -> FloatArray:
+    """(members, draws, n) the part of the outcome that the path gives."""
+    own = slopes[:, rows.component[which], rows.arm[which]].transpose(2, 0, 1).copy()
+    return np.einsum("pmdn,pmn->mdn", pooled[: len(own)], own)
 
 
 def off_path(slopes: FloatArray, examples: Examples) -> FloatArray:
     """(members, n) the part of each example's outcome that is left to learn."""
-    pooled = examples.pooled[:, : slopes.shape[-1]]
-    return examples.outcome - (slopes[:, examples.rows.component, examples.rows.arm] * pooled).sum(axis=-1)
+    pooled, cell = (
+        examples.inputs[: slopes.shape[-1], 0, 0],
+        examples.rows.component * examples.n_arms + examples.rows.arm,
+    )
+    by_cell = slopes.reshape(len(slopes), -1, len(pooled))
+    rest = np.tile(examples.outcome, (len(slopes), 1))
+    for pool in np.flatnonzero(by_cell.any(axis=(0, 1))):
+        rest -= by_cell[..., pool].take(cell, axis=1) * pooled[pool]
+    return rest

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
@@ -28,11 +26,11 @@ class Means:
     def prepare(self, rows: Rows) -> Step:
         of_group = self.of_groups[:, rows.group.clip(max=self.of_groups.shape[1] - 1), rows.arm]
         unknown = rows.component == self.of_classes.shape[1] - 1
-        means = torch.from_numpy(np.where(unknown, of_group, self.of_classes[:, rows.component, rows.arm]).T)
+        means = np.where(unknown, of_group, self.of_classes[:, rows.component, rows.arm])[:, None]
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            mean = means[which, :, None].expand(pooled.shape[:-1])
-            return mean, torch.zeros_like(mean)
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
+            mean = means.take(which, axis=-1).repeat(pooled.shape[2], axis=1)
+            return mean, np.zeros_like(mean)
 
         return step
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import FloatArray, IntArray
+from compcate.arrays import FloatArray, IntArray, quantiles, within
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import SUM, Rows
 from compcate.models.compositional.data.scaling import Scaling
@@ -23,8 +22,8 @@ def row_weights(precision: FloatArray) -> FloatArray:
     Under full weights, a term that is shrunk away would leave the effect of the quietest rows, which is mostly the
     smallest, and rows without noise, such as a constant arm, would silence the rest.
     """
-    held = np.minimum(precision / np.quantile(precision, 0.1), _HEAVIEST)
-    held *= _NOISIEST / np.median(held)
+    noisy, median = quantiles(precision, 0.1, 0.5)
+    held = np.minimum(precision, _HEAVIEST * noisy) * (_NOISIEST / min(median, _HEAVIEST * noisy))
     weights = np.minimum(held, np.sqrt(held))
     return weights / weights.mean()
 
@@ -44,49 +43,58 @@ class Spread:
     @classmethod
     def fit(cls, examples: Examples, mean: FloatArray, residual: FloatArray) -> "Spread":
         """Maximise the Gaussian likelihood of the residuals, by Fisher scoring."""
-        own = examples.scaling.own_positions(examples.rows).double()
-        sizes = torch.tensor(np.abs(np.column_stack([mean, mean - examples.pooled[:, SUM]])))
+        own = examples.positions
+        sizes = np.abs([mean, mean - examples.pooled[:, SUM]])
         floor, bounds = np.ones(examples.n_classes), np.zeros((examples.n_classes, 2))
-        slopes = np.zeros((examples.n_classes, own.shape[1] + 3))
+        slopes = np.zeros((examples.n_classes, len(own) + 3))
         for code, rows in enumerate(examples.by_class):
             if not len(rows):
                 continue
             added = np.abs(examples.outcome[rows] - examples.pooled[rows, SUM])
             # Exact zeros say nothing of the scale, and would let an arm that is always 0 outweigh the other.
             typical = min(
-                (np.median(v[v > 0]) for v in (added, np.abs(examples.outcome[rows])) if v.any()), default=1e-9
+                (quantiles(v[v > 0], 0.5)[0] for v in (added, np.abs(examples.outcome[rows])) if v.any()), default=1e-9
             )
             floor[code] = 0.3 * typical
-            x = torch.cat([own[rows], torch.log(sizes[rows] + floor[code])], 1)
-            centre = x.mean(0)
-            x = x - centre
-            squared = torch.tensor(residual[rows] ** 2 + (1e-3 * min(typical, added.std() or typical)) ** 2)
-            solver = torch.linalg.solve(x.T @ x + _RIDGE * torch.eye(x.shape[1]), x.T)
-            slope = solver @ torch.log(squared + 0.05 * squared.median())
+            used = np.append(examples.scaling.gain[code, examples.scaling.own] > 0, [True, True])
+            x = np.vstack([own.take(rows, axis=1)[used[:-2]], np.log(sizes.take(rows, axis=1) + floor[code])])
+            centre = x.mean(axis=1)
+            x -= centre[:, None]
+            squared = residual[rows] ** 2 + (1e-3 * min(typical, added.std() or typical)) ** 2
+            inverse = np.linalg.inv(x @ x.T + _RIDGE * np.eye(len(x)))
+            slope = inverse @ (x @ np.log(squared + 0.05 * np.sort(squared)[(len(rows) - 1) // 2]))
             for _ in range(6):
-                ratio = squared * torch.exp(-x @ slope)
-                slope = solver @ (x @ slope + (ratio / ratio.mean() - 1).clamp(max=8))
-            level = torch.log((squared * torch.exp(-x @ slope)).mean())
-            slopes[code] = [float(level - centre @ slope), *slope.tolist()]
-            bounds[code] = float((x @ slope).min() + level), float((x @ slope).max() + level) + 2
+                ratio = squared * np.exp(-(log := slope @ x))
+                slope = inverse @ (x @ (log + np.minimum(ratio * (len(rows) / ratio.sum()) - 1, 8)))
+            level = np.log((squared * np.exp(-(log := slope @ x))).mean())
+            slopes[code, 0], slopes[code, 1:][used] = level - centre @ slope, slope
+            bounds[code] = log.min() + level, log.max() + level + 2
         return cls(examples.scaling, floor, slopes, bounds)
 
-    def prepare(self, rows: Rows) -> Callable[[IntArray, Tensor, Tensor], Tensor]:
+    def prepare(self, rows: Rows) -> Callable[[IntArray, FloatArray, FloatArray], FloatArray]:
         """A function from positions in `rows`, their means and their pooled inputs to their variances."""
-        slopes = self.slopes[rows.component]
-        base = slopes[:, 0] + (self.scaling.own_positions(rows).clamp(-1, 1).numpy() * slopes[:, 1:-2]).sum(axis=1)
-        table = np.column_stack([base, slopes[:, -2:], self.floor[rows.component], self.bounds[rows.component]])
-
-        def variance(which: IntArray, mean: Tensor, pooled: Tensor) -> Tensor:
-            base, on_mean, on_added, floor, low, high = table[which].T[..., None, None]
-            value = mean.numpy()
-            added = value - pooled.numpy()[..., SUM]
-            log = base + on_mean * np.log(np.abs(value) + floor) + on_added * np.log(np.abs(added) + floor)
-            return torch.from_numpy(np.exp(np.minimum(np.maximum(log, low), high)))
-
-        return variance
+        return self._variance(rows.component, self.scaling.own_positions(rows))
 
     def of_examples(self, examples: Examples, mean: FloatArray) -> FloatArray:
-        pooled = torch.from_numpy(examples.pooled)[:, None, None]
-        variance = self.prepare(examples.rows)(np.arange(len(mean)), torch.from_numpy(mean)[:, None, None], pooled)
-        return variance[:, 0, 0].numpy()
+        """For examples with the scaling that this was fitted under."""
+        variance = self._variance(examples.rows.component, examples.positions)
+        return variance(np.arange(len(mean)), mean, examples.inputs)[0, 0]
+
+    @cached_property
+    def _by_class(self) -> FloatArray:
+        return np.vstack([self.slopes.T[-2:], self.floor, self.bounds.T])
+
+    def _variance(
+        self, component: IntArray, positions: FloatArray
+    ) -> Callable[[IntArray, FloatArray, FloatArray], FloatArray]:
+        on_own = self.slopes.T[1:-2].take(component, axis=1)
+        base = self.slopes[component, 0] + (within(positions, -1, 1) * on_own).sum(axis=0)
+
+        def variance(which: IntArray, mean: FloatArray, pooled: FloatArray) -> FloatArray:
+            on_mean, on_added, floor, low, high = self._by_class.take(component[which], axis=1)
+            log = on_added * np.log(np.abs(mean - pooled[SUM]) + floor)
+            log += on_mean * np.log(np.abs(mean) + floor)
+            log += base[which]
+            return np.exp(within(log, low, high))
+
+        return variance

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.rows import Rows, Step
@@ -32,12 +30,12 @@ class Tabular(ABC):
         return replace(self, path=self.path[members], members=self.members[members])
 
     def prepare(self, rows: Rows) -> Step:
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-            each_draw = rows.take(np.repeat(which, pooled.shape[2]))
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
+            each_draw = rows.take(np.tile(which, pooled.shape[2]))
             mean = along_path(self.path, rows, which, pooled)
             for member in range(len(self.members)):
-                table = table_of(each_draw, pooled[:, member].flatten(0, 1).numpy()).clip(-1e36, 1e36)
-                mean[:, member] += torch.from_numpy(self.regress(member, each_draw, table)).view(len(which), -1)
-            return mean, torch.zeros_like(mean)
+                table = table_of(each_draw, pooled[:, member].reshape(len(pooled), -1).T).clip(-1e36, 1e36)
+                mean[member] += self.regress(member, each_draw, table).reshape(-1, len(which))
+            return mean, np.zeros_like(mean)
 
         return step

@@ -3,10 +3,8 @@
 from enum import IntEnum
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import BoolArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data import rows
 
 
@@ -23,13 +21,15 @@ class Anchor(IntEnum):
 _ADDED = {Anchor.SUM: rows.SUM, Anchor.LARGEST: rows.MAXIMUM, Anchor.SMALLEST: rows.MINIMUM}
 
 
-def base_and_factor(anchor: IntArray, leaf: BoolArray, pooled: Tensor) -> tuple[Tensor | float, Tensor | float]:
-    """For each row's anchor (n,) and pooled inputs (n, members, draws, pools). At a leaf they are 0 and 1."""
-    base: Tensor | float = 0.0
+def base_and_factor(
+    anchor: IntArray, leaf: BoolArray, pooled: FloatArray
+) -> tuple[FloatArray | float, FloatArray | float]:
+    """For each row's anchor (n,) and pooled inputs (pools, members, draws, n). At a leaf they are 0 and 1."""
+    base: FloatArray | float = 0.0
+    present = np.bincount(anchor, minlength=len(Anchor)).tolist()
     for kind, pool in _ADDED.items():
-        if (own := anchor == kind).any():
-            base = base + pooled[..., pool] * torch.from_numpy(own)[:, None, None]
-    multiplied = np.logical_and(anchor == Anchor.PRODUCT, ~leaf)
-    if not multiplied.any():
+        if present[kind]:
+            base = pooled[pool] if present[kind] == len(anchor) else np.where(anchor == kind, pooled[pool], base)
+    if not present[Anchor.PRODUCT]:
         return base, 1.0
-    return base, torch.where(torch.from_numpy(multiplied)[:, None, None], pooled[..., rows.PRODUCT], 1.0)
+    return base, np.where((anchor == Anchor.PRODUCT) & ~leaf, pooled[rows.PRODUCT], 1.0)

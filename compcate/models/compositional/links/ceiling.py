@@ -7,10 +7,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, within
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import LEAF, MINIMUM, Rows
 from compcate.models.compositional.links.plain import Scale
@@ -52,38 +50,37 @@ class Ceiling(Scale):
         """(classes,) which have a ceiling."""
         return self.covariates.any(axis=1) | self.inputs
 
-    def _each(self, rows: Rows, which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
-        """The lowest ceiling (n, members, draws) and each one (..., ceilings), shifted; infinite if absent."""
-        component, own = rows.component[which], rows.own[which, : self.covariates.shape[1]]
-        given = np.where(self.covariates[component], own, np.inf)[:, self.covariates.any(axis=0)]
-        fed = torch.from_numpy(self.inputs[component] & (own[:, LEAF] == 0))[:, None, None]
-        least = torch.where(fed, pooled[..., MINIMUM], torch.inf)[..., None]
-        each = torch.cat([torch.from_numpy(given)[:, None, None].expand(*least.shape[:-1], -1), least], -1)
-        each = each.clamp(min=0) + self.shift
-        lowest, otherwise = each.amin(-1), torch.from_numpy(self.otherwise[component] + self.shift)[:, None, None]
-        return torch.where(lowest.isinf(), otherwise, lowest), each
+    def _each(self, rows: Rows, which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The lowest ceiling, those of covariates (ceilings, n) and that of the inputs: shifted, infinite if absent."""
+        component, columns = rows.component[which], np.flatnonzero(self.covariates.any(axis=0))
+        given = np.where(self.covariates.T[columns].take(component, axis=1), rows.own[which, columns[:, None]], np.inf)
+        least = np.where(self.inputs[component] & (rows.own[which, LEAF] == 0), pooled[MINIMUM], np.inf)
+        given, least = np.maximum(given, 0) + self.shift, np.maximum(least, 0) + self.shift
+        lowest = np.minimum(given.min(axis=0, initial=np.inf), least)
+        return np.where(np.isinf(lowest), self.otherwise[component] + self.shift, lowest), given, least
 
     def working(self, examples: Examples, guess: FloatArray) -> Examples:
-        lowest = self._each(examples.rows, np.arange(len(guess)), examples.inputs)[0].flatten().numpy()
+        lowest = self._each(examples.rows, np.arange(len(guess)), examples.inputs)[0].ravel()
         share = ((examples.outcome + self.shift) / lowest).clip(0, 1)
         return replace(examples, outcome=share, weights=examples.weights * lowest / lowest.mean())
 
-    def seen(self, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
+    def seen(self, rows: Rows, which: IntArray, pooled: FloatArray) -> FloatArray:
         """Adds how nearly each ceiling binds. The lowest is mostly 0.6 to 1 of the others, which becomes -1 to 1."""
-        lowest, each = self._each(rows, which, pooled)
-        nearness = lowest[..., None] / each
-        return torch.cat([pooled.clamp(min=0), torch.where(nearness > 0, 5 * nearness - 4, 0)], -1)
+        lowest, given, least = self._each(rows, which, pooled)
+        nearness = np.concatenate([lowest / given[:, None, None], (lowest / least)[None]])
+        return np.concatenate([np.maximum(pooled, 0), np.where(nearness > 0, 5 * nearness - 4, 0)])
 
     def restore(
-        self, rows: Rows, which: IntArray, pooled: Tensor, value: Tensor, variance: Tensor
-    ) -> tuple[Tensor, Tensor]:
+        self, rows: Rows, which: IntArray, pooled: FloatArray, value: FloatArray, variance: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         lowest = self._each(rows, which, pooled)[0]
-        return lowest * value.clamp(0, 1) - self.shift, lowest**2 * variance
+        return lowest * within(value, 0, 1) - self.shift, lowest**2 * variance
 
 
 def _bound(candidates: FloatArray, outcome: FloatArray) -> BoolArray:
     """For each column of `candidates` (rows, columns), whether it is a ceiling on the outcome (rows,)."""
     if len(outcome) < _FEWEST_ROWS or np.mean(outcome >= 0) < _HOLDS:
         return np.zeros(candidates.shape[1], bool)
-    reached = (outcome[:, None] >= _NEAR * candidates) & (candidates > 0)
-    return ((outcome[:, None] <= candidates).mean(axis=0) >= _HOLDS) & (reached.mean(axis=0) > _OFTEN)
+    each = candidates.T.copy()
+    reached = (outcome >= _NEAR * each) & (each > 0)
+    return ((outcome <= each).mean(axis=1) >= _HOLDS) & (reached.mean(axis=1) > _OFTEN)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
@@ -41,8 +40,8 @@ class Link:
     def working(self, examples: Examples, guess: FloatArray) -> Examples:
         """What the learner is to fit, given a rough `guess` (n,) of the outcomes' means."""
         which, rest, guess = rests(self.anchor, examples, guess)
-        pooled = self.scale.seen(rest.rows, np.arange(len(which)), rest.inputs[..., : self.pools])
-        return replace(self.scale.working(rest, guess), pooled=pooled[:, 0, 0].contiguous().numpy())
+        pooled = self.scale.seen(rest.rows, np.arange(len(which)), rest.inputs[: self.pools])
+        return replace(self.scale.working(rest, guess), pooled=pooled[:, 0, 0].T.copy())
 
     def aimed(self, examples: Examples, held_out: FloatArray) -> "Link":
         _, rest, held_out = rests(self.anchor, examples, held_out)
@@ -52,11 +51,13 @@ class Link:
         """The step of the outcome, from that of the learner."""
         anchor, leaf = self.anchor[rows.component], rows.own[:, LEAF] > 0
 
-        def step(which: IntArray, pooled: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-            value, variance = learner(which, self.scale.seen(rows, which, pooled[..., : self.pools]))
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
+            value, variance = learner(which, self.scale.seen(rows, which, pooled[: self.pools]))
             rest, variance = self.scale.restore(rows, which, pooled, value, variance)
             base, factor = base_and_factor(anchor[which], leaf[which], pooled)
-            return (base + factor * rest, factor**2 * variance) if torch.is_tensor(factor) else (base + rest, variance)
+            return (
+                (base + rest, variance) if isinstance(factor, float) else (base + factor * rest, factor**2 * variance)
+            )
 
         return step
 

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
@@ -45,11 +43,11 @@ class Log(Scale):
         return replace(examples, outcome=np.log(examples.outcome.clip(min=0) + self.shift))
 
     def restore(
-        self, rows: Rows, which: IntArray, pooled: Tensor, value: Tensor, variance: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        bound, factor = (torch.from_numpy(a[rows.component[which]])[:, None, None] for a in (self.bound, self.factor))
-        mean = (factor * value.minimum(bound).exp()).clamp(min=self.shift)
-        return mean - self.shift, mean**2 * variance.clamp(max=_WIDEST).expm1()
+        self, rows: Rows, which: IntArray, pooled: FloatArray, value: FloatArray, variance: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        component = rows.component[which]
+        mean = np.maximum(self.factor[component] * np.exp(np.minimum(value, self.bound[component])), self.shift)
+        return mean - self.shift, mean**2 * np.expm1(np.minimum(variance, _WIDEST))
 
     def aimed(self, component: IntArray, rest: FloatArray, held_out: FloatArray) -> "Log":
         """The factor of least Tweedie deviance, drawn towards 1 by one row's worth of weight."""

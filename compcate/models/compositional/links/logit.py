@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from scipy.special import logit
-from torch import Tensor
+import numpy as np
+from scipy.special import expit, logit
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
@@ -26,8 +26,8 @@ class Logit(Scale):
         return replace(examples, outcome=logit(risk) + (examples.outcome - risk) / (risk * (1 - risk)))
 
     def restore(
-        self, rows: Rows, which: IntArray, pooled: Tensor, value: Tensor, variance: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        risk = value.sigmoid()
+        self, rows: Rows, which: IntArray, pooled: FloatArray, value: FloatArray, variance: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        risk = expit(value)
         slope = risk * (1 - risk)
-        return risk, slope * (slope * variance).clamp(max=1)
+        return risk, slope * np.minimum(slope * variance, 1)

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from torch import Tensor
-
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Rows
@@ -20,13 +18,13 @@ class Scale:
         """The examples with the target on this scale. `guess` (n,) is a rough fit of their means."""
         return examples
 
-    def seen(self, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
+    def seen(self, rows: Rows, which: IntArray, pooled: FloatArray) -> FloatArray:
         """The pooled inputs that the learner sees, and after them any columns that this scale adds."""
         return pooled
 
     def restore(
-        self, rows: Rows, which: IntArray, pooled: Tensor, value: Tensor, variance: Tensor
-    ) -> tuple[Tensor, Tensor]:
+        self, rows: Rows, which: IntArray, pooled: FloatArray, value: FloatArray, variance: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         """From a learner's mean and variance to those of the rest of the outcome."""
         return value, variance
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.special import ndtr
 
 from compcate.arrays import FloatArray
 from compcate.models.compositional.noises.continuous import Luck, Noise
@@ -16,12 +15,12 @@ class Binary(Noise):
     name: ClassVar[str] = "0 or 1"
     highest: ClassVar[float] = 1.0
 
-    def moments(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
-        risk = mean.clamp(0, 1)
+    def moments(self, mean: FloatArray, variance: FloatArray) -> tuple[FloatArray, FloatArray]:
+        risk = mean.clip(0, 1)
         return risk, risk * (1 - risk)
 
-    def draw(self, mean: Tensor, variance: Tensor, normal: Tensor) -> Tensor:
-        return (torch.special.ndtr(-normal) < mean).double()
+    def draw(self, mean: FloatArray, variance: FloatArray, normal: FloatArray) -> FloatArray:
+        return (ndtr(-normal) < mean).astype(float)
 
     def carried(self, luck: Luck, mean: FloatArray, spread: FloatArray, never_negative: bool) -> FloatArray:
         """The chance of a 1, if outcomes are 1 where a uniform draw is below the risk and the run keeps its draw."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from torch import Tensor
 
 from compcate.arrays import FloatArray
 
@@ -39,13 +38,13 @@ class Noise:
     name: ClassVar[str] = "continuous"
     highest: ClassVar[float] = np.inf
 
-    def moments(self, mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:
+    def moments(self, mean: FloatArray, variance: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The nearest mean and variance that such outcomes can have."""
         return mean, variance
 
-    def draw(self, mean: Tensor, variance: Tensor, normal: Tensor) -> Tensor:
-        """Outcomes that rise with the standard `normal` draws (rows, members, draws), so that arms can share them."""
-        return mean + variance.sqrt() * normal
+    def draw(self, mean: FloatArray, variance: FloatArray, normal: FloatArray) -> FloatArray:
+        """Outcomes that rise with the standard `normal` draws (members, draws, rows), so that arms can share them."""
+        return mean + np.sqrt(variance) * normal
 
     def carried(self, luck: Luck, mean: FloatArray, spread: FloatArray, never_negative: bool) -> FloatArray:
         """What a run with this luck gives where the mean and the spread are these."""

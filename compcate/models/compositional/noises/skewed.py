@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.special import ndtr
 
 from compcate.arrays import FloatArray
 from compcate.models.compositional.noises.continuous import Noise
@@ -25,8 +24,8 @@ class Skewed(Noise):
         means = np.array([part.mean() for part in np.array_split(np.sort(residual), min(_QUANTILES, len(residual)))])
         return cls((means - means.mean()) / (means.std() or 1))
 
-    def draw(self, mean: Tensor, variance: Tensor, normal: Tensor) -> Tensor:
+    def draw(self, mean: FloatArray, variance: FloatArray, normal: FloatArray) -> FloatArray:
         size = len(self.quantiles)
-        drawn = torch.from_numpy(self.quantiles)[(torch.special.ndtr(normal) * size).long().clamp(max=size - 1)]
+        drawn = self.quantiles.take((ndtr(normal) * size).astype(np.int64), mode="clip")
         # Centred, so that a sum passes on its exact mean, as it does under antithetic normal draws.
-        return mean + variance.sqrt() * (drawn - drawn.mean(-1, keepdim=True))
+        return mean + np.sqrt(variance) * (drawn - drawn.mean(axis=1, keepdims=True))

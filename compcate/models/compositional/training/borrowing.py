@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.stack import Stack, own_size
@@ -20,10 +19,10 @@ def with_borrowed_arms(stack: Stack, examples: Examples) -> Stack:
         return stack
     some, group = examples.thinned(_ROWS), np.zeros(len(count), np.int64)
     group[rows.component], component = rows.group, some.rows.component
-    inputs, which = some.inputs.expand(-1, members, -1, -1), np.arange(len(component))
-    means = torch.stack([stack.prepare(some.rows.under(component * 0 + arm))(which, inputs)[0] for arm in range(arms)])
+    inputs, which = some.for_members(members), np.arange(len(component))
+    means = np.stack([stack.prepare(some.rows.under(component * 0 + arm))(which, inputs)[0] for arm in range(arms)])
     averaging = (component == np.arange(len(count))[:, None]) / some.count.clip(min=1)[:, None]
-    added, means = (averaging @ each[..., 0].numpy() for each in (own_size(means, inputs), means))
+    added, means = (averaging @ each[:, :, 0].swapaxes(1, 2) for each in (own_size(means, inputs), means))
     added = added.mean(axis=2) + 1e-300  # (arms, classes)
 
     stand_in, borrowed = np.where(lacking, count.argmax(axis=1)[:, None], stack.stand_in), stack.borrowed.copy()

@@ -7,18 +7,21 @@ import torch
 from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
+from compcate.models.autograd import gradients, one_torch_thread
 from compcate.models.compositional.data.examples import member_weights
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.data.rows import MINIMUM, SUM, Rows
 from compcate.models.compositional.data.scaling import Scaling, is_skewed
 from compcate.models.compositional.inference.fitted import Fitted
-from compcate.models.compositional.inference.propagation import Level, levels_of, one_level, pass_means, propagate
-from compcate.models.compositional.learners.network.learner import Network, initial_weights, minimise, penalty
-from compcate.models.compositional.learners.network.training import COVARIATE_MARGIN, for_all_classes, likelihood_loss
+from compcate.models.compositional.inference.propagation import levels_of, one_level
+from compcate.models.compositional.learners.network.layers import add_prior, initial_weights, minimise
+from compcate.models.compositional.learners.network.learner import Network
+from compcate.models.compositional.learners.network.training import COVARIATE_MARGIN, for_all_classes
 from compcate.models.compositional.links.link import Link
 from compcate.models.compositional.links.plain import Scale
 from compcate.models.compositional.stack import Mechanism, Stack
 from compcate.models.compositional.support import ClassSupport
+from compcate.models.compositional.training.tensor_trees import TensorTrees
 from compcate.models.estimator import Progress
 from compcate.units import Units
 
@@ -35,11 +38,16 @@ _POSITIVE_MARGIN = 1.2  # covariates are held near their range where the output 
 class _Batch:
     trees: IntArray
     source: IntArray  # its rows among all
-    rows: Rows
-    own: Tensor
-    levels: list[Level]
+    parts: TensorTrees
     tree: Tensor
     root: Tensor
+
+
+def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+    """The loss of `likelihood_gradient`, averaged over the last axis."""
+    spread = log_sd.detach().exp()
+    each = 0.5 * ((target - mean) * torch.exp(-log_sd)) ** 2 + log_sd
+    return (each * (weight * spread / spread.mean(-1, keepdim=True))).mean(-1)
 
 
 class _Problem:
@@ -85,10 +93,8 @@ class _Problem:
     def _batch(self, rows: Rows, trees: IntArray) -> _Batch:
         part, source = self.units.take_trees(trees), self.units.rows_of(trees)
         levels = levels_of(part.parent, part.height) if self.hierarchical else one_level(len(source))
-        own = rows.take(source)
-        return _Batch(
-            trees, source, own, self.network.own_inputs(own), levels, torch.tensor(part.tree), torch.tensor(part.root)
-        )
+        parts = TensorTrees(self.network, rows.take(source), levels, self.features.pooling)
+        return _Batch(trees, source, parts, torch.tensor(part.tree), torch.tensor(part.root))
 
     def with_paths(self, paths: FloatArray) -> Network:
         """A member for each fixed path (members, pools). A learned path fits shallow trees and fails on deep ones."""
@@ -97,21 +103,13 @@ class _Problem:
 
     def predict(self, network: Network, weights: list[Tensor], batch: _Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Each tree's mean and variance (members, trees), and each row's mean (members, rows)."""
-        mean, variance = propagate(
-            lambda which, pooled: network.evaluate(weights, batch.rows, batch.own, which, pooled),
-            batch.levels,
-            self.features.pooling,
-            batch.rows.role,
-            len(network.path),
-            1,
-            pass_means,
-        )
+        mean, variance = batch.parts.outcomes(network, weights)
         if self.hierarchical:
-            return mean[batch.root].T, variance[batch.root].T, mean.T
-        empty = mean.new_zeros(len(batch.trees), mean.shape[1])
-        return empty.index_add(0, batch.tree, mean).T, empty.index_add(0, batch.tree, variance).T, mean.T
+            return mean[:, batch.root], variance[:, batch.root], mean
+        empty = mean.new_zeros(len(mean), len(batch.trees))
+        return empty.index_add(1, batch.tree, mean), empty.index_add(1, batch.tree, variance), mean
 
-    def train(self, network: Network, unit_weights: FloatArray, steps: int, progress: Progress) -> list[Tensor]:
+    def train(self, network: Network, unit_weights: FloatArray, steps: int, progress: Progress) -> list[FloatArray]:
         weight = torch.from_numpy(unit_weights[:, self.units.tree_unit])
         total, censored, outcome = (
             torch.tensor(self.total),
@@ -130,12 +128,16 @@ class _Problem:
                 error = torch.where(outcome[batch.source].isnan(), 0, outcome[batch.source].nan_to_num() - parts)
                 own_weight = weight[:, batch.trees][:, batch.tree] / variance.detach().mean(1, keepdim=True)
                 misfit = misfit + (own_weight * error**2).sum(1) / (2 * len(batch.trees))
-            return (misfit + penalty(weights).sum(1) / self.size).sum()
+            return misfit.sum()
 
-        generator = torch.Generator().manual_seed(int(self.rng.integers(2**62)))
-        inputs = self.batches[0].own.shape[1] + self.paths.shape[1]
-        start = initial_weights(len(weight), self.n_classes - 1, inputs, self.features.arms, generator)
-        return minimise(start, loss, steps, _RATE * min(1, _INPUTS / inputs), progress)
+        def with_prior(weights: list[FloatArray], step: int) -> list[FloatArray]:
+            found = gradients(lambda tensors: loss(tensors, step), weights)
+            add_prior(found, weights, 1 / self.size)
+            return found
+
+        inputs, seed = network.scaling.gain.shape[1], int(self.rng.integers(2**62))
+        start = initial_weights(len(weight), self.n_classes - 1, inputs, self.features.arms, seed)
+        return minimise(start, with_prior, steps, _RATE * min(1, _INPUTS / inputs), progress)
 
     def best_path(self, progress: Progress) -> FloatArray:
         """Whether outcomes are built afresh, add up or are bounded by the least input, judged on the deepest units."""
@@ -143,13 +145,14 @@ class _Problem:
         unseen = np.isin(np.arange(len(self.units)), order[-max(1, len(order) // 5) :])
         network = self.with_paths(self.paths)
         weights = self.train(network, np.tile(~unseen, (len(self.paths), 1)).astype(float), _TRIAL_STEPS, progress)
-        error = np.zeros(len(self.paths))
+        error, tensors = np.zeros(len(self.paths)), [torch.from_numpy(weight) for weight in weights]
         for batch in self.batches[:40]:
             judged = unseen[self.units.tree_unit[batch.trees]] & ~self.censored[batch.trees]
-            error += ((self.predict(network, weights, batch)[0].numpy() - self.total[batch.trees]) ** 2) @ judged
+            error += ((self.predict(network, tensors, batch)[0].numpy() - self.total[batch.trees]) ** 2) @ judged
         return self.paths[np.nan_to_num(error, nan=np.inf).argmin()]
 
 
+@one_torch_thread()
 def fit_end_to_end(
     units: Units, features: Features, members: int, rng: np.random.Generator, progress: Progress
 ) -> Fitted:

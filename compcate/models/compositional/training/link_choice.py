@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
@@ -104,9 +103,9 @@ def rough_means(link: Link, examples: Examples) -> tuple[FloatArray, FloatArray]
 
 
 def _restored(link: Link, examples: Examples, value: FloatArray) -> FloatArray:
-    given = torch.from_numpy(value)[:, None, None]
+    given = value[None, None]
     step = link.around(examples.rows, lambda which, pooled: (given, given * 0))
-    return step(np.arange(len(value)), examples.inputs)[0].flatten().numpy()
+    return step(np.arange(len(value)), examples.inputs)[0].ravel()
 
 
 def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[str]) -> LinkChoice:

@@ -41,10 +41,10 @@ def _effects(mechanism: Mechanism, examples: Examples, members: int) -> FloatArr
     mechanism, rows, inputs = (
         mechanism.of_members(slice(members)),
         examples.rows,
-        examples.inputs.expand(-1, members, -1, -1),
+        examples.for_members(members),
     )
     steps = (mechanism.prepare(rows.under(np.full(len(rows.arm), arm))) for arm in np.unique(rows.arm))
-    means = np.array([step(np.arange(len(rows.arm)), inputs)[0].mean((1, 2)).numpy() for step in steps])
+    means = np.array([step(np.arange(len(rows.arm)), inputs)[0].mean(axis=(0, 1)) for step in steps])
     return means[len(means) > 1 :] - means[0]
 
 

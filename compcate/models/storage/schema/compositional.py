@@ -30,7 +30,7 @@ KINDS = {
     "logit-scale": _part("links.logit:Logit"),
     "ceiling-scale": _part("links.ceiling:Ceiling", "covariates inputs otherwise shift"),
     "spline": _part("learners.spline.learner:Spline", "classes spread envelope name"),
-    "class-spline": _part("learners.spline.learner:ClassSpline", "variables own_factors input_factor members"),
+    "class-spline": _part("learners.spline.evaluation:ClassSpline", "variables own_factors input_factor members"),
     "envelope": _part("learners.spline.envelope:Envelope", "path bounds"),
     "network": _part(
         "learners.network.learner:Network",

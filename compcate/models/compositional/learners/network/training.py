@@ -3,20 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.learners.input_path import fit_path, off_path
-from compcate.models.compositional.learners.network.learner import (
-    Network,
+from compcate.models.compositional.learners.network.layers import (
+    LOG_SD_BOUNDS,
+    SHARE_POWER,
+    Head,
+    add_prior,
+    backward,
     forward,
     initial_weights,
+    mean_and_spread,
     minimise,
-    penalty,
 )
+from compcate.models.compositional.learners.network.learner import Network
 from compcate.models.estimator import Progress
 
 _STEPS, _MOST_STEPS, _PASSES = 700, 1_800, 10
@@ -32,42 +35,51 @@ _INPUT_MARGIN = 1.3
 _SIZE = 1.5  # a variable that is never negative and reaches this multiple of its median is taken by its ratios
 
 
-def likelihood_loss(mean: Tensor, log_sd: Tensor, target: Tensor, weight: Tensor) -> Tensor:
-    """The Gaussian negative log likelihood, averaged over the last axis with rows weighted by their own spread.
+def likelihood_gradient(raw: FloatArray, head: Head, target: FloatArray, weight: FloatArray) -> FloatArray:
+    """By `raw` (..., 2, rows), of the rows' mean of  weight x sd / mean sd x (log sd + (target - mean)^2 / 2 sd^2).
 
-    Unweighted, it explains a poor mean away as noise and underfits (beta-NLL, Seitzer et al. 2022, beta = 0.5).
+    The factors before the bracket count as constants. Without them the likelihood explains a poor mean away as noise,
+    and underfits (beta-NLL, Seitzer et al. 2022, beta = 0.5).
     """
-    spread = log_sd.detach().exp()
-    each = 0.5 * ((target - mean) * torch.exp(-log_sd)) ** 2 + log_sd
-    return (each * (weight * spread / spread.mean(-1, keepdim=True))).mean(-1)
+    mean, log_sd = mean_and_spread(raw, head, 0)
+    spread, (low, high), found = np.exp(log_sd), LOG_SD_BOUNDS[head], np.empty_like(raw)
+    error, weight = (mean - target) / spread, weight / spread.sum(axis=-1, keepdims=True)
+    found[..., 0, :] = weight * error
+    if head == "share":
+        found[..., 0, :] *= SHARE_POWER * mean * (1 - np.tanh(raw[..., 0, :]))
+    found[..., 1, :] = weight * spread * (1 - error**2) * ((low <= raw[..., 1, :]) & (raw[..., 1, :] <= high))
+    return found
 
 
 def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress, *, share: bool = False) -> Network:
     """Each class's weights are those that all share, plus its own. `share` says that outcomes are from 0 to 1."""
     network, codes = _untrained(examples, share), np.flatnonzero(examples.count)
-    component, rows = examples.rows.component, examples.rows
+    component, rows, members = examples.rows.component, examples.rows, len(examples.weights)
     fed = network.pooled_inputs(rows, np.arange(len(component)), examples.inputs)[:, 0, 0]
-    x = torch.cat([network.own_inputs(rows), fed], 1)
-    rest = off_path(network.path, examples)
-    target = torch.from_numpy((rest - network.offset[component]) / network.scale[component]).float()
-    weight, sizes = torch.from_numpy(examples.weights).float(), torch.from_numpy(examples.count[codes])
+    target = (off_path(network.path, examples) - network.offset[component]) / network.scale[component]
+    table = np.concatenate([target, examples.weights, network.own_inputs(rows), fed], dtype=np.float32).T.copy()
     batches = _batches([examples.by_class[code] for code in codes], _steps(examples), rng)
-    generator = torch.Generator().manual_seed(int(rng.integers(2**62)))
-    start = initial_weights(len(weight), 1, x.shape[1], examples.n_arms, generator)
+    start = initial_weights(members, 1, table.shape[1] - 2 * members, examples.n_arms, int(rng.integers(2**62)))
     layers, pace = len(start), _OWN_PACE_OF_SHARES if share else _OWN_PACE
+    strength = (_PRIOR / examples.count[codes]).astype(np.float32)[:, None, None]
+    shared_strength = float(strength.mean())
 
-    def joined(weights: list[Tensor]) -> list[Tensor]:
-        return [torch.add(a, own, alpha=pace) for a, own in zip(weights[:layers], weights[layers:], strict=True)]
+    def joined(weights: list[FloatArray]) -> list[FloatArray]:
+        return [pace * own + shared for shared, own in zip(weights[:layers], weights[layers:], strict=True)]
 
-    def loss(weights: list[Tensor], step: int) -> Tensor:
-        batch, whole = batches[step - 1], joined(weights)
-        raw = forward(whole, x[batch].expand(len(weight), -1, -1, -1), rows.arm_columns)
-        misfit = likelihood_loss(*network.mean_and_spread(raw), target[:, batch], weight[:, batch])
-        prior = penalty(weights[:layers]) / len(sizes) + penalty(weights[layers:])
-        return (misfit + _PRIOR * prior / sizes).sum()
+    def gradients(weights: list[FloatArray], step: int) -> list[FloatArray]:
+        batch, whole = table.take(batches[step - 1], axis=0).mT.copy(), joined(weights)  # (classes, columns, rows)
+        raw, trace = forward(whole, batch[:, 2 * members :], rows.arm_columns)
+        by_member = batch[:, : 2 * members].swapaxes(0, 1)
+        of_raw = likelihood_gradient(raw, network.head, by_member[:members], by_member[members:])
+        of_whole = backward(whole, trace, rows.arm_columns, of_raw)
+        shared, own = [np.add.reduce(each, 1, keepdims=True) for each in of_whole], [pace * each for each in of_whole]
+        add_prior(shared, weights[:layers], shared_strength)
+        add_prior(own, weights[layers:], strength)
+        return shared + own
 
-    start += [torch.zeros(len(weight), len(codes), *layer.shape[2:]) for layer in start]
-    trained = joined(minimise(start, loss, len(batches), _RATE, progress))
+    start += [np.zeros((members, len(codes), *layer.shape[2:]), np.float32) for layer in start]
+    trained = joined(minimise(start, gradients, len(batches), _RATE, progress))
     return replace(network, weights=for_all_classes(trained, codes, examples.n_classes))
 
 
@@ -94,16 +106,16 @@ def _steps(examples: Examples) -> int:
     return int(np.clip(has_context * _PASSES * len(examples.outcome) / _ROWS, _STEPS, _MOST_STEPS))
 
 
-def _batches(by_class: list[IntArray], steps: int, rng: np.random.Generator) -> Tensor:
+def _batches(by_class: list[IntArray], steps: int, rng: np.random.Generator) -> IntArray:
     """Each step's rows (steps, classes, rows), passing through each class in a shuffled order."""
     rows = min(int(np.clip(_ROWS // len(by_class), *_ROWS_OF_A_CLASS)), max(map(len, by_class)))
     shape = steps, rows
-    return torch.from_numpy(np.stack([np.resize(rng.permutation(own), shape) for own in by_class], 1))
+    return np.stack([np.resize(rng.permutation(own), shape) for own in by_class], 1)
 
 
-def for_all_classes(weights: list[Tensor], codes: IntArray, n_classes: int) -> list[FloatArray]:
+def for_all_classes(weights: list[FloatArray], codes: IntArray, n_classes: int) -> list[FloatArray]:
     """The weights of the classes with these codes, and zeros for the others."""
     padded = [np.zeros((len(weight), n_classes, *weight.shape[2:]), np.float32) for weight in weights]
     for whole, weight in zip(padded, weights, strict=True):
-        whole[:, codes] = weight.numpy()
+        whole[:, codes] = weight
     return padded

@@ -1,14 +1,10 @@
 """The functions of one variable, called atoms, whose products are a spline's terms."""
 
-from dataclasses import dataclass
-
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import IntArray
+from compcate.arrays import FloatArray, IntArray, within
 from compcate.models.compositional.data.rows import COUNT, LEAF, Rows
-from compcate.models.compositional.data.scaling import Scaling, per_row, waves
+from compcate.models.compositional.data.scaling import Scaling, waves
 
 LINE, BEND, COARSE, FINE = range(4)
 """The kinds of atom. BEND is the logarithm of a covariate with a long tail, and the square of a pooled input."""
@@ -22,34 +18,46 @@ Atom = tuple[int, int]  # (column of `Scaling`, kind)
 Term = tuple[Atom, ...]  # sorted, so a pooled input, of which there is at most one, comes last
 
 
-def pooled_atoms(values: Tensor, scaling: Scaling, component: IntArray, which: int, count: int = SPAN) -> Tensor:
-    """One pooled input (rows, ...) -> its first `count` atom columns (rows, ..., count)."""
-    column = which - scaling.pools
-    size = np.maximum(np.abs(scaling.low[component, column]), np.abs(scaling.high[component, column]))
-    line = values / per_row(np.where(size > 0, size, 1), values)
-    if count == 1:
-        return line[..., None]
-    near = line.clamp(-_REACH, _REACH)
-    powers = torch.stack([line, near * (2 * line - near)], -1)
-    if count == 2:
-        return powers
-    return torch.cat([powers, waves(scaling.position(values, component, column), count - 2).double()], -1)
+def pooled_atoms(
+    values: FloatArray, scaling: Scaling, component: IntArray, which: int, count: int = SPAN
+) -> FloatArray:
+    """One pooled input (..., rows) -> its first `count` atom columns (count, ..., rows)."""
+    column, atoms = which - scaling.pools, np.empty((count, *values.shape))
+    line = np.divide(values, scaling.size[column].take(component), out=atoms[0])
+    if count > 1:
+        near = within(line, -_REACH, _REACH)
+        np.multiply(near, 2 * line - near, out=atoms[1])
+    if count > 2:
+        frequency = np.arange(1, count - 1).reshape(-1, *[1] * values.ndim)
+        atoms[2:] = waves(scaling.position(values, component, column), frequency)
+    return atoms
 
 
-def own_atoms(rows: Rows, scaling: Scaling, columns: IntArray) -> Tensor:
-    """(rows, columns, SPAN) for rows of one class."""
-    low, high, skewed = (
-        array[rows.component[0], scaling.own][columns] for array in (scaling.low, scaling.high, scaling.skewed)
-    )
-    span = np.where(high > low, high - low, 1)
-    origin = np.where(
-        skewed | (columns == LEAF), 0, np.where(np.isin(columns, rows.arm_columns), 0.5, (low + high) / 2)
-    )
-    line = (rows.own[:, columns].clip(low - _REACH * span, high + _REACH * span) - origin) / span
-    position = scaling.own_positions(rows)[:, columns]
-    return torch.cat(
-        [torch.from_numpy(line)[..., None], position[..., None].double() + 1, waves(position, SPAN - 2).double()], -1
-    )
+class OwnAtoms:
+    """Some atom columns of one class's own variables, each `wanted` as  place in `columns` x SPAN + its own."""
+
+    def __init__(self, scaling: Scaling, code: int, columns: IntArray, wanted: IntArray) -> None:
+        self.scaling, self.code, self.columns, self.count = scaling, np.array([code]), columns, len(wanted)
+        low, high, skewed = (array[code, columns, None] for array in (scaling.low, scaling.high, scaling.skewed))
+        self.span = np.where(high > low, high - low, 1)
+        self.origin = np.where(skewed | (columns[:, None] == LEAF), 0, (low + high) / 2)
+        self.bounds = low - _REACH * self.span, high + _REACH * self.span
+        variable, column = np.divmod(wanted, SPAN)
+        self.lines, self.bends, self.waves = (
+            (own.nonzero()[0], variable[own]) for own in (column == LINE, column == BEND, column > BEND)
+        )
+        self.frequency = column[column > BEND, None] - 1
+
+    def fill(self, rows: Rows, atoms: FloatArray) -> None:
+        """Write them into `atoms` (wanted, rows)."""
+        values = rows.columns(self.columns)
+        origin = self.origin.copy()
+        origin[[at for at, column in enumerate(self.columns.tolist()) if column in rows.arm_columns]] = 0.5
+        atoms[self.lines[0]] = ((within(values, *self.bounds) - origin) / self.span)[self.lines[1]]
+        if len(self.lines[0]) < self.count:
+            position = self.scaling.position(values, self.code, self.columns)
+            atoms[self.bends[0]] = position[self.bends[1]].astype(float) + 1
+            atoms[self.waves[0]] = waves(position[self.waves[1]], self.frequency)
 
 
 def atoms_of_class(scaling: Scaling, code: int, curved: bool, logged: bool) -> list[Atom]:
@@ -76,25 +84,12 @@ def lines_among(atoms: list[Atom]) -> list[Atom]:
     return list({column: (column, kind) for column, kind in reversed(atoms)}.values())[::-1]
 
 
-@dataclass(frozen=True)
-class AtomTable:
-    """All atoms of some variables, side by side, from which terms are multiplied out."""
-
-    columns: list[int]
-    values: Tensor  # (1 + len(columns) * SPAN, rows); the first is the constant
-
-    @classmethod
-    def of(cls, columns: list[int], atoms: Tensor) -> "AtomTable":
-        return cls(columns, torch.cat([atoms.new_ones(1, len(atoms)), atoms.flatten(1).T]))
-
-    def span(self, atom: Atom) -> range:
-        start = 1 + self.columns.index(atom[0]) * SPAN + START[atom[1]]
-        return range(start, start + WIDTH[atom[1]])
-
-    def products(self, factors: IntArray) -> Tensor:
-        """(products, factors) positions in `values` -> (products, rows)."""
-        result = self.values.index_select(0, torch.from_numpy(factors[:, 0]))
-        for factor in factors.T[1:]:
-            for product in np.flatnonzero(factor):
-                result[product] *= self.values[factor[product]]
-        return result
+def multiplied(atoms: FloatArray, factors: list[tuple[int, ...]]) -> FloatArray:
+    """(products, rows) each the product of at least one of the `atoms` (atoms, rows)."""
+    result = np.empty((len(factors), atoms.shape[1]))
+    for product, (first, *others) in zip(result, factors, strict=True):
+        if not others:
+            product[:] = atoms[first]
+        for at, other in enumerate(others):
+            np.multiply(product if at else atoms[first], atoms[other], out=product)
+    return result

@@ -13,9 +13,11 @@ import numpy as np
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import COUNT, LEAF, POOLS
+from compcate.models.compositional.learners.evidence import inverse, weighed
 from compcate.models.compositional.learners.spline.basis import BEND, COARSE, LINE, Atom, Term
 from compcate.models.compositional.learners.spline.envelope import Envelope
-from compcate.models.compositional.learners.spline.learner import ClassSpline, Spline
+from compcate.models.compositional.learners.spline.evaluation import ClassSpline
+from compcate.models.compositional.learners.spline.learner import Spline
 from compcate.models.compositional.learners.spline.search import TermSearch, width
 from compcate.models.compositional.learners.spread import Spread, row_weights
 from compcate.models.estimator import Progress
@@ -41,13 +43,12 @@ class _Class:
     noise: float = 1.0
 
     def weigh(self, weight: FloatArray) -> None:
-        weighted, outcome = self.design * weight, self.search.outcome.numpy() / self.scale
-        self.gram, self.moment, self.total = weighted @ self.design.T, weighted @ outcome, weight @ outcome**2
+        self.gram, self.moment, self.total = weighed(self.design, self.search.outcome / self.scale, weight)
 
     def condition(self, variance: FloatArray) -> None:
         """Under these prior variances of all columns."""
         self.prior = self.noise / variance[self.column] + 1e-10 * self.gram.diagonal()
-        self.covariance = np.linalg.inv(self.gram + np.diag(self.prior))
+        self.covariance = inverse(self.gram, self.prior)
         self.determined = (1 - self.prior * self.covariance.diagonal()).clip(1e-9, 1)
 
     def coefficients(self, centre: FloatArray) -> FloatArray:
@@ -55,7 +56,8 @@ class _Class:
 
     def learn_noise(self, mean: FloatArray) -> None:
         misfit = self.total - 2 * mean @ self.moment + mean @ self.gram @ mean
-        self.noise = max((misfit + 1e-3 * self.noise) / max(self.design.shape[1] - self.determined.sum(), 1), 1e-12)
+        freedom = max(self.design.shape[1] - float(self.determined.sum()), 1)
+        self.noise = max(float(misfit + 1e-3 * self.noise) / freedom, 1e-12)
 
 
 def fit_dense(
@@ -70,10 +72,10 @@ def fit_dense(
             search.terms = _terms(search, bool(free[code]))
             keys = [(term, at) for term in search.terms for at in range(width(term))]
             column = np.array([place.setdefault(key, len(place)) for key in keys])
-            classes[code] = _Class(search, search.design(search.terms).numpy(), column)
-    overall = float(np.median([each.search.outcome.std(correction=0) for each in classes.values()])) or 1.0
+            classes[code] = _Class(search, search.design(search.terms), column)
+    overall = float(np.median([each.search.outcome.std() for each in classes.values()])) or 1.0
     for each in classes.values():
-        each.scale = float(np.sqrt(float(each.search.outcome.var(correction=0)) + 1e-3 * overall**2))
+        each.scale = float(np.sqrt(float(each.search.outcome.var()) + 1e-3 * overall**2))
     prior = _Prior(list(place), list(classes.values()), examples)
 
     weight, mean, residual = np.ones(len(examples.outcome)), examples.outcome.copy(), examples.outcome.copy()
@@ -106,7 +108,7 @@ def fit_dense(
 def _terms(search: TermSearch, free: bool) -> list[Term]:
     def promise(atom: Atom) -> float:
         line = search.design([(atom,)])[0]
-        return -abs(float((line - line.mean()) @ search.outcome / (line.std() + 1e-300)))
+        return -abs(float((line - line.mean()) @ search.outcome / (line.std(ddof=len(line) > 1) + 1e-300)))
 
     lines = [atom for atom in search.lines if atom not in search.treatments]
     own = sorted((atom for atom in lines if atom[0] < search.first_pool), key=promise)[:_LINES]
@@ -131,7 +133,7 @@ def _inputs(search: TermSearch, pools: list[Atom]) -> list[Atom]:
     leaf: list[Term] = [(), *(((LEAF, LINE),) for _ in range((LEAF, LINE) in search.atoms))]
 
     def misfit(pool: Atom) -> float:
-        x, y = search.design([*leaf, (pool,)]).numpy().T, search.outcome.numpy()
+        x, y = search.design([*leaf, (pool,)]).T, search.outcome
         return float(((y - x @ np.linalg.lstsq(x, y)[0]) ** 2).sum())
 
     of_roles = [pool for pool in pools if pool[0] >= search.first_pool + POOLS]

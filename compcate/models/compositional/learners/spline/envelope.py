@@ -4,12 +4,11 @@ Curves of the inputs can swing wildly where inputs were rare or unseen, which is
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, within
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Rows
 from compcate.models.compositional.learners.input_path import along_path, fit_path, off_path
@@ -35,13 +34,19 @@ class Envelope:
             bounds[:, code] = margin + np.array([outcome.min(), outcome.max(), beside.min(), beside.max()])
         return cls(path, bounds)
 
-    def hold(self, mean: Tensor, rows: Rows, which: IntArray, pooled: Tensor) -> Tensor:
-        bounds, value = self.bounds[:, rows.component[which], None, None], mean.numpy()
-        outside = ((value < bounds[0]) | (value > bounds[1])).any(axis=(1, 2)).nonzero()[0]
-        if not len(outside):
+    @cached_property
+    def _bounded(self) -> bool:
+        return bool(np.isfinite(self.bounds).any())
+
+    def hold(self, mean: FloatArray, rows: Rows, which: IntArray, pooled: FloatArray) -> FloatArray:
+        """Changes `mean` where it is out of bounds."""
+        if not self._bounded:
             return mean
-        low, high, low_beside, high_beside = bounds[:, outside]
-        along = _SLACK * along_path(self.path, rows, which[outside], torch.from_numpy(pooled.numpy()[outside])).numpy()
-        held = value.copy()
-        held[outside] = value[outside].clip(np.minimum(low, low_beside + along), np.maximum(high, high_beside + along))
-        return torch.from_numpy(held)
+        bounds = self.bounds.take(rows.component[which], axis=1)
+        outside = ((mean < bounds[0]) | (mean > bounds[1])).any(axis=(0, 1)).nonzero()[0]
+        if len(outside):
+            low, high, low_beside, high_beside = bounds[:, outside]
+            along = _SLACK * along_path(self.path, rows, which[outside], pooled.take(outside, axis=-1))
+            low, high = np.minimum(low, low_beside + along), np.maximum(high, high_beside + along)
+            mean[..., outside] = within(mean[..., outside], low, high)
+        return mean

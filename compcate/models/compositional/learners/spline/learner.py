@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from torch import Tensor
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import Rows, Step
 from compcate.models.compositional.learners.spline.basis import BEND, SPAN
 from compcate.models.compositional.learners.spline.envelope import Envelope
-from compcate.models.compositional.learners.spline.evaluation import Coefficients, coefficients_of, evaluator
+from compcate.models.compositional.learners.spline.evaluation import ClassSpline, Coefficients, evaluator
 from compcate.models.compositional.learners.spline.search import TermSearch
 from compcate.models.compositional.learners.spread import Spread
 from compcate.models.estimator import Progress
@@ -22,16 +21,6 @@ _ROUNDS, _QUICK_ROUNDS = 12, 6  # at most: a search stops once its terms are set
 
 
 @dataclass(frozen=True)
-class ClassSpline:
-    """A sum over columns of coefficient x product of the component's own atoms x one atom of its inputs."""
-
-    variables: list[int]
-    own_factors: IntArray  # (columns, factors)
-    input_factor: IntArray  # (columns,) see `TermSearch.split`
-    members: FloatArray  # (members, columns)
-
-
-@dataclass(frozen=True)
 class Spline:
     classes: list[ClassSpline | None]
     spread: Spread
@@ -39,21 +28,20 @@ class Spline:
     name: str
 
     def of_members(self, members: slice) -> "Spline":
-        return replace(self, classes=[fit and replace(fit, members=fit.members[members]) for fit in self.classes])
+        some = replace(self, classes=[fit and replace(fit, members=fit.members[members]) for fit in self.classes])
+        vars(some)["_coefficients"] = [each and each.of_members(members) for each in self._coefficients]  # sorted once
+        return some
 
     @cached_property
     def _coefficients(self) -> list[Coefficients | None]:
         return [
-            coefficients_of(code, fit.variables, fit.own_factors, fit.input_factor, fit.members, self.spread.scaling)
-            if fit
-            else None
-            for code, fit in enumerate(self.classes)
+            Coefficients.of(fit, code, self.spread.scaling) if fit else None for code, fit in enumerate(self.classes)
         ]
 
     def prepare(self, rows: Rows) -> Step:
         value, variance = evaluator(self._coefficients, self.spread.scaling, rows), self.spread.prepare(rows)
 
-        def step(which: IntArray, pooled: Tensor) -> tuple[Tensor, Tensor]:
+        def step(which: IntArray, pooled: FloatArray) -> tuple[FloatArray, FloatArray]:
             mean = self.envelope.hold(value(which, pooled), rows, which, pooled)
             return mean, variance(which, mean, pooled)
 
@@ -76,7 +64,7 @@ def fit_spline(examples: Examples, progress: Progress, *, curved: bool, logged: 
     for code, search in searches.items():
         progress(0.7 + 0.3 * code / examples.n_classes)
         own = many.by_class[code]
-        members = search.coefficients(weights[own], many.weights[:, own])
+        members = search.coefficients(weights[own], many.weights.take(own, axis=1))
         classes[code] = ClassSpline(*search.split(), members)
     curves_inputs = [
         bool(fit and ((fit.input_factor[fit.input_factor > 0] - 1) % SPAN > BEND).any()) for fit in classes

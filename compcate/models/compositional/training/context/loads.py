@@ -10,8 +10,10 @@ from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.training.context.evidence import FOLDS, WILDEST, Evidence, residuals, spreads
 from compcate.models.compositional.training.link_choice import choose_links
+from compcate.models.compositional.training.probe import ridge
 
 _BACKFITS = 3
+_PENALTIES = 10.0 ** np.arange(-1, 6)
 _LOADS = 300  # the most sums that are tried, over all arms
 
 
@@ -75,11 +77,7 @@ def _ridge(evidence: Evidence, sums: FloatArray, fitted: BoolArray) -> tuple[Flo
     centre, level = (np.average(each, axis=0, weights=root**2) for each in (x, y))
     spread = np.where(x.std(axis=0) > 1e-9 * np.abs(centre), x.std(axis=0), np.inf)
     x, y = (x - centre) / spread * root[:, None], (y - level) * root
-    energy, axes = np.linalg.eigh(x.T @ x)
-    x, shrink = x @ axes, 1 / (energy.clip(min=0) + 10.0 ** np.arange(-1, 6)[:, None])
-    slopes = shrink * (y @ x)
-    best = (((y - slopes @ x.T) / (1 - shrink @ (x**2).T).clip(min=1e-6)) ** 2).sum(axis=1).argmin()
-    chosen = axes @ slopes[best] / spread
+    chosen = ridge(x.T, y[None], _PENALTIES)[0][0] / spread
     return chosen, level + (sums - centre) @ chosen
 
 

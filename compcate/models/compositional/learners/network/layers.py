@@ -1,0 +1,108 @@
+"""The network itself, for every member and class at once: its weights, its value, its prior and its gradient.
+
+`forward` and `mean_and_spread` take arrays or tensors, with `xp` as their library, so that torch can train through
+whole trees. Rows of measured components need no graph, and there `backward` takes a third of autograd's time.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from compcate.arrays import FloatArray
+from compcate.models.adam import Adam
+from compcate.models.estimator import Progress
+
+HIDDEN = 32
+GAIN = 2.0  # positions are -1 to 1; this gives them about unit variance
+SHARE_POWER = 0.3
+
+Head = Literal["plain", "positive", "share"]
+"""What a network's output is: any number, a size above 0, or a share from 0 to 1."""
+
+LOG_SD_BOUNDS: dict[Head, tuple[int, int]] = {"plain": (-7, 4), "share": (-3, 4), "positive": (-4, 2)}
+
+Trace = list[tuple[Any, Any]]
+"""For each layer its input, and the gate that this has passed."""
+
+
+def initial_weights(members: int, classes: int, inputs: int, arms: int, seed: int) -> list[FloatArray]:
+    """Weight and bias of three layers, each (members, classes, in, out)."""
+    weights, rng = [], np.random.default_rng(seed)
+    for size_in, size_out, scale in ((inputs, HIDDEN, 1.0), (HIDDEN, HIDDEN, 1.0), (HIDDEN, 2 * arms, 0.1)):
+        weights.append(rng.standard_normal((members, classes, size_in, size_out), np.float32) * (scale / size_in**0.5))
+        weights.append(rng.standard_normal((members, classes, 1, size_out), np.float32) * (scale / 3))
+    return weights
+
+
+def forward(weights: Sequence[Any], x: Any, arm_columns: list[int], xp: Any = np) -> tuple[Any, Trace]:
+    """(..., inputs, rows) -> (..., 2, rows): a raw mean and a raw log standard deviation."""
+    trace: Trace = [(x, None)]
+    for weight, bias in (weights[0:2], weights[2:4]):
+        half = (weight / 2).mT @ trace[-1][0]  # SiLU(z) = z/2 (1 + tanh z/2)
+        half += bias.mT / 2
+        gate = xp.tanh(half) + 1
+        trace.append((half * gate, gate))
+    out = weights[4].mT @ trace[-1][0] + weights[5].mT
+    raw = out[..., :2, :]  # what the arms share, plus how they differ
+    for arm, column in enumerate(arm_columns, 1):
+        raw = raw + out[..., 2 * arm : 2 * arm + 2, :] * (x[..., column, None, :] / (2 * GAIN))
+    return raw, trace
+
+
+def backward(
+    weights: Sequence[FloatArray], trace: Trace, arm_columns: list[int], of_raw: FloatArray
+) -> list[FloatArray]:
+    """From a loss's gradient by `forward`'s result to that by each weight."""
+    x, ones = trace[0][0], np.ones((1, of_raw.shape[-1]), np.float32)
+    slope = np.concatenate([of_raw, *(of_raw * (x[..., at, None, :] / (2 * GAIN)) for at in arm_columns)], axis=-2)
+    found: list[FloatArray] = []
+    for weight, (below, gate) in zip(weights[-2::-2], trace[::-1], strict=True):
+        found[:0] = below @ slope.mT, ones @ slope.mT
+        if gate is not None:
+            slope, through = (weight / 2) @ slope, 2 - gate
+            through *= below
+            through += gate
+            slope *= through
+    return found
+
+
+def mean_and_spread(raw: Any, head: Head, log_bound: float, xp: Any = np) -> tuple[Any, Any]:
+    """The mean and the log standard deviation (..., rows), in units of the class's scale."""
+    mean, log_sd = raw[..., 0, :], raw[..., 1, :].clip(*LOG_SD_BOUNDS[head])
+    if head == "plain":
+        return mean, log_sd
+    if head == "share":  # nears 1 on one side, and on the other falls as a product of powers, as capacity does
+        return (1 + xp.exp(-2 * mean.clip(min=-40))) ** -SHARE_POWER, log_sd + math.log(0.1)
+    log_mean = (2 * mean).clip(-15, log_bound)
+    return xp.exp(log_mean), (log_mean if xp is np else log_mean.detach()) + log_sd
+
+
+def add_prior(gradients: list[FloatArray], weights: Sequence[FloatArray], strength: FloatArray | float) -> None:
+    """Add the gradient of a negative log prior: Gaussian, and sparse over inputs so that a class finds its own.
+
+    strength x (2 sum over inputs of |first weights| + sum of the other weights' squares / 2)
+    """
+    length = np.sqrt(np.vecdot(weights[0], weights[0])[..., None] + 1e-6)
+    gradients[0] += weights[0] * (2 * strength / length)
+    for at in (2, 4):
+        gradients[at] += strength * weights[at]
+
+
+def minimise(
+    weights: list[FloatArray],
+    gradients: Callable[[list[FloatArray], int], list[FloatArray]],
+    steps: int,
+    rate: float,
+    progress: Progress,
+) -> list[FloatArray]:
+    """Adam under a one-cycle rate. `gradients` is given the weights and the step, from 1."""
+    adam = Adam(weights, memory=0.98)
+    with np.errstate(over="ignore", invalid="ignore"):  # Adam passes over such gradients
+        for step in range(1, steps + 1):
+            if step % 20 == 0:
+                progress(step / steps)
+            cycle = min(10 * step / steps, 0.5 + 0.5 * math.cos(math.pi * step / steps))
+            adam.step(gradients(adam.weights, step), rate * cycle)
+    return adam.weights
