@@ -51,14 +51,20 @@ def measure_overlap(
 
 
 def overlap_by_arm(
-    units: Units, *, control: int = 0, seed: int = 0, progress: Progress = no_progress
+    units: Units,
+    *,
+    control: int = 0,
+    seed: int = 0,
+    progress: Progress = no_progress,
+    by_unit: FloatArray | None = None,
 ) -> dict[int, Overlap]:
-    """The same for every arm against the control, from one set of fits."""
+    """The same for every arm against the control, from one set of fits. `by_unit` is units' chances, if at hand."""
     if not units.measured.any():
         raise InputError("No unit has both a treatment and an outcome, so there is no overlap to measure.")
     units = units.take(np.unique(units.tree_unit[units.measured]))
     seen, runs = arms_seen(units), units.take_trees(np.flatnonzero(units.measured))
-    by_unit = Propensity.cross_fit(units, seen, seed=seed)[1]
+    if by_unit is None:
+        by_unit = Propensity.cross_fit(units, seen, seed=seed)[1]
     by_row = _component_chances(runs, seed, lambda fraction: progress((1 + fraction) / 2))
     pairs = {arm: [control, arm] for arm in range(units.n_arms) if arm != control}
     return {

@@ -168,7 +168,7 @@ def _with_overlap(units: Units, runs: Runs, progress: Progress) -> Checks:
     summary = f"Checked {len(runs.units):,} measured units as {runs.composition}, with seed {runs.seed}{fits}."
     if unmeasured := len(units) - len(runs.units):
         summary += f" Left out, lacking a treatment or an outcome: {unmeasured:,} of {len(units):,}."
-    overlap = overlap_by_arm(runs.units, seed=runs.seed, progress=progress)
+    overlap = overlap_by_arm(runs.units, seed=runs.seed, progress=progress, by_unit=runs.any_chance)
     terms = Terms(arms=("control", "treated") if labels == NUMBERED_ARMS else labels)
     return Checks(terms, summary, labels, {arm: ArmChecks(each) for arm, each in overlap.items()})
 

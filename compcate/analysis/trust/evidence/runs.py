@@ -65,8 +65,15 @@ class Runs:
         return [arm for arm in range(1, len(enough)) if enough[0] and enough[arm]]
 
     @cached_property
+    def any_chance(self) -> FloatArray:
+        """(units, arms) that any of the unit is measured under each arm."""
+        return Propensity.cross_fit(self.units, arms_seen(self.units), seed=self.seed)[1]
+
+    @cached_property
     def chance(self) -> FloatArray:
-        """(comparable, arms) of being measured under each arm."""
+        """(comparable, arms) of being measured whole under each arm. In most tables that is the same."""
+        if np.array_equal(self.seen[self.comparable], arms_seen(self.units)):
+            return self.any_chance
         return Propensity.cross_fit(self.units.take(self.comparable), self.seen[self.comparable], seed=self.seed)[1]
 
     def supported(self, arm: int) -> BoolArray:
