@@ -1,14 +1,17 @@
 """A class on one server: visitors move sliders on the Units and Compare pages, and some train on their own upload.
 
-    python -m benchmarks.classroom [--visitors 30] [--seconds 300] [--size 2000]
+    python -m benchmarks.classroom [--release CHECKOUT] [--visitors 30] [--seconds 300] [--size 2000]
 
-It starts the server itself, on loopback with an empty cache. The exit status is 1 if a check fails.
+It starts the server itself, on loopback with an empty cache. The exit status is 1 if a check fails. With a
+checkout of the first release, that release's own version of this class is held afterwards.
 """
 
 import argparse
 import asyncio
+import os
 import random
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +21,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
 from threadpoolctl import threadpool_limits
 
 from benchmarks.server import Server, running_server
@@ -28,7 +30,10 @@ from compcate.experiments import Scenario, evaluate
 from compcate.io.tables import csv_text
 
 LOOK = (5, 25)  # seconds for which a visitor looks at a new result before moving a slider again
-MOST_BYTES = 4e9
+MOST_BYTES = 3e9
+MOST_WAIT = 5  # seconds, at the 95th percentile
+MEMORY, WAIT = "Peak memory in each fifth of the class", "Wait for a result: median, 95th percentile, longest"
+TARGETS = {MEMORY: f"under {MOST_BYTES / 1e9:g} GB", WAIT: f"{MOST_WAIT} s at the 95th percentile"}
 _REFITTED = 3
 _MARK = re.compile(rb"visitor(\d+)-")  # starts the id of each uploaded unit
 
@@ -44,21 +49,26 @@ class Notes:
     fit_times: dict[tuple[Scenario, str, str], dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
     downloaded: dict[int, str] = field(default_factory=dict)  # the list that each visitor last downloaded
     memory: list[int] = field(default_factory=list)  # each second
+    processor_seconds: float = 0.0
 
 
 def uploads(number: int) -> bool:
     return number % 6 == 2
 
 
-async def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scenario) -> bool:
-    """Returns whether the page shows a result for the sliders as they stand."""
+def shows_result(visitor: Visitor) -> bool:
+    """Whether the page has one for the sliders as they stand."""
+    return "results" in visitor.blocks and "outdated" not in visitor.blocks
+
+
+async def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scenario) -> None:
     for element in visitor.elements:
         notes.marks[number].update(map(int, _MARK.findall(element.SerializeToString())))
-    if "results" not in visitor.blocks or "outdated" in visitor.blocks:
-        return False
+    if not shows_result(visitor):
+        return
     shown = visitor.widget("scores") or visitor.widget("unit-list")
     if uploads(number) or shown is None or notes.downloaded.get(number) == shown.json:
-        return True
+        return
     notes.downloaded[number] = shown.json
     if visitor.widget("scores"):
         for row in (await visitor.download("comparison")).dropna(subset="seconds").itertuples():
@@ -67,7 +77,6 @@ async def note_page(notes: Notes, number: int, visitor: Visitor, scenario: Scena
         listed = await visitor.download("effects")
         quick = bool(listed["lower"].isna().all())
         notes.effects[scenario, quick][number] = listed.set_index("unit_id")["effect"].sort_index()
-    return True
 
 
 async def train_on_an_upload(visitor: Visitor, number: int) -> None:
@@ -96,9 +105,11 @@ async def attend(server: Server, number: int, size: int, ends: float, notes: Not
         moved = time.monotonic()
         await visitor.open("compare" if number % 3 == 1 else "", size=size)
         while True:
-            while not await note_page(notes, number, visitor, scenario) and not visitor.errors:
+            while not shows_result(visitor) and not visitor.errors:
+                await note_page(notes, number, visitor, scenario)
                 await visitor.linger(5)
             notes.waits[number].append(time.monotonic() - moved)
+            await note_page(notes, number, visitor, scenario)
             leaves = time.monotonic() + rng.uniform(*LOOK)
             while (left := leaves - time.monotonic()) > 0:
                 await visitor.linger(left)
@@ -116,21 +127,16 @@ async def attend(server: Server, number: int, size: int, ends: float, notes: Not
 
 
 async def hold_class(server: Server, visitors: int, seconds: float, size: int) -> Notes:
-    notes, process, ends = Notes(), psutil.Process(server.pid), time.monotonic() + seconds
+    notes, ends = Notes(), time.monotonic() + seconds
     # A visitor who never gets an answer ends in a TimeoutError.
     visits = [asyncio.wait_for(attend(server, n, size, ends, notes), seconds + 300) for n in range(visitors)]
     everyone = asyncio.gather(*visits, return_exceptions=True)
     while not everyone.done():
-        notes.memory.append(resident_bytes(process))
+        notes.memory.append(server.resident_bytes())
         await asyncio.sleep(1)
+    notes.processor_seconds = server.processor_seconds()
     notes.errors += [f"Visitor {number}: {error!r}" for number, error in enumerate(everyone.result()) if error]
     return notes
-
-
-def resident_bytes(server: psutil.Process) -> int:
-    family = {server, *server.children(recursive=True)}
-    sizes = (each.info["memory_info"] for each in psutil.process_iter(["memory_info"]) if each in family)
-    return sum(size.rss for size in sizes if size)
 
 
 def checks(notes: Notes, server: Server, visitors: int) -> dict[str, tuple[str, bool]]:
@@ -169,20 +175,36 @@ def checks(notes: Notes, server: Server, visitors: int) -> dict[str, tuple[str, 
         ),
         "Results that were the same for every visitor": (f"{alike} of {len(common)}", alike == len(common) > 0),
         "Results that equal a fit made alone, bit for bit": (f"{same} of {len(refitted)}", same == len(refitted)),
-        "Peak memory in each fifth of the class": (
+        MEMORY: (
             f"{', '.join(f'{peak:.2f}' for peak in peaks)} GB",
             max(notes.memory) < MOST_BYTES,
         ),
         "Results for each visitor: fewest, most": (f"{min(moves)}, {max(moves)}", min(moves) > 0),
-        "Wait for a result: median, 95th percentile, longest": (
+        WAIT: (
             ", ".join(f"{wait:.1f} s" for wait in np.quantile(waits, [0.5, 0.95, 1])),
-            True,
+            np.quantile(waits, 0.95) <= MOST_WAIT,
         ),
+        "The server's processor time": (f"{notes.processor_seconds:.0f} s", True),
     }
+
+
+def released(checkout: Path, options: argparse.Namespace) -> dict[str, str]:
+    """What the release's own class found, by what is checked."""
+    settings = [f"--{name}={getattr(options, name)}" for name in ("visitors", "seconds", "size")]
+    table = subprocess.run(
+        [sys.executable, "-m", "benchmarks.classroom", *settings],
+        cwd=checkout,
+        env=os.environ | {"PYTHONPATH": str(checkout)},
+        stdout=subprocess.PIPE,
+        text=True,
+        check=False,
+    ).stdout
+    return dict(re.findall(r"^\| (.+) \| (.+) \|$", table, re.MULTILINE))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--release", type=Path, metavar="CHECKOUT")
     parser.add_argument("--visitors", type=int, default=30)
     parser.add_argument("--seconds", type=float, default=300)
     parser.add_argument("--size", type=int, default=2000, help="training units: one of the sidebar's choices")
@@ -192,9 +214,12 @@ def main() -> None:
             notes = asyncio.run(hold_class(server, options.visitors, options.seconds, options.size))
         print(*notes.errors, server.log.read_text(), sep="\n", file=sys.stderr)
         found = checks(notes, server, options.visitors)
-    print("| Check | Found |\n| --- | --- |")
+    before = released(options.release.resolve(), options) if options.release else {}
+    print("| Check | Found | Release 0.1.0 | Target |\n" + "| --- " * 4 + "|")
     for name, (text, right) in found.items():
-        print(f"| {name} | {text}{'' if right else ' **(fails)**'} |")
+        print(
+            f"| {name} | {text}{'' if right else ' **(fails)**'} | {before.get(name, '')} | {TARGETS.get(name, '')} |"
+        )
     sys.exit(not all(right for _, right in found.values()))
 
 

@@ -9,6 +9,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 _PATIENCE = 120  # seconds
 
@@ -18,6 +21,21 @@ class Server:
     address: str
     pid: int
     log: Path
+
+    def _of_each_process(self, name: str) -> list[Any]:
+        """One of psutil's figures, for the server and for each process that it has started."""
+        server, found = psutil.Process(self.pid), []
+        for process in (server, *server.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                found.append(getattr(process, name)())
+        return found
+
+    def processor_seconds(self) -> float:
+        return sum(times.user + times.system for times in self._of_each_process("cpu_times"))
+
+    def resident_bytes(self) -> int:
+        """A library that several processes share counts once for each."""
+        return sum(memory.rss for memory in self._of_each_process("memory_info"))
 
 
 @contextlib.contextmanager
