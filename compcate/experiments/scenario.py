@@ -68,18 +68,6 @@ class Truth:
 
 
 @dataclass(frozen=True, eq=False)
-class _Seen:
-    """All that may be learned from. Studies that differ only in their pair of arms share it."""
-
-    domain: Domain
-    units: Units
-
-    @cached_property
-    def with_parts(self) -> Units:
-        return with_part_runs(self.domain, self.units)
-
-
-@dataclass(frozen=True, eq=False)
 class Study:
     """A scenario's data. A recording may hold fewer training units than were asked for: see `len(train)`."""
 
@@ -87,12 +75,15 @@ class Study:
     test: Units  # no outcomes
     truth: Truth
     assignment: pd.DataFrame  # by training unit: the biasing `score`, the `probability` of treatment, the `treatment`
-    _seen: _Seen | None = None
+    _seen: tuple[Domain, Units] | None = None  # all that may be learned from
 
     @property
     def with_parts(self) -> Units:
-        """`train`, and the domain's further runs of those units with some parts treated, if it has any."""
-        return self._seen.with_parts if self._seen else self.train
+        """`train`, and the domain's further runs of those units with some parts treated, if it has any.
+
+        They are joined anew on each use: that is quick, and they would take most of a study's memory.
+        """
+        return with_part_runs(*self._seen) if self._seen else self.train
 
 
 @dataclass(frozen=True)
@@ -164,14 +155,23 @@ class Scenario:
 
 
 def _study(scenario: Scenario) -> Study:
-    domain = scenario.system
-    training, testing = domain.divide(scenario.split, scenario.size, scenario.seed, scenario.depth, scenario.classes)
-    seen, assignment = observational(domain, training.runs, scenario.bias, scenario.bias_source, scenario.seed)
+    domain, divide = scenario.system, _kept_division if isinstance(scenario.domain, str) else _division
+    runs, test, truth = divide(domain, scenario.split, scenario.size, scenario.seed, scenario.depth, scenario.classes)
+    seen, assignment = observational(domain, runs, scenario.bias, scenario.bias_source, scenario.seed)
+    train = seen.whole_runs()
+    return Study(train, test, truth, assignment.loc[train.ids], (domain, seen))
+
+
+def _division(
+    domain: Domain, split: Split, size: int, seed: int, depth: int | None, classes: int | None
+) -> tuple[Units, Units, Truth]:
+    """The training units under every arm, the test units and their truth. Bias changes none of them."""
+    training, testing = domain.divide(split, size, seed, depth, classes)
     test = testing.runs.without_outcomes()
     if domain.same_tree:
         test = test.under(0).with_tree_arms(NO_ARM)
-    train = seen.whole_runs()
-    return Study(train, test, Truth(testing, domain.composition), assignment.loc[train.ids], _Seen(domain, seen))
+    return training.runs, test, Truth(testing, domain.composition)
 
 
 _kept_study = lru_cache(maxsize=4)(_study)
+_kept_division = lru_cache(maxsize=4)(_division)
