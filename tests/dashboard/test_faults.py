@@ -6,7 +6,7 @@ import pytest
 import streamlit as st
 from streamlit.testing.v1 import AppTest
 
-from compcate.dashboard.runtime import imports
+from compcate.dashboard.runtime import imports, workers
 from compcate.experiments import Scenario, evaluate
 from compcate.plots.text import number
 
@@ -24,6 +24,7 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "compcate.dashboard.runtime.fits.evaluate", lambda *args, **settings: evaluate(*args, quick=True)
     )
+    monkeypatch.setattr(workers.Worker, "attempt", staticmethod(workers.attempt))
     imports.ready.set()  # no other thread is importing
     yield tmp_path / "cache"
     st.cache_resource.clear()

@@ -1,9 +1,11 @@
+import os
 import subprocess
 import sys
 import threading
 import time
 
 import numpy as np
+import psutil
 import pytest
 
 from compcate.dashboard.runtime.jobs import Jobs, Limits
@@ -253,6 +255,70 @@ def test_a_first_result_does_not_wait_behind_a_sweep(make, bench):
     jobs.request("bob", bench.task("first"))
     until(lambda: len(bench.started) == 3)
     assert bench.started[2] == "first" and not bench.ended
+
+
+def test_a_small_sweep_starts_while_another_visitors_long_fits_hold_every_worker(make, bench):
+    jobs = make(workers=2)
+    for fit in range(5):
+        jobs.request("ann", bench.task(f"long {fit}"))
+    until(lambda: len(bench.started) == 2)
+    jobs.request("cy", bench.task("intervals", refines=True))
+    for point in range(3):
+        jobs.request("bob", bench.task(f"point {point}", bulk=True))
+    until(lambda: len(bench.started) == 3)
+    time.sleep(0.05)
+    assert bench.started[2:] == ["point 0"] and not bench.ended
+
+
+def test_a_refinement_stands_still_while_a_quick_task_runs(make, bench):
+    jobs, other = make(), Bench()
+    jobs.request("bob", other.task("first", quick=True))
+    until(lambda: other.started)
+    jobs.request("ann", bench.task("intervals", refines=True))
+    until(lambda: bench.started)
+    bench.release.set()
+    assert jobs.request("ann", bench.task("intervals", refines=True), 0.1).pending
+    other.release.set()
+    assert jobs.request("ann", bench.task("intervals", refines=True), PATIENCE).done
+
+
+def in_a_worker(mode, report):
+    print("Libraries print.")
+    if mode == "refuse":
+        raise InputError("One arm only.")
+    while mode == "endless":
+        report(0.5, os.getpid())
+        time.sleep(0.01)
+    return os.getpid()
+
+
+def test_a_worker_process_reports_helps_out_is_cancelled_fails_and_is_replaced_if_it_dies(make, bench):
+    jobs = make()
+    endless, refused, ends = (Task(mode, in_a_worker, (mode,), apart=True) for mode in ("endless", "refuse", "ends"))
+    until(lambda: jobs.request("ann", endless).value)
+    worker = psutil.Process(jobs.request("ann", endless).value)
+    assert worker.ppid() == os.getpid()
+    jobs.request("bob", bench.task("takes the quick lane", quick=True))
+    until(lambda: bench.started)
+    assert (
+        jobs.request("cy", Task("first", in_a_worker, ("first",), quick=True, apart=True), PATIENCE).value == worker.pid
+    )
+    bench.release.set()
+    revision = jobs.request("ann", endless).revision
+    until(lambda: jobs.request("ann", endless).revision > revision)
+    jobs.keep_only("ann", [])
+    until(lambda: not jobs._busy["process"])
+    assert jobs.request("ann", refused, PATIENCE).error == "One arm only."
+
+    until(lambda: jobs.request("ann", endless).value)
+    assert jobs.request("ann", endless).value == worker.pid
+    worker.kill()
+    assert "process was stopped" in jobs.request("ann", endless, PATIENCE).error
+    until(lambda: not jobs._busy["process"])
+    replacement = jobs.request("ann", ends, PATIENCE).value
+    assert replacement not in (None, worker.pid, os.getpid())
+    jobs.close()
+    assert not psutil.pid_exists(replacement)
 
 
 def test_work_goes_on_when_its_tab_is_left_until_its_data_changes(make, bench):

@@ -1,4 +1,6 @@
+import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 from compcate.dashboard.runtime.memo import kept_with
 
@@ -14,6 +16,16 @@ def test_a_value_is_made_once_and_goes_with_its_result():
     assert kept_with(other, "figure", Thing) is not made()
     del result
     assert made() is None
+
+
+def test_visitors_who_ask_at_once_get_one_value():
+    def slowly():
+        time.sleep(0.02)
+        return Thing()
+
+    result = Thing()
+    with ThreadPoolExecutor(4) as pool:
+        assert len(set(pool.map(lambda _: kept_with(result, "figure", slowly), range(4)))) == 1
 
 
 def test_a_result_keeps_only_its_latest_values():

@@ -26,7 +26,7 @@ def test_a_stored_fit_gives_the_same_answers(tmp_path):
     task = fits.fit_task(scenario, quick=True)
     fit = Store(tmp_path).warm(task)
     found = Store(tmp_path).load(task.key)
-    pd.testing.assert_frame_equal(found.components, fit.components)
+    pd.testing.assert_frame_equal(found.predictions, fit.predictions)
     pd.testing.assert_series_equal(found.estimator.effect(scenario.study().test), fit.predictions["effect"])
     assert found.scores.r2 == fit.scores.r2
 

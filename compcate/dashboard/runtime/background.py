@@ -4,7 +4,6 @@ The page runs again whenever something that it asked for changes. What it no lon
 leaving a page or a tab cancels nothing.
 """
 
-import os
 import threading
 import time
 from collections.abc import Hashable, Iterator
@@ -20,6 +19,8 @@ from compcate.dashboard.runtime.tasks import Status, Task, Value
 from compcate.dashboard.runtime.text import plain
 
 _BARS = 3
+_LOOK, _LOOK_AT_BULK = 0.2, 1.0  # seconds between looks; a chart that is redrawn for each point slows its own sweep
+_STAY, _STEP = 3.0, 0.05  # seconds for which a run waits for a first result, and between its checks for a gesture
 _LONGEST_SILENCE = 15  # seconds until a waiting page runs again, should the browser lose the progress card's timer
 
 Asked = dict[Task[Any], Status[Any]]
@@ -33,7 +34,7 @@ class _PageEnded(BaseException):
 
 @st.cache_resource(show_spinner=False, on_release=Jobs.close)
 def _jobs() -> Jobs:
-    return Jobs(Store(), Limits(workers=min(max(os.cpu_count() or 1, 2), 4)), visit.is_open)
+    return Jobs(Store(), Limits(), visit.is_open)
 
 
 def _visitor() -> str:
@@ -121,10 +122,21 @@ def watched() -> Iterator[None]:
     _jobs().keep_only(_visitor(), asked, visit.current().place)
     if pending := {task: status for task, status in asked.items() if status.pending}:
         # Each look costs the server a few milliseconds, so a crowd looks less often.
-        every = max(0.2, 0.04 * _jobs().visitors_waiting())
+        every = max(_LOOK_AT_BULK if all(task.bulk for task in pending) else _LOOK, 0.04 * _jobs().visitors_waiting())
         st.set_page_config(run_every=_LONGEST_SILENCE)
         with corner:
             st.fragment(_watch, run_every=every)(pending)
+        if any(task.quick for task in pending):
+            _stay_for(pending)
+
+
+def _stay_for(pending: Asked) -> None:
+    """Draw the page again the moment that a result is there, and not at the browser's next look."""
+    end = time.monotonic() + _STAY
+    while time.monotonic() < end:
+        # Reading the session, as `_visitor` does, is where Streamlit ends a run for a newer gesture.
+        if _jobs().await_news(_visitor(), pending, _STEP):
+            st.rerun()
 
 
 def _watch(drawn: Asked) -> None:

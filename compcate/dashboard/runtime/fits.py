@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -30,17 +30,19 @@ class Fit:
     model: str
     quick: bool  # a first answer, without intervals
     predictions: pd.DataFrame  # by unit id: what `predict` gives, and `truth`
-    components: pd.DataFrame | None  # what `component_effects` gives, for the default model
     scores: Scores
     fit_seconds: float
     model_file: bytes
     with_parts: bool = False  # it also learned from runs with some parts treated
     description: str = ""  # of what was chosen for each class
     set_aside: tuple[str, ...] = ()
+    has_components: bool = True  # False for a unitary model
     unsaved: "Estimator | None" = None  # another package's model, which has no file
+    components: pd.DataFrame | None = None  # what `component_effects` gives, if that was asked beforehand
 
     @cached_property
     def estimator(self) -> "Estimator":
+        load_models((self.model,))
         return self.unsaved or load_model(Upload(self.model, self.model_file))
 
 
@@ -50,7 +52,7 @@ def is_public(scenario: Scenario) -> bool:
 
 
 def load_models(names: tuple[str, ...]) -> None:
-    """Call this in a job before it fits these models."""
+    """Call this before fitting or opening these models."""
     for name in names:
         imports.finish(f"compcate.models.{MODELS[name].home.partition(':')[0]}")
 
@@ -82,31 +84,20 @@ def _fit(scenario: Scenario, model: str, quick: bool, with_parts: bool, report: 
         model,
         quick,
         result.predictions,
-        _components(result, scenario),
         result.scores,
         moments[-1] - moments[0],
         result.estimator.to_bytes() if model in SHIPPED_MODELS else b"",
         with_parts,
         about.description,
         tuple(about.set_aside),
+        hasattr(result.estimator, "component_effects"),
         None if model in SHIPPED_MODELS else result.estimator,
     )
 
 
 def _between(fit: Fit, scenario: Scenario, report: Report) -> Fit:
-    load_models((fit.model,))
     result = Result(fit.model, fit.estimator, fit.predictions, fit.scores, fit.fit_seconds, 0.0).on(scenario)
-    return replace(fit, predictions=result.predictions, components=_components(result, scenario), scores=result.scores)
-
-
-def _components(result: Result, scenario: Scenario) -> pd.DataFrame | None:
-    if result.model != DEFAULT_MODEL:
-        return None
-    estimator: Any = result.estimator
-    control, treated = scenario.pair
-    return estimator.component_effects(
-        scenario.study().test, scenario.system.interval, control=control, treated=treated
-    )
+    return replace(fit, predictions=result.predictions, scores=result.scores)
 
 
 def study_task(scenario: Scenario) -> Task[Study]:
@@ -114,7 +105,8 @@ def study_task(scenario: Scenario) -> Task[Study]:
 
 
 def overlap_task(scenario: Scenario) -> Task[Overlap]:
-    return Task("Measuring overlap", _overlap, (scenario,), public=is_public(scenario))
+    public, apart = is_public(scenario), scenario.is_shipped
+    return Task("Measuring overlap", _overlap, (scenario,), public=public, refines=True, apart=apart)
 
 
 def fit_task(
@@ -123,18 +115,15 @@ def fit_task(
     """One fit serves every pair of arms. For a pair other than the first, this asks for that fit, and then moves on."""
     label, public = f"{MODELS[model].label}: {'quick fit' if quick else 'fit'}", is_public(scenario)
     any_pair = replace(scenario, control=None, treated=None)
-    task = Task(
-        label, _fit, (any_pair, model, quick, with_parts), public=public, stored=model in SHIPPED_MODELS, quick=quick
-    )
+    settings, ours = (any_pair, model, quick, with_parts), model in SHIPPED_MODELS
+    apart = ours and scenario.is_shipped
+    task = Task(label, _fit, settings, public=public, stored=ours, quick=quick, refines=not quick, apart=apart)
     if scenario != any_pair and (fit := background.request(task).value):
         return Task("Comparing the arms", _between, (fit, scenario), public=public, stored=False, quick=True)
     return task
 
 
 def best_so_far(scenario: Scenario, *, with_parts: bool = False) -> Status[Fit]:
-    """The default model: its quick fit, and then its full one. They run in turn, so that the first is not slowed."""
-    quick = background.request(fit_task(scenario, quick=True, with_parts=with_parts))
-    if not quick.done:
-        return quick
-    full = background.request(fit_task(scenario, with_parts=with_parts))
+    """The default model: its quick fit, and then its full one, which uses only the time that the first leaves."""
+    quick, full = (background.request(fit_task(scenario, quick=each, with_parts=with_parts)) for each in (True, False))
     return full if full.done else quick

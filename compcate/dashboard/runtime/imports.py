@@ -22,37 +22,46 @@ _FOR_PAGES = (
     "plotly.subplots",
     "pyvis.network",
     "lightgbm",
-    "numba",
     "sklearn.linear_model",
-    "torch",
     "compcate.models.compositional",
 )
+_RARELY = 50_000  # new objects between a worker's collections; the default of 700 slows its imports
 
 ready = threading.Event()
 _one_at_a_time = threading.Lock()
-_finished = set(_FOR_PAGES)
+_finished: set[str] = set()
 
 
 @cache
 def start() -> None:
     """Import what the shell needs now, and what pages need while the server starts and the browser connects."""
-    # Fits run side by side, one thread each, so the same seed gives the same numbers under any load.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ.setdefault(variable, "1")
+    _prepare()
+    gc.disable()  # collecting among a million new objects, none of them garbage, would take a second
     # A page that is being drawn waits this long for each turn that it needs between fits.
     sys.setswitchinterval(0.001)
-    # These name visitors' files, and the pages say the same.
-    warnings.simplefilter("ignore", CompcateWarning)
-    gc.disable()  # collecting among a million new objects, none of them garbage, would take a second
     for name in _FOR_THE_SHELL:
         import_module(name)
     threading.Thread(target=_import_for_pages, name="compcate-imports", daemon=True).start()
 
 
+def for_a_worker() -> None:
+    """A worker process has one thread, so its work can import what it needs as it goes."""
+    _prepare()
+    gc.set_threshold(_RARELY)
+
+
+def _prepare() -> None:
+    # Fits run side by side, one thread each, so the same seed gives the same numbers under any load.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    # These name visitors' files, and the pages say the same.
+    warnings.simplefilter("ignore", CompcateWarning)
+
+
 def _import_for_pages() -> None:
     try:
         for name in _FOR_PAGES:
-            import_module(name)
+            finish(name)
         _ = domain_names(), list(MODELS)  # loads what other packages offer
     finally:
         gc.freeze()

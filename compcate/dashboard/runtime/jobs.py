@@ -1,35 +1,31 @@
-"""The queue of background work that all visitors share."""
+"""The queue of background work that all visitors share.
+
+Work runs in four lanes. `quick` has the tasks that a blank page waits for. Slower ones go to a worker `process` if
+they can, and otherwise to a `thread` of the server. While those are full, a `spare` thread gives a first result to a
+visitor who has nothing else under way.
+"""
 
 import atexit
-import dataclasses
 import itertools
-import logging
-import sys
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
-import numpy as np
-import pandas as pd
-
+from compcate.dashboard.runtime.sizes import size_of
 from compcate.dashboard.runtime.store import Store
 from compcate.dashboard.runtime.tasks import Status, Task, Value
-from compcate.errors import CompcateError
+from compcate.dashboard.runtime.workers import Cancelled, Worker, attempt
 
-_log = logging.getLogger(__name__)
 _EXIT_PATIENCE = 5.0  # seconds; work notices that it is cancelled only when it reports progress
-
-
-class Cancelled(BaseException):
-    """Raised inside work that nobody wants any more. Not an Exception, so that no library swallows it."""
+_LONGEST_PAUSE = 2.0  # seconds for which work gives way at one report, so that it moves on even in a rush
 
 
 @dataclass(frozen=True)
 class Limits:
-    workers: int = 2  # two more stand by: one for quick tasks, and one for work that bulk work would hold up
+    workers: int = 2  # in each lane. A process takes 700 MB, and more threads would only slow each other
     waiting: int = 2000
     waiting_per_visitor: int = 200
     memory: int = 600_000_000  # bytes of results that nobody is looking at
@@ -44,14 +40,14 @@ class _Job:
     size: int = 0
 
 
-Lane = Literal["quick", "spare", "any"]
+Lane = Literal["quick", "process", "thread", "spare"]
 
 
 @dataclass
 class _Visitor:
     owner: str  # whose private work it shares: the tabs of one browser have one owner
     seen: float = field(default_factory=time.monotonic)
-    served: int = 0  # when its work was last started, in turns
+    served: list[int] = field(default_factory=lambda: [0, 0])  # the turns at which slow and quick work last started
     wants: dict[Hashable, None] = field(default_factory=dict)  # keys, in the order asked
     places: dict[Hashable, list[Hashable]] = field(default_factory=dict)  # what it last asked for in each place
     left: set[Hashable] = field(default_factory=set)  # the wants of places that it has left
@@ -67,13 +63,15 @@ class Jobs:
         self._visitors: dict[str, _Visitor] = {}
         self._turns = itertools.count(1)
         self._closed = False
-        self._busy: list[_Job] = []  # with the workers of any lane
-        self._workers = [
+        self._busy: dict[Lane, list[_Job]] = {lane: [] for lane in get_args(Lane)}
+        self._workers = [Worker() for _ in range(limits.workers)]
+        self._idle = list(self._workers)  # the last to have worked goes first, so that none starts without need
+        self._threads = [
             threading.Thread(target=self._serve, args=(lane,), name="compcate-job", daemon=True)
-            for lane in ["quick", "spare"] + ["any"] * limits.workers
+            for lane in get_args(Lane) * limits.workers
         ]
-        for worker in self._workers:
-            worker.start()
+        for thread in self._threads:
+            thread.start()
         atexit.register(self._wind_down)
         threading.Thread(target=self._see_visitors_out, name="compcate-visitors", daemon=True).start()
 
@@ -131,25 +129,37 @@ class Jobs:
                 job.status = Status(task.label, "waiting", revision=job.status.revision + 1)
                 self._changed.notify_all()
 
+    def await_news(self, visitor: str, known: Mapping[Task[Any], Status[Any]], patience: float) -> bool:
+        """Whether one of these tasks has a new value or error, having waited up to `patience` seconds for that."""
+        revisions = [(self._key(visitor, task), status.revision) for task, status in known.items()]
+
+        def has_news() -> bool:
+            return any((job := self._jobs.get(key)) and job.status.revision != seen for key, seen in revisions)
+
+        with self._changed:
+            return self._changed.wait_for(has_news, patience)
+
     def visitors_waiting(self) -> int:
         with self._changed:
             wanted = (visitor.wants for visitor in self._visitors.values())
             return sum(any(self._jobs[key].status.pending for key in keys) for keys in wanted)
 
     def close(self) -> None:
-        """Cancel everything and let the threads end."""
+        """Cancel everything and let the threads and the workers end."""
         with self._changed:
             self._closed = True
             self._visitors.clear()
             self._jobs.clear()
             self._changed.notify_all()
+        for worker in self._workers:
+            worker.stop()
 
     def _wind_down(self) -> None:
         """A thread that is still inside torch when Python exits aborts the process."""
         self.close()
         deadline = time.monotonic() + _EXIT_PATIENCE
-        for worker in self._workers:
-            worker.join(max(deadline - time.monotonic(), 0))
+        for thread in self._threads:
+            thread.join(max(deadline - time.monotonic(), 0))
 
     def _waiting_for(self, visitor: _Visitor) -> list[_Job]:
         return [job for key in visitor.wants if (job := self._jobs[key]).status.state == "waiting"]
@@ -193,83 +203,103 @@ class Jobs:
         return (None if task.public else asker.owner if asker else visitor, task.key)
 
     def _can_wait(self, job: _Job) -> bool:
-        """Whether it is bulk work, or work that nobody is looking at."""
-        visitors = self._visitors.values()
-        return job.task.bulk or not any(job.key in each.wants and job.key not in each.left for each in visitors)
+        """Whether it is a refinement, bulk work, or work that nobody is looking at."""
+        looked_at = any(job.key in each.wants and job.key not in each.left for each in self._visitors.values())
+        return job.task.refines or job.task.bulk or not looked_at
 
-    def _next(self, lane: Lane) -> _Job | None:
-        """The first quick job of the visitor who was served longest ago, or failing that, the first other job."""
-        held_up = len(self._busy) == self._limits.workers and any(map(self._can_wait, self._busy))
-        if lane == "spare" and not held_up:
-            return None
-        in_turn = sorted(self._visitors.values(), key=lambda visitor: visitor.served)
-        for quick in (True,) if lane == "quick" else (True, False):
-            for visitor in in_turn:
-                for job in sorted(self._waiting_for(visitor), key=lambda job: job.key in visitor.left or job.task.bulk):
-                    if job.task.quick == quick and not (lane == "spare" and self._can_wait(job)):
-                        visitor.served = next(self._turns)
-                        job.status = replace(job.status, state="running")
-                        return job
+    def _is_full(self, lane: Lane) -> bool:
+        return len(self._busy[lane]) == self._limits.workers
+
+    def _suits(self, lane: Lane, job: _Job, visitor: _Visitor) -> bool:
+        task, own = job.task, _lane_of(job.task)
+        if lane == own:
+            return True
+        if not self._is_full(own):
+            return False
+        if lane == "process":
+            return task.quick and task.apart
+        if lane == "spare" and not (task.quick or task.refines or job.key in visitor.left):
+            running = (other for jobs in self._busy.values() for other in jobs)
+            return not any(other.key in visitor.wants and not self._is_behind(other, job, visitor) for other in running)
+        return False
+
+    def _is_behind(self, other: _Job, job: _Job, visitor: _Visitor) -> bool:
+        """Whether the visitor needs `job` more than the `other`."""
+        return other.task.refines or other.key in visitor.left or (other.task.bulk and not job.task.bulk)
+
+    def _take(self, lane: Lane, *, quick: bool) -> _Job | None:
+        """The first such job of the visitor who was served longest ago."""
+        for visitor in sorted(self._visitors.values(), key=lambda visitor: visitor.served[quick]):
+            for job in sorted(self._waiting_for(visitor), key=lambda job: job.key in visitor.left or job.task.bulk):
+                if job.task.quick == quick and self._suits(lane, job, visitor):
+                    visitor.served[quick] = next(self._turns)
+                    job.status = replace(job.status, state="running")
+                    return job
         return None
 
+    def _next(self, lane: Lane) -> _Job | None:
+        """Quick jobs first, but none waits for a process to start."""
+        is_ready = lane != "process" or self._idle[-1].is_started
+        return (self._take(lane, quick=True) if is_ready else None) or self._take(lane, quick=False)
+
     def _serve(self, lane: Lane) -> None:
-        busy = self._busy if lane == "any" else []
         while True:
             with self._changed:
                 job = self._changed.wait_for(lambda: self._closed or self._next(lane))
                 if not isinstance(job, _Job):
                     return
-                busy.append(job)
+                self._busy[lane].append(job)
+                worker = self._idle.pop() if lane == "process" else None
                 self._changed.notify_all()
-            self._run(job)
+            self._run(job, worker)
             with self._changed:
-                busy.remove(job)
-            del job  # an idle worker must not keep a visitor's data alive
+                self._busy[lane].remove(job)
+                if worker:
+                    self._idle.append(worker)
+                self._changed.notify_all()
+            del job  # an idle thread must not keep a visitor's data alive
 
-    def _run(self, job: _Job) -> None:
+    def _give_way(self, job: _Job) -> None:
+        """Threads share one core's worth of Python, so work that can wait stands still while a quick task runs."""
+        with self._changed:
+            if self._can_wait(job):
+                self._changed.wait_for(lambda: not self._busy["quick"], _LONGEST_PAUSE)
+
+    def _help_out(self, worker: Worker) -> None:
+        """In a rush, a worker puts its work on hold for the quick tasks that have found no place."""
+        while self._is_full("quick"):
+            with self._changed:
+                job = self._take("process", quick=True)
+            if job is None:
+                return
+            self._run(job, worker)
+
+    def _run(self, job: _Job, worker: Worker | None) -> None:
         def report(fraction: float, partial: Any = None) -> None:
+            if self._busy["quick"] and not job.task.quick:
+                if worker:
+                    self._help_out(worker)
+                else:
+                    self._give_way(job)
             if self._jobs.get(job.key) is not job:
                 raise Cancelled
             status = replace(job.status, fraction=min(max(fraction, 0.0), 1.0))
             job.status = status if partial is None else replace(status, value=partial, revision=status.revision + 1)
 
-        outcome: dict[str, Any]
-        try:
-            value = job.task.work(*job.task.args, report)
-            job.size = size_of(value) + (0 if job.task.public else size_of(job.task.args))
-            outcome = {"state": "done", "fraction": 1.0, "value": value}
-        except Cancelled:
+        outcome = (worker.attempt if worker else attempt)(job.task, report)
+        if outcome is None:
             return
-        except CompcateError as error:
-            outcome = {"state": "failed", "error": str(error)}
-        except Exception as error:
-            _log.exception("A background job failed")
-            outcome = {"state": "failed", "error": f"It stopped on a {type(error).__name__}; see the server's log."}
+        if outcome.error is None:
+            job.size = size_of(outcome.value) + (0 if job.task.public else size_of(job.task.args))
+            ended = replace(job.status, state="done", fraction=1.0, value=outcome.value)
+        else:
+            ended = replace(job.status, state="failed", error=outcome.error)
         with self._changed:
-            job.status = replace(job.status, revision=job.status.revision + 1, **outcome)
+            job.status = replace(ended, revision=ended.revision + 1)
             self._changed.notify_all()
         if job.status.done and job.task.on_disk:
             self._store.save(job.task.key, job.status.value)
 
 
-def size_of(value: Any) -> int:
-    """Roughly the bytes that a value holds, with all that it refers to."""
-    total, seen, unseen = 0, set(), [value]
-    while unseen:
-        item = unseen.pop()
-        if id(item) in seen or isinstance(item, type) or callable(item):
-            continue
-        seen.add(id(item))
-        if isinstance(item, pd.DataFrame | pd.Series | pd.Index):
-            total += int(np.sum(item.memory_usage()))
-        elif hasattr(item, "nbytes"):
-            total += item.nbytes
-        else:
-            total += sys.getsizeof(item)
-            if isinstance(item, dict):
-                unseen += item.values()
-            elif isinstance(item, list | tuple | set | frozenset):
-                unseen += item
-            elif type(item).__module__.startswith("compcate.") or dataclasses.is_dataclass(item):
-                unseen += getattr(item, "__dict__", {}).values()
-    return total
+def _lane_of(task: Task[Any]) -> Lane:
+    return "quick" if task.quick else "process" if task.apart else "thread"

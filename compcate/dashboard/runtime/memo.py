@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -9,7 +10,15 @@ _PER_RESULT = 8
 
 Made = TypeVar("Made")
 
-_kept: WeakKeyDictionary[object, dict[Hashable, Any]] = WeakKeyDictionary()
+
+@dataclass
+class _Slot:
+    making: threading.Lock = field(default_factory=threading.Lock)  # a class that arrives together makes it once
+    is_made: bool = False
+    value: Any = None
+
+
+_kept: WeakKeyDictionary[object, dict[Hashable, _Slot]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -17,12 +26,10 @@ def kept_with(result: object, key: Hashable, make: Callable[[], Made]) -> Made:
     """What `make` gave for this result and key. Visitors share it: it must not be changed, or refer to `result`."""
     with _lock:
         own = _kept.setdefault(result, {})
-        if key in own:
-            own[key] = own.pop(key)
-            return own[key]
-    made = make()
-    with _lock:
-        own[key] = made
+        slot = own[key] = own.pop(key, None) or _Slot()
         for oldest in list(own)[:-_PER_RESULT]:
             del own[oldest]
-    return made
+    with slot.making:
+        if not slot.is_made:
+            slot.value, slot.is_made = make(), True
+        return slot.value

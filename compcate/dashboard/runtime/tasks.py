@@ -30,7 +30,9 @@ class Task(Generic[Value]):
     public: bool = False
     stored: bool = True
     quick: bool = False  # takes a second or so, and a page is blank without it: goes ahead of the others
+    refines: bool = False  # the page shows a result without it: gives way to first results
     bulk: bool = False  # one of many, as in a sweep: holds up nobody's first result, and stops when its page is left
+    apart: bool = False  # may run in a worker process, so its args are small, and they and its result can be pickled
 
     def __post_init__(self) -> None:
         if "<" in self.work.__qualname__:

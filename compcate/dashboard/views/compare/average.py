@@ -31,7 +31,8 @@ from compcate.plots.diagrams.em4ci import sweep_figure
 
 
 def average_task(scenario: Scenario) -> Task[AverageEffect]:
-    return Task("EM4CI: the average effect", _average, (scenario,), public=fits.is_public(scenario))
+    public, apart = fits.is_public(scenario), scenario.is_shipped
+    return Task("EM4CI: the average effect", _average, (scenario,), public=public, refines=True, apart=apart)
 
 
 def _average(scenario: Scenario, report: Report) -> AverageEffect:

@@ -33,7 +33,8 @@ def _point(trial: Trial, report: Report) -> Point:
 def point_task(trial: Trial) -> Task[Point]:
     """A point stores itself, so that `compcate sweep` finds it too."""
     label = f"{MODELS[trial.model].label}, seed {trial.scenario.seed}"
-    return Task(label, _point, (trial,), public=fits.is_public(trial.scenario), stored=False, bulk=True)
+    public = fits.is_public(trial.scenario)
+    return Task(label, _point, (trial,), public=public, stored=False, bulk=True, apart=trial.on_disk)
 
 
 def sweep_view(chosen: Chosen, models: list[str]) -> None:

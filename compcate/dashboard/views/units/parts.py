@@ -1,6 +1,7 @@
 """One unit's components: the model's answers for each, the truth, and each one's share of the unit's effect."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,14 +44,19 @@ def parts_of(current: Current, unit_id: str) -> Parts:
     return kept_with(current.fit, ("parts", unit_id), lambda: _gather(current, unit_id))
 
 
+def _estimates(current: Current, unit: Units) -> pd.DataFrame:
+    if (known := current.fit.components) is not None:
+        return known[known["unit_id"] == unit.ids[0]]
+    estimator: Any = current.fit.estimator
+    control, treated = current.scenario.pair
+    return estimator.component_effects(unit, current.domain.interval, control=control, treated=treated)
+
+
 def _gather(current: Current, unit_id: str) -> Parts:
     unit = current.study.test.select([unit_id])
-    estimates, truth = current.fit.components, current.study.truth.components
-    assert estimates is not None
-    true = truth[truth["unit_id"] == unit_id].rename(columns=lambda name: name if name in _KEYS else f"true_{name}")
-    table = unit.paired_components(*current.scenario.pair).merge(
-        estimates[estimates["unit_id"] == unit_id], on=_KEYS, how="left"
-    )
+    truth = current.study.truth.of([unit_id]).components
+    true = truth.rename(columns=lambda name: name if name in _KEYS else f"true_{name}")
+    table = unit.paired_components(*current.scenario.pair).merge(_estimates(current, unit), on=_KEYS, how="left")
     table = table.merge(true, on=_KEYS, how="left")
     if not current.fit.model_file:  # a visitor's model file, which this process never opens
         if not composition_named(current.domain.composition).feeds_inputs:

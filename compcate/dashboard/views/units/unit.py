@@ -62,7 +62,7 @@ def sentence(current: Current, unit_id: str) -> None:
         control, treated = map(plain, current.arms)
         cause = f"Against **{control}**, the arm **{treated}**" if current.has_many_arms else "Treatment"
         words = f"{cause} {'raises' if effect > 0 else 'lowers'} this unit's {outcome} by {size}"
-        parts = None if current.fit.components is None else parts_of(current, unit_id)
+        parts = parts_of(current, unit_id) if current.fit.has_components else None
         if parts and parts.is_split and len(parts.table) > 1:
             top = parts.top
             how = ", which it removes" if top["row1"] < 0 else ", which it adds" if top["row0"] < 0 else ""

@@ -6,7 +6,7 @@ import pandas as pd
 import streamlit as st
 
 from compcate.analysis.wording import note_text, number
-from compcate.dashboard.runtime import background, fits
+from compcate.dashboard.runtime import background, fits, imports
 from compcate.dashboard.runtime.fits import Fit
 from compcate.dashboard.runtime.tasks import Status
 from compcate.dashboard.runtime.text import plain
@@ -34,6 +34,7 @@ def check(bench: Bench) -> None:
     if not domain.can_simulate:
         st.caption("This domain is a recording, so there is no simulator to run the edited unit on.")
     else:
+        imports.finish("numba")  # a simulator may be compiled
         seed = bench.current.scenario.seed
         tables["Simulator (the truth)"] = bench.kept("truth", lambda: simulated(what_if, domain, seed=seed))
     best, about = _best(bench)

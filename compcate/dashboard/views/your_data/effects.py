@@ -58,13 +58,14 @@ def as_current(
     truth = Truth(Sample(unit, unit), domain.composition, scenario.pair)
     predictions = answers.predictions.loc[unit.ids].assign(truth=truth.units["effect"])
     scores = score_effects(predictions, predictions["truth"])
-    fit = Fit(DEFAULT_MODEL, quick, predictions, answers.components, scores, 0.0, model.content if model else b"")
+    file, parts = model.content if model else b"", answers.components
+    fit = Fit(DEFAULT_MODEL, quick, predictions, scores, 0.0, file, has_components=parts is not None, components=parts)
     return Current(scenario, Study(unit, unit.without_outcomes(), truth, pd.DataFrame()), fit)
 
 
 def show_components(current: Current) -> None:
     unit = current.study.test
-    if current.fit.components is None:
+    if not current.fit.has_components:
         st.caption("A unitary model gives no effects for components.", help=GLOSSARY["unitary"])
     elif unit.tree_size.max() > MAX_DRAWN:
         st.info(f"A tree of more than {MAX_DRAWN:,} components is not drawn. The download has its components.")
