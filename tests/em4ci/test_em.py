@@ -3,9 +3,10 @@ import pytest
 
 from compcate.em4ci import Network, Samples
 from compcate.em4ci.benchmarks import benchmark, draw_samples, random_network
-from compcate.em4ci.learning import component
+from compcate.em4ci.learning import circuit, component, em
 from compcate.em4ci.learning.centre import Centre
 from compcate.em4ci.learning.em import Stop, run_em
+from compcate.em4ci.learning.spanning import MOST_ERROR, Spanned
 from tests.em4ci.enumeration import dirichlet_network, margin, random_diagram
 
 
@@ -52,6 +53,42 @@ def test_expected_counts_and_likelihood_equal_brute_force(monkeypatch, compiled,
         assert log_likelihood == pytest.approx(expected_likelihood, rel=1e-5)
         for name in diagram.parents:
             np.testing.assert_allclose(counts[name][0], expected[name], atol=2e-4)
+
+
+@pytest.mark.parametrize(("rank", "noise", "saves"), [(8, 0, True), (8, 1e-5, True), (200, 0, False)])
+def test_a_product_through_few_rows_is_within_its_bound_in_every_cell(rank, noise, saves):
+    rng = np.random.default_rng(0)
+    rows = rng.random((200, rank)) @ rng.random((rank, 1500)) ** 4 * (1 + noise * rng.normal(size=(200, 1500)))
+    rows *= 10.0 ** rng.integers(-12, 1, (200, 1))
+    rows[0], rows[1, ::2], rows[2, 7] = 0, 1e-9 * rows[1, ::2], 0
+    matrix = np.hstack([np.eye(1500), rng.random((1500, 50))]) + 1e-10  # as sharp as a table can be, and smooth
+    gradient = rng.random((200, 1550)) / (rows @ matrix).sum(axis=1, keepdims=True).clip(1e-20)
+    product, of_matrix = np.empty((200, 1550), np.float32), np.empty(matrix.shape, np.float32)
+    spanned = Spanned(rows.astype(np.float32), matrix.astype(np.float32), product)
+    spanned.of_matrix(gradient.astype(np.float32), of_matrix)
+    assert (len(spanned.basis) + len(spanned.others) < 100) == saves
+    np.testing.assert_allclose(product, rows @ matrix, rtol=MOST_ERROR)
+    np.testing.assert_allclose(of_matrix, rows.T @ gradient, rtol=MOST_ERROR)
+
+
+def test_the_ways_of_very_large_tables_learn_what_the_plain_ones_do(monkeypatch):
+    diagram = benchmark("diamond-17")[0]
+    samples = draw_samples(random_network(diagram), 400)
+    monkeypatch.setattr(component, "_LANE_CELLS", 0)
+
+    def learned():
+        part = max(component.components(diagram, samples, 6), key=lambda part: part.size)
+        start, weights = part.random_start(2, np.random.default_rng(0)), part.weights(np.tile(samples.counts, (2, 1)))
+        return run_em(part, start, weights, np.full_like(start, 0.001), Stop(7, -np.inf))
+
+    plain = learned()
+    monkeypatch.setattr(circuit, "_LARGE_SIDE", 36)
+    monkeypatch.setattr(circuit, "_MANY_ROWS", 1)
+    monkeypatch.setattr(em, "_COLUMNS_AT_ONCE", 500)
+    large = learned()
+    assert not np.array_equal(large.row_log_likelihood, plain.row_log_likelihood)
+    np.testing.assert_allclose(large.row_log_likelihood, plain.row_log_likelihood, atol=1e-3)
+    np.testing.assert_allclose(large.parameters, plain.parameters, atol=1e-3)
 
 
 def test_the_objective_never_falls():

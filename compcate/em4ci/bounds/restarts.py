@@ -143,9 +143,10 @@ class _Steered:
         return parameters
 
     def step(
-        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        members, counts, logs, start = len(parameters), np.zeros_like(parameters), [], 0
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray, following: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        members, counts, logs, start = len(parameters), following, [], 0
+        counts.fill(0)
         for part, places in zip(self.components, self.places, strict=True):
             own = (values.astype(part.dtype) for values in (parameters[:, places], weights[start : start + part.rows]))
             counts[:, places], rows = part.expected_counts(*own)
@@ -157,7 +158,8 @@ class _Steered:
         rows, gradients = self.twin.run(tables, weightings, weights[start:])
         for name, gradient in gradients.items():
             totals[name] += gradient * tables[name]
-        return self.normalise(counts), np.vstack([*logs, rows]), np.zeros(members)
+        self.normalise(counts)
+        return np.vstack([*logs, rows]), np.zeros(members)
 
     def sums(self, parameters: FloatArray, weightings: FloatArray) -> FloatArray:
         """(member, 5): the joint summed under five weightings, each between -1 and 1."""

@@ -138,12 +138,11 @@ class Centre:
         return _softmax(total, axis=-1)
 
     def step(
-        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray, following: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         """Each factor in turn is multiplied by its expected counts over the counts that the model gives it."""
         members, cells = len(parameters), {name: self._cells(name, parameters) for name in self.factors}
         counts, row_log_likelihood = self.component.expected_counts(self._packed(cells, members), weights)
-        following = np.empty_like(parameters)
         for table in self.component.tables:
             seen = np.ascontiguousarray(counts[:, table.span].reshape(members, table.shape[0], -1).T)
             rows, fitted = seen.sum(axis=1, keepdims=True), cells[table.name]
@@ -155,7 +154,8 @@ class Centre:
                 fitted *= ratio.take(factor.state, axis=0)
                 changed = present * ratio + 1e-20
                 following[:, factor.span] = (changed / changed.sum(axis=1, keepdims=True)).reshape(-1, members).T
-        return self.normalise(following), row_log_likelihood, np.vecdot(np.log(parameters), prior)
+        self.normalise(following)
+        return row_log_likelihood, np.vecdot(np.log(parameters), prior)
 
     def design(self, name: str) -> sparse.csr_array:
         """(state of a factor, context): which states each stored context has."""

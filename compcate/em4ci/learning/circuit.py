@@ -15,10 +15,12 @@ from compcate.arrays import FloatArray, IntArray
 from compcate.diagrams.diagram import Names
 from compcate.em4ci.inference.elimination import BATCH, Sizes
 from compcate.em4ci.learning.schedule import Schedule
+from compcate.em4ci.learning.spanning import Spanned
 
 RESCALE_AFTER = 4  # tables multiplied before float32 could underflow
 TINY = 1e-30
 LANES = 16
+_LARGE_SIDE, _MANY_ROWS = 2000, 128  # from which a search for rows that span the others costs little beside a product
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,49 @@ def _times(left: FloatArray, right: FloatArray) -> FloatArray:
     return result
 
 
+class _Runs:
+    """Multiplies rows (run, batch, row, i) by their matrices (run, batch, i, j), and keeps both for the way back."""
+
+    def forward(self, rows: FloatArray, matrix: FloatArray) -> FloatArray:
+        self.kept = rows, matrix
+        return _times(rows, matrix)
+
+    def back(self, gradient: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The gradients of the matrices and of the rows, from that of the product."""
+        columns, transposed = (values.swapaxes(2, 3) for values in self.kept)
+        del self.kept
+        # BLAS has a fast path for small products only when neither side is transposed.
+        of_rows = _times(gradient, transposed.copy() if prod(transposed.shape[2:]) <= 256 else transposed)
+        return columns * gradient if columns.shape[3] == 1 else columns @ gradient, of_rows
+
+
+class _SpannedRuns:
+    """The same for very large matrices, which meet only the rows that span the others."""
+
+    def __init__(self) -> None:
+        self.of_matrix: FloatArray = np.empty(0)  # is used again, because fresh pages cost more than the arithmetic
+
+    def forward(self, rows: FloatArray, matrix: FloatArray) -> FloatArray:
+        result, spans = _spanned_times(rows, matrix)
+        self.kept = spans, matrix
+        return result
+
+    def back(self, gradient: FloatArray) -> tuple[FloatArray, FloatArray]:
+        spans, matrix = self.kept
+        del self.kept
+        if self.of_matrix.shape != matrix.shape:
+            self.of_matrix = np.empty(matrix.shape, matrix.dtype)
+        for at, span in spans.items():
+            span.of_matrix(gradient[at], out=self.of_matrix[at])
+        return self.of_matrix, _spanned_times(gradient, matrix.swapaxes(2, 3))[0]
+
+
+def _spanned_times(left: FloatArray, right: FloatArray) -> tuple[FloatArray, dict[tuple[int, ...], Spanned]]:
+    runs, batch, rows, _ = left.shape
+    result = np.empty((runs, rows, batch, right.shape[-1]), left.dtype)
+    return result, {at: Spanned(left[at], right[at], result.swapaxes(1, 2)[at]) for at in np.ndindex(runs, batch)}
+
+
 class _Product:
     """One step. Rows are sorted into equal runs that share a group of `matrix`, so that a run is one BLAS call."""
 
@@ -104,6 +149,8 @@ class _Product:
         self.matrix_gather = _Gather(np.repeat(np.arange(matrix.groups), runs), matrix.groups)
         self.rows_gather = _Gather(picks, rows.groups)
         self.runs = (int(runs.sum()), length * height)
+        large = min(self.inner, self.width) >= _LARGE_SIDE and self.runs[1] >= _MANY_ROWS
+        self.multiplier = _SpannedRuns() if large else _Runs()
 
         axes = from_rows + shared + from_matrix
         unscaled = matrix.unscaled + rows.unscaled
@@ -112,29 +159,23 @@ class _Product:
         self.shape = (len(picks), *(-1 if axis == BATCH else sizes[axis] for axis in axes))
         self.by_member = (len(picks), height, -1, self.width * prod(sizes[axis] for axis in shared[1:]))
 
-    def forward(self, matrix: FloatArray, rows: FloatArray) -> tuple[FloatArray, tuple[FloatArray, ...]]:
-        """The result, and what `back` needs: both inputs as matrices, then the factor applied, if any."""
+    def forward(self, matrix: FloatArray, rows: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+        """The result, and the factor applied, if any, which `back` needs."""
         matrix = self.matrix_gather.forward(self.matrix_view.forward(matrix))
         rows = self.rows_gather.forward(self.rows_view.forward(rows))
-        rows = rows.reshape(*self.runs, -1, self.inner).swapaxes(1, 2)
-        result = _times(rows, matrix)
+        result = self.multiplier.forward(rows.reshape(*self.runs, -1, self.inner).swapaxes(1, 2), matrix)
         if not self.rescales:
-            return result.reshape(self.shape), (matrix, rows)
+            return result.reshape(self.shape), None
         result = result.reshape(self.by_member)
         totals = result.reshape(-1, result.shape[-1]) @ np.ones(result.shape[-1], result.dtype)
         factor = 1 / (totals.reshape(*result.shape[:3], 1).sum(axis=1, keepdims=True) + TINY)
         result *= factor
-        return result.reshape(self.shape), (matrix, rows, factor)
+        return result.reshape(self.shape), factor
 
-    def back(self, gradient: FloatArray, saved: tuple[FloatArray, ...]) -> tuple[FloatArray, FloatArray]:
-        matrix, rows = saved[:2]
-        if self.rescales:
-            gradient = gradient.reshape(self.by_member) * saved[2]
-        gradient = gradient.reshape(*self.runs, -1, self.width).swapaxes(1, 2)
-        of_matrix = rows.swapaxes(2, 3) * gradient if self.runs[1] == 1 else rows.swapaxes(2, 3) @ gradient
-        transposed = matrix.swapaxes(2, 3)
-        # BLAS has a fast path for small products only when neither side is transposed.
-        of_rows = _times(gradient, transposed.copy() if self.inner * self.width <= 256 else transposed)
+    def back(self, gradient: FloatArray, factor: FloatArray | None) -> tuple[FloatArray, FloatArray]:
+        if factor is not None:
+            gradient = gradient.reshape(self.by_member) * factor
+        of_matrix, of_rows = self.multiplier.back(gradient.reshape(*self.runs, -1, self.width).swapaxes(1, 2))
         return (
             self.matrix_view.back(self.matrix_gather.back(of_matrix)),
             self.rows_view.back(self.rows_gather.back(of_rows)),
@@ -157,18 +198,18 @@ class Circuit:
 
     def run(self, inputs: Sequence[FloatArray], weights: FloatArray) -> tuple[FloatArray, list[FloatArray]]:
         """Log-likelihoods (row, member), and the gradient of their weighted sum for each input."""
-        values, saved = dict(enumerate(inputs)), []
+        values, factors = dict(enumerate(inputs)), []
         log_likelihood = np.zeros(weights.shape)
         for result, (matrix, rows, product) in enumerate(self.steps, len(inputs)):
-            values[result], needed = product.forward(values.pop(matrix), values.pop(rows))
-            saved.append(needed)
-            if product.rescales:
-                log_likelihood -= np.log(needed[2][:, 0, :, 0]).take(product.result.group, axis=0)
+            values[result], factor = product.forward(values.pop(matrix), values.pop(rows))
+            factors.append(factor)
+            if factor is not None:
+                log_likelihood -= np.log(factor[:, 0, :, 0]).take(product.result.group, axis=0)
         gradients = {}
         for root, gather in self.roots.items():
             likelihood = values[root] + TINY
             log_likelihood += gather.forward(np.log(likelihood))
             gradients[root] = gather.back(weights) / likelihood
         for result, (matrix, rows, product) in reversed(list(enumerate(self.steps, len(inputs)))):
-            gradients[matrix], gradients[rows] = product.back(gradients.pop(result), saved.pop())
+            gradients[matrix], gradients[rows] = product.back(gradients.pop(result), factors.pop())
         return log_likelihood, [gradients[i] for i in range(len(inputs))]

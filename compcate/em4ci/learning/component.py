@@ -14,6 +14,7 @@ from compcate.diagrams.diagram import Diagram, Names
 from compcate.em4ci.inference.elimination import BATCH
 from compcate.em4ci.learning.circuit import LANES, Circuit, Operand
 from compcate.em4ci.learning.completions import Completions, ways_to_fill
+from compcate.em4ci.learning.em import stretches
 from compcate.em4ci.learning.lanes import LaneCircuit, Workspace
 from compcate.em4ci.learning.schedule import Schedule, schedule
 from compcate.em4ci.samples import EMPTY, Samples, group_rows
@@ -163,33 +164,45 @@ class Component:
 
     def expected_counts(self, parameters: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The E-step: counts (member, parameter), and log-likelihoods (row, member)."""
+        counts = np.empty_like(parameters)
+        return counts, self._count(parameters, weights, counts)
+
+    def _count(self, parameters: FloatArray, weights: FloatArray, counts: FloatArray) -> FloatArray:
         if not self.completions:
-            return self._expected_counts(parameters, weights)
-        each = self._expected_counts(parameters, np.zeros((self.lines, len(parameters)), self.dtype))[1]
+            return self._count_lines(parameters, weights, counts)
+        each = self._count_lines(parameters, np.zeros((self.lines, len(parameters)), self.dtype), counts)
         shared, log_likelihood = self.completions.share(weights, each)
-        return self._expected_counts(parameters, shared)[0], log_likelihood
+        self._count_lines(parameters, shared, counts)
+        return log_likelihood
 
     def step(
-        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray, following: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
         """One round of EM, as `Model` describes it."""
-        counts, row_log_likelihood = self.expected_counts(parameters, weights)
-        counts += prior
-        return self.normalise(counts), row_log_likelihood, np.einsum("mp,mp->m", np.log(parameters), prior, dtype=float)
+        row_log_likelihood = self._count(parameters, weights, following)
+        following += prior
+        self.normalise(following)
+        log_prior = np.zeros(len(parameters))
+        for some in stretches(self.size):
+            log_prior += np.einsum("mp,mp->m", np.log(parameters[:, some]), prior[:, some], dtype=float)
+        return row_log_likelihood, log_prior
 
-    def _expected_counts(self, parameters: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
-        counts, log_likelihood = np.zeros_like(parameters), np.empty(weights.shape)
+    def _count_lines(self, parameters: FloatArray, weights: FloatArray, counts: FloatArray) -> FloatArray:
+        counts.fill(0)
+        log_likelihood = np.empty(weights.shape)
         for evaluator in self._evaluators:
             log_likelihood[evaluator.rows] = evaluator.add_gradient(parameters, weights[evaluator.rows], counts)
         counts *= parameters
-        return counts, log_likelihood
+        return log_likelihood
 
     def normalise(self, counts: FloatArray) -> FloatArray:
         """The M-step, in place."""
         counts += _FLOOR
         for table in self.tables:
             columns = counts[:, table.span].reshape(len(counts), table.shape[0], -1)
-            columns /= np.add.reduce(columns, axis=1, keepdims=True)
+            for some in stretches(columns.shape[2]):
+                stretch = columns[:, :, some]
+                stretch /= np.add.reduce(stretch, axis=1, keepdims=True)
         return counts
 
     def margin(self, name: str) -> FloatArray:

@@ -9,6 +9,7 @@ import numpy as np
 from compcate.arrays import BoolArray, FloatArray
 
 _CELLS_AT_ONCE = 3_000_000  # larger batches leave the processor's cache and gain nothing
+_COLUMNS_AT_ONCE = 2**16  # of one array, so that what is made of them on the way stays in the cache
 
 
 Pulse = Callable[[], None]
@@ -41,20 +42,25 @@ class Model(Protocol):
     footprint: int  # the cells that one member's step holds in memory
 
     def step(
-        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray
-    ) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The next parameters; and of the present ones, the log-likelihoods (row, member) and the log-prior."""
+        self, parameters: FloatArray, weights: FloatArray, prior: FloatArray, following: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """Fill `following`, and give the present parameters' log-likelihoods (row, member) and log-prior."""
 
     def normalise(self, parameters: FloatArray, /) -> FloatArray:
         """Make probabilities of non-negative numbers, in place."""
 
 
+def stretches(columns: int) -> list[slice]:
+    """Memory that is new to a process costs more than arithmetic, so a very large table is worked on in stretches."""
+    return [slice(start, start + _COLUMNS_AT_ONCE) for start in range(0, columns, _COLUMNS_AT_ONCE)]
+
+
 def em_step(
-    model: Model, parameters: FloatArray, weights: FloatArray, prior: FloatArray
-) -> tuple[FloatArray, FloatArray, FloatArray]:
-    """The next parameters; and of the present ones, the rows' log-likelihoods and the objective."""
-    following, row_log_likelihood, log_prior = model.step(parameters, weights, prior)
-    return following, row_log_likelihood, np.einsum("rm,rm->m", row_log_likelihood, weights) + log_prior
+    model: Model, parameters: FloatArray, weights: FloatArray, prior: FloatArray, following: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Write the next parameters to `following`; give the present ones' log-likelihoods and objective."""
+    row_log_likelihood, log_prior = model.step(parameters, weights, prior, following)
+    return row_log_likelihood, np.einsum("rm,rm->m", row_log_likelihood, weights) + log_prior
 
 
 def run_em(model: Model, start: FloatArray, weights: FloatArray, prior: FloatArray, stop: Stop) -> Run:
@@ -70,13 +76,14 @@ def run_em(model: Model, start: FloatArray, weights: FloatArray, prior: FloatArr
 def _advance(model: Model, run: Run, active: np.ndarray, weights: FloatArray, prior: FloatArray, stop: Stop) -> None:
     traces: dict[int, list[tuple[int, float, float]]] = {member: [] for member in active}
     parameters, weights, prior = run.parameters[active], weights[:, active], prior[active]
+    once, twice = np.empty_like(parameters), np.empty_like(parameters)  # these three arrays take turns
     reach = np.full(len(active), 4.0)
     was_slow = np.zeros(len(active), bool)
     steps = 0
     while True:
         if stop.pulse:
             stop.pulse()
-        once, rows, objective = em_step(model, parameters, weights, prior)
+        rows, objective = em_step(model, parameters, weights, prior, once)
         steps += 1
         for member, fit, total in zip(active, np.einsum("rm,rm->m", rows, weights), objective, strict=True):
             traces[member].append((steps, fit, total))
@@ -91,16 +98,18 @@ def _advance(model: Model, run: Run, active: np.ndarray, weights: FloatArray, pr
             active, parameters, once, prior, reach, was_slow = (
                 values[~done] for values in (active, parameters, once, prior, reach, was_slow)
             )
-            weights = weights[:, ~done]
+            weights, twice = weights[:, ~done], twice[: len(active)]
         if steps + 3 > stop.max_iter:
-            parameters = once
+            parameters, once = once, parameters
             continue
-        twice, _, plain = em_step(model, once, weights, prior)
+        _, plain = em_step(model, once, weights, prior, twice)
         leap, length = _extrapolate(parameters, once, twice, reach)
-        parameters, _, bold = em_step(model, model.normalise(leap), weights, prior)
+        _, bold = em_step(model, model.normalise(leap), weights, prior, once)
+        parameters, once = once, leap
         steps += 2
         worse = ~(bold >= plain)
-        parameters[worse] = twice[worse]
+        if worse.any():
+            np.copyto(parameters, twice, where=worse[:, None])
         reach = np.where(worse, np.maximum(length / 3, 1.5), np.where(length >= reach, 3 * reach, reach))
     run.traces.extend(np.array(trace) for trace in traces.values())
 
@@ -109,14 +118,24 @@ def _extrapolate(
     start: FloatArray, once: FloatArray, twice: FloatArray, reach: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """SQUAREM's leap, taken on square roots so that it stays non-negative. Overwrites `start` and `once`."""
-    start, change, bend = np.sqrt(start, out=start), np.sqrt(once, out=once), np.sqrt(twice)
-    bend -= change
-    change -= start
-    bend -= change
-    length = np.clip(np.sqrt(np.vecdot(change, change) / (np.vecdot(bend, bend) + 1e-30)), 1, reach)
+    parts = [(start[:, some], once[:, some], twice[:, some]) for some in stretches(start.shape[1])]
+    changed, bent = np.zeros((2, len(start)), start.dtype)
+    for first, second, third in parts:
+        np.sqrt(first, out=first)
+        np.sqrt(second, out=second)
+        change, bend = _differences(first, second, third)
+        changed += np.vecdot(change, change)
+        bent += np.vecdot(bend, bend)
+    length = np.clip(np.sqrt(changed / (bent + 1e-30)), 1, reach)
     factor = length[:, None].astype(start.dtype)
-    change *= 2 * factor
-    bend *= factor**2
-    start += change
-    start += bend
-    return np.square(start, out=start), length
+    for first, second, third in parts:
+        change, bend = _differences(first, second, third)
+        first += 2 * factor * change
+        first += factor**2 * bend
+        np.square(first, out=first)
+    return start, length
+
+
+def _differences(first: FloatArray, second: FloatArray, third_squared: FloatArray) -> tuple[FloatArray, FloatArray]:
+    change = second - first
+    return change, np.sqrt(third_squared) - second - change
