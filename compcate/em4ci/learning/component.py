@@ -180,11 +180,11 @@ class Component:
     ) -> tuple[FloatArray, FloatArray]:
         """One round of EM, as `Model` describes it."""
         row_log_likelihood = self._count(parameters, weights, following)
-        following += prior
-        self.normalise(following)
         log_prior = np.zeros(len(parameters))
         for some in stretches(self.size):
-            log_prior += np.einsum("mp,mp->m", np.log(parameters[:, some]), prior[:, some], dtype=float)
+            following[:, some] += prior[:, some]
+            log_prior += np.vecdot(np.log(parameters[:, some]), prior[:, some])
+        self.normalise(following)
         return row_log_likelihood, log_prior
 
     def _count_lines(self, parameters: FloatArray, weights: FloatArray, counts: FloatArray) -> FloatArray:

@@ -12,7 +12,7 @@ from compcate.arrays import FloatArray
 
 # The bound on each cell of a product, as a share of it, and so on the share of a row's expected counts that can be
 # misplaced. It holds if all errors have one sign; they do not, and what is left is far smaller.
-MOST_ERROR = 1e-3
+MOST_ERROR = 2e-3
 _AIM = 0.04 * MOST_ERROR  # a row's root mean square error, at which its worst cell seldom fails
 _SAMPLED_COLUMNS = 1024  # that choose the rows and fit the mixtures; all columns are checked
 _MOST_KEPT = 0.7  # the share of rows past which mixing saves less than it costs
