@@ -31,11 +31,14 @@ def test_the_gradient_is_that_of_autograd(head):
     weights = [each.astype(float) for each in initial_weights(2, 3, 6, 3, seed=0)]
     weights[4] *= 60  # so that some spreads are held at their bounds
     x, (target, weight) = rng.normal(size=(3, 6, 40)), rng.random((2, 2, 3, 40))
-    raw, trace = forward(weights, x, ARMS)
-    found = backward(weights, trace, ARMS, likelihood_gradient(raw, head, target, weight))
-    add_prior(found, weights, 0.01)
+    axes = np.linalg.qr(rng.normal(size=(6, 6)))[0]
+    raw, trace = forward(weights, axes.T @ x, x[:, ARMS])
+    found = backward(weights, trace, x[:, ARMS], likelihood_gradient(raw, head, target, weight))
+    add_prior(found, weights, 0.01, axes)
     tensors = [torch.tensor(each, requires_grad=True) for each in weights]
-    plain_loss(tensors, *map(torch.tensor, (x.mT, target, weight)), head).backward()
+    plain_loss(
+        [torch.tensor(axes) @ tensors[0], *tensors[1:]], *map(torch.tensor, (x.mT, target, weight)), head
+    ).backward()
     assert (raw[..., 1, :] > 4).any()
     for ours, theirs in zip(found, tensors, strict=True):
         np.testing.assert_allclose(ours, theirs.grad, rtol=1e-6, atol=1e-8)

@@ -132,7 +132,7 @@ class _Problem:
 
         def with_prior(weights: list[FloatArray], step: int) -> list[FloatArray]:
             found = gradients(lambda tensors: loss(tensors, step), weights)
-            add_prior(found, weights, 1 / self.size)
+            add_prior(found, weights, 1 / self.size, np.eye(inputs, dtype=np.float32))
             return found
 
         inputs, seed = network.scaling.gain.shape[1], int(self.rng.integers(2**62))

@@ -74,7 +74,8 @@ class TensorTrees:
             position = (((pooled - centre) / width).asinh() * (GAIN * gain * height.fed)).float()
             tiled = position.index_select(2, height.source).unflatten(2, (len(height.own), -1)).transpose(1, 2)
             x = torch.cat([height.own.expand(members, -1, -1, -1), tiled], 2)
-            raw = forward([each.index_select(1, height.tile_class) for each in weights], x, self.arm_columns, torch)[0]
+            of_tiles = [each.index_select(1, height.tile_class) for each in weights]
+            raw = forward(of_tiles, x, height.own[:, self.arm_columns], torch)[0]
             raw = raw.transpose(1, 2).flatten(2).index_select(2, height.place)
             mean, log_sd = mean_and_spread(raw.double(), network.head, network.log_bound, torch)
             means = means.index_copy(1, height.rows, (pooled * path).sum(1) + offset + scale * mean)

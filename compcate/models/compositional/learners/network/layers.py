@@ -36,8 +36,11 @@ def initial_weights(members: int, classes: int, inputs: int, arms: int, seed: in
     return weights
 
 
-def forward(weights: Sequence[Any], x: Any, arm_columns: list[int], xp: Any = np) -> tuple[Any, Trace]:
-    """(..., inputs, rows) -> (..., 2, rows): a raw mean and a raw log standard deviation."""
+def forward(weights: Sequence[Any], x: Any, arms: Any, xp: Any = np) -> tuple[Any, Trace]:
+    """(..., inputs, rows) -> (..., 2, rows): a raw mean and a raw log standard deviation.
+
+    `arms` (..., arms - 1, rows) are the inputs that tell the arm.
+    """
     trace: Trace = [(x, None)]
     for weight, bias in (weights[0:2], weights[2:4]):
         half = (weight / 2).mT @ trace[-1][0]  # SiLU(z) = z/2 (1 + tanh z/2)
@@ -46,17 +49,15 @@ def forward(weights: Sequence[Any], x: Any, arm_columns: list[int], xp: Any = np
         trace.append((half * gate, gate))
     out = weights[4].mT @ trace[-1][0] + weights[5].mT
     raw = out[..., :2, :]  # what the arms share, plus how they differ
-    for arm, column in enumerate(arm_columns, 1):
-        raw = raw + out[..., 2 * arm : 2 * arm + 2, :] * (x[..., column, None, :] / (2 * GAIN))
+    for at in range(arms.shape[-2]):
+        raw = raw + out[..., 2 * at + 2 : 2 * at + 4, :] * (arms[..., at, None, :] / (2 * GAIN))
     return raw, trace
 
 
-def backward(
-    weights: Sequence[FloatArray], trace: Trace, arm_columns: list[int], of_raw: FloatArray
-) -> list[FloatArray]:
+def backward(weights: Sequence[FloatArray], trace: Trace, arms: FloatArray, of_raw: FloatArray) -> list[FloatArray]:
     """From a loss's gradient by `forward`'s result to that by each weight."""
-    x, ones = trace[0][0], np.ones((1, of_raw.shape[-1]), np.float32)
-    slope = np.concatenate([of_raw, *(of_raw * (x[..., at, None, :] / (2 * GAIN)) for at in arm_columns)], axis=-2)
+    by_arm = (of_raw * (arms[..., at, None, :] / (2 * GAIN)) for at in range(arms.shape[-2]))
+    slope, ones = np.concatenate([of_raw, *by_arm], axis=-2), np.ones((1, of_raw.shape[-1]), np.float32)
     found: list[FloatArray] = []
     for weight, (below, gate) in zip(weights[-2::-2], trace[::-1], strict=True):
         found[:0] = below @ slope.mT, ones @ slope.mT
@@ -79,13 +80,18 @@ def mean_and_spread(raw: Any, head: Head, log_bound: float, xp: Any = np) -> tup
     return xp.exp(log_mean), (log_mean if xp is np else log_mean.detach()) + log_sd
 
 
-def add_prior(gradients: list[FloatArray], weights: Sequence[FloatArray], strength: FloatArray | float) -> None:
+def add_prior(
+    gradients: list[FloatArray], weights: Sequence[FloatArray], strength: FloatArray | float, axes: FloatArray
+) -> None:
     """Add the gradient of a negative log prior: Gaussian, and sparse over inputs so that a class finds its own.
 
-    strength x (2 sum over inputs of |first weights| + sum of the other weights' squares / 2)
+    strength x (2 sum over inputs of |axes @ first weights| + sum of the other weights' squares / 2)
+
+    `axes` (inputs, inputs) has the directions in which the network was given its inputs.
     """
-    length = np.sqrt(np.vecdot(weights[0], weights[0])[..., None] + 1e-6)
-    gradients[0] += weights[0] * (2 * strength / length)
+    first = axes @ weights[0]
+    first *= 2 * strength / np.sqrt(np.vecdot(first, first)[..., None] + 1e-6)
+    gradients[0] += axes.T @ first
     for at in (2, 4):
         gradients[at] += strength * weights[at]
 
@@ -103,6 +109,6 @@ def minimise(
         for step in range(1, steps + 1):
             if step % 20 == 0:
                 progress(step / steps)
-            cycle = min(10 * step / steps, 0.5 + 0.5 * math.cos(math.pi * step / steps))
+            cycle = min(10 * step, steps + 1 - step) / steps
             adam.step(gradients(adam.weights, step), rate * cycle)
     return adam.weights

@@ -68,6 +68,7 @@ class Network:
                 x[:, : len(own)] = own.take(part, axis=1)[:, None]
                 x[:, len(own) :] = fed.take(part, axis=-1).swapaxes(0, 1)
                 weights = [weight[:, code] for weight in self.weights]
-                found = forward(weights, x.reshape(*x.shape[:2], -1), rows.arm_columns)[0]
+                flat = x.reshape(*x.shape[:2], -1)
+                found = forward(weights, flat, flat[:, rows.arm_columns])[0]
                 raw[..., part] = found.reshape(members, 2, draws, -1).swapaxes(1, 2)
         return raw

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from compcate.arrays import FloatArray, IntArray
-from compcate.models.compositional.data.examples import Examples
+from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.learners.input_path import fit_path, off_path
 from compcate.models.compositional.learners.network.layers import (
@@ -22,11 +22,12 @@ from compcate.models.compositional.learners.network.layers import (
 from compcate.models.compositional.learners.network.learner import Network
 from compcate.models.estimator import Progress
 
-_STEPS, _MOST_STEPS, _PASSES = 700, 1_800, 10
-_QUICK_STEPS = 400
+_STEPS, _MOST_STEPS, _PASSES = 300, 800, 5
+_QUICK_STEPS = 200
+_FOR_AXES = 2_000  # rows of each class
 _ROWS = 640  # a step, over all classes
 _ROWS_OF_A_CLASS = (16, 160)
-_RATE = 0.02
+_RATE = 0.04
 _PRIOR = 2
 _OWN_PACE = 1.0  # how fast a class's weights may leave those that all classes share
 _OWN_PACE_OF_SHARES = 0.2  # shares are on one scale for all classes, so these have more to learn from each other
@@ -57,9 +58,14 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
     component, rows, members = examples.rows.component, examples.rows, len(examples.weights)
     fed = network.pooled_inputs(rows, np.arange(len(component)), examples.inputs)[:, 0, 0]
     target = (off_path(network.path, examples) - network.offset[component]) / network.scale[component]
-    table = np.concatenate([target, examples.weights, network.own_inputs(rows), fed], dtype=np.float32).T.copy()
+    x = np.concatenate([network.own_inputs(rows), fed])
+    centre, axes = _principal_axes(
+        x.take(np.concatenate([evenly(own, _FOR_AXES) for own in examples.by_class]), axis=1)
+    )
+    blocks = target, examples.weights, x[rows.arm_columns], axes.T @ (x - centre)
+    table, ends = np.concatenate(blocks, dtype=np.float32).T.copy(), np.cumsum([len(each) for each in blocks[:-1]])
     batches = _batches([examples.by_class[code] for code in codes], _steps(examples), rng)
-    start = initial_weights(members, 1, table.shape[1] - 2 * members, examples.n_arms, int(rng.integers(2**62)))
+    start = initial_weights(members, 1, len(x), examples.n_arms, int(rng.integers(2**62)))
     layers, pace = len(start), _OWN_PACE_OF_SHARES if share else _OWN_PACE
     strength = (_PRIOR / examples.count[codes]).astype(np.float32)[:, None, None]
     shared_strength = float(strength.mean())
@@ -68,19 +74,30 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
         return [pace * own + shared for shared, own in zip(weights[:layers], weights[layers:], strict=True)]
 
     def gradients(weights: list[FloatArray], step: int) -> list[FloatArray]:
-        batch, whole = table.take(batches[step - 1], axis=0).mT.copy(), joined(weights)  # (classes, columns, rows)
-        raw, trace = forward(whole, batch[:, 2 * members :], rows.arm_columns)
-        by_member = batch[:, : 2 * members].swapaxes(0, 1)
-        of_raw = likelihood_gradient(raw, network.head, by_member[:members], by_member[members:])
-        of_whole = backward(whole, trace, rows.arm_columns, of_raw)
+        wanted, weight, arms, inputs = np.split(table.take(batches[step - 1], axis=0).mT.copy(), ends, axis=1)
+        raw, trace = forward(whole := joined(weights), inputs, arms)
+        of_raw = likelihood_gradient(raw, network.head, wanted.swapaxes(0, 1), weight.swapaxes(0, 1))
+        of_whole = backward(whole, trace, arms, of_raw)
         shared, own = [np.add.reduce(each, 1, keepdims=True) for each in of_whole], [pace * each for each in of_whole]
-        add_prior(shared, weights[:layers], shared_strength)
-        add_prior(own, weights[layers:], strength)
+        add_prior(shared, weights[:layers], shared_strength, axes)
+        add_prior(own, weights[layers:], strength, axes)
         return shared + own
 
     start += [np.zeros((members, len(codes), *layer.shape[2:]), np.float32) for layer in start]
     trained = joined(minimise(start, gradients, len(batches), _RATE, progress))
+    trained[0] = axes @ trained[0]
+    trained[1] -= centre.T @ trained[0]
     return replace(network, weights=for_all_classes(trained, codes, examples.n_classes))
+
+
+def _principal_axes(x: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Of inputs (inputs, rows): their mean, and the directions (inputs, axes) in which they are uncorrelated.
+
+    Adam gives each weight a pace of its own, which helps little where inputs move together, as pools and sums do.
+    Along these axes it gets as far in a quarter of the steps.
+    """
+    centre = x.mean(axis=1, keepdims=True)
+    return centre, np.linalg.eigh(np.cov(x, bias=True))[1].astype(np.float32)
 
 
 def _untrained(examples: Examples, share: bool) -> Network:
