@@ -9,16 +9,18 @@ import pandas as pd
 from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
+from compcate.arrays import BoolArray
 from compcate.errors import InputError, listed, quoted
 from compcate.models.compositional import description, effects
 from compcate.models.compositional.assembly import Assembly
-from compcate.models.compositional.data.examples import usable_rows
+from compcate.models.compositional.data.examples import Examples, usable_rows
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.links.link import LINKS
 from compcate.models.compositional.threads import one_thread
-from compcate.models.compositional.training.by_component import fit_by_component, strays_of
+from compcate.models.compositional.training.by_component import fit_by_component
 from compcate.models.compositional.training.competition import LEARNERS, between
+from compcate.models.compositional.training.strays import find_strays
 from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.question import Arm, Question
@@ -127,28 +129,43 @@ class CompositionalModel(Estimator):
             measured = _thinned(measured)
         if self.component_outcomes is False:
             measured = measured.with_totals_only(composition)
-        features, by_component = (
-            Features.learn(measured, composition, self.component_covariates),
-            self._trains_by_component(measured, composition),
-        )
+        by_component = self._trains_by_component(measured, composition)
+        features = self._features(measured, product=by_component and composition.feeds_inputs)
         self._check_links(features.classes, by_component)
         rng, members = np.random.default_rng(self.random_state), 1 if self.quick else MEMBERS
         self.set_aside_ = ()
         with one_thread():
-            if not by_component:
+            if by_component:
+                fitted = self._fit_by_component(measured, features, members, rng, progress)
+                self.fitted_: Fitted = fitted.with_enough_draws(units) if composition.feeds_inputs else fitted
+            else:
                 from compcate.models.compositional.training.end_to_end import fit_end_to_end  # loads torch
 
-                self.fitted_: Fitted = fit_end_to_end(measured, features, members, rng, progress)
-                return
-            if strays := strays_of(measured, features):
-                self.set_aside_ = [stray.described(measured) for stray in strays]
-                stray = np.isin(np.arange(len(measured.tree)), [stray.row for stray in strays])
-                measured = replace(measured, outcome=np.where(stray, np.nan, measured.outcome))
-                features = Features.learn(measured, composition, self.component_covariates)
-            measured = self._complete_cut_runs(measured, features, rng, between(progress, 0, 0.02))
-            settings = self.learner, self.links or {}, self.context, members
-            fitted = fit_by_component(measured, features, *settings, rng, between(progress, 0.02, 0.97))
-            self.fitted_ = fitted.with_enough_draws(units) if composition.feeds_inputs else fitted
+                self.fitted_ = fit_end_to_end(measured, features, members, rng, progress)
+
+    def _features(self, units: Units, *, product: bool) -> Features:
+        features = Features.learn(units, composition_named(self.composition), self.component_covariates)
+        return replace(features, product=product)
+
+    def _fit_by_component(
+        self, units: Units, features: Features, members: int, rng: np.random.Generator, progress: Progress
+    ) -> Fitted:
+        examples, links = Examples.gather(units, features), self.links or {}
+        progress(0)
+        if strays := find_strays(examples, units, features.composition.feeds_inputs):
+            self.set_aside_ = [stray.described(units) for stray in strays]
+            stray = np.isin(np.arange(len(units.tree)), [stray.row for stray in strays])
+            units = replace(units, outcome=np.where(stray, np.nan, units.outcome))
+            features = self._features(units, product=features.product)
+            examples = Examples.gather(units, features)
+        if (cut := ~np.isnan(units.at_least) & np.isnan(units.tree_outcomes(self.composition))).any():
+            first = fit_by_component(
+                units, features, examples, "auto", links, False, 1, rng, between(progress, 0, 0.02)
+            )
+            units = _completed(units, cut, first)
+            examples = Examples.gather(units, features)
+        settings = self.learner, links, self.context, members
+        return fit_by_component(units, features, examples, *settings, rng, between(progress, 0.02, 0.97))
 
     def _check_links(self, classes: list[str], by_component: bool) -> None:
         if not isinstance(self.links or {}, Mapping):
@@ -179,19 +196,14 @@ class CompositionalModel(Estimator):
             raise InputError(f"This model needs {needs}. {remedy if by_unit else 'Fill in outcome, or unit_outcome.'}")
         return True
 
-    def _complete_cut_runs(
-        self, units: Units, features: Features, rng: np.random.Generator, progress: Progress
-    ) -> Units:
-        """Give a run that timed out the outcomes of a first fit, scaled up where their total is below its bound."""
-        cut = ~np.isnan(units.at_least) & np.isnan(units.tree_outcomes(self.composition))
-        if not cut.any():
-            return units
-        first = fit_by_component(units, features, "auto", self.links or {}, False, 1, rng, progress)
-        guess = first.outcomes(units, units.arm).mean[:, 0]
-        total = replace(units, outcome=guess).tree_outcomes(self.composition)
-        factor = np.fmax(1, np.divide(units.at_least, total, out=np.ones(len(total)), where=total > 0))
-        fill = cut[units.tree] & np.isnan(units.outcome)
-        return replace(units, outcome=np.where(fill, guess * factor[units.tree], units.outcome))
+
+def _completed(units: Units, cut: BoolArray, first: Fitted) -> Units:
+    """Give the runs that timed out the outcomes of a first fit, scaled up where their total is below its bound."""
+    guess = first.outcomes(units, units.arm).mean[:, 0]
+    total = replace(units, outcome=guess).tree_outcomes(first.features.composition)
+    factor = np.fmax(1, np.divide(units.at_least, total, out=np.ones(len(total)), where=total > 0))
+    fill = cut[units.tree] & np.isnan(units.outcome)
+    return replace(units, outcome=np.where(fill, guess * factor[units.tree], units.outcome))
 
 
 def _thinned(units: Units) -> Units:

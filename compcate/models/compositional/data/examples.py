@@ -60,14 +60,19 @@ class Examples:
     scaling: Scaling
 
     @classmethod
-    def gather(cls, units: Units, features: Features, weights: FloatArray, fold: IntArray) -> "Examples":
-        """`weights` and `fold` are those of `member_weights`."""
+    def gather(cls, units: Units, features: Features) -> "Examples":
+        """For one member, which sees every row."""
         kept, rows = np.flatnonzero(usable_rows(units, features.composition)), features.rows(units, units.arm)
-        rows, pooled, unit = rows.take(kept), _measured_inputs(units, features, rows.role)[kept], units.unit[kept]
-        n_classes, outcome = len(features.classes) + 1, units.outcome[kept]
+        rows, pooled = rows.take(kept), _measured_inputs(units, features, rows.role)[kept]
+        n_classes, size = len(features.classes) + 1, len(kept)
         scaling = Scaling.learn(rows, pooled[:, : features.pooling.seen], n_classes)
-        shares = weights[:, unit], fold[unit], np.zeros(len(kept), bool)
-        return cls(n_classes, rows, pooled, outcome, kept, units.tree[kept], unit, *shares, scaling)
+        places = kept, units.tree[kept], units.unit[kept]
+        shares = np.ones((1, size)), np.zeros(size, np.int64), np.zeros(size, bool)
+        return cls(n_classes, rows, pooled, units.outcome[kept], *places, *shares, scaling)
+
+    def shared(self, weights: FloatArray, fold: IntArray) -> "Examples":
+        """Among the members of `member_weights`."""
+        return replace(self, weights=weights.take(self.unit, axis=1), fold=fold[self.unit])
 
     def for_members(self, members: int) -> FloatArray:
         """The measured inputs, as one draw of each member."""

@@ -12,13 +12,18 @@ from compcate.units.trees import groups
 LONG_TAIL = 7
 _LONE, _FEWEST = 0.005, 20  # the share of values at each end that may stand alone, among at least this many
 _REACH_OF_SIZES = 50  # times the range of the rest
+_CELLS = 16_000  # positioned at a time, which keeps the work in the cache
 _SMALL = 0.2  # the share of positive values that are small
 
 
-def is_skewed(values: FloatArray, tail: float = LONG_TAIL) -> bool:
-    """Whether these are sizes, of which the largest are more than `tail` times the median."""
-    positive = np.sort(values[values > 0])
-    sizes = len(positive) > 1 and np.count_nonzero(values < 0) <= _LONE * len(values)
+def is_skewed(values: FloatArray) -> bool:
+    """Whether these are sizes, of which the largest are more than `LONG_TAIL` times the median."""
+    return _has_tail(np.sort(values[~np.isnan(values)]), LONG_TAIL)
+
+
+def _has_tail(ordered: FloatArray, tail: float) -> bool:
+    positive = ordered[ordered.searchsorted(0, "right") :]
+    sizes = len(positive) > 1 and ordered.searchsorted(0) <= _LONE * len(ordered)
     return bool(sizes and _quantile(positive, 0.99) > tail * _quantile(positive, 0.5))
 
 
@@ -39,7 +44,7 @@ def core_range(ordered: FloatArray) -> tuple[float, float]:
     if len(ordered) < _FEWEST or ordered[lone] == ordered[-1 - lone]:
         return ordered[0], ordered[-1]
     low, high = ordered[lone], ordered[-1 - lone]
-    reach = (high - low) * (_REACH_OF_SIZES if is_skewed(ordered[lone:-lone]) else 1)
+    reach = (high - low) * (_REACH_OF_SIZES if _has_tail(ordered[lone:-lone], LONG_TAIL) else 1)
     first, last = (
         np.searchsorted(ordered, low - min(reach, high - low)),
         np.searchsorted(ordered, high + reach, "right"),
@@ -75,7 +80,7 @@ class Scaling:
 
     @classmethod
     def learn(cls, rows: Rows, pooled: FloatArray, n_classes: int, tail: float = LONG_TAIL) -> "Scaling":
-        """`tail` is that of `is_skewed`, for covariates and inputs."""
+        """`tail` takes the place of `LONG_TAIL` for covariates and inputs."""
         shape = (n_classes, rows.own.shape[1] + pooled.shape[1])
         centre, width, low, high = np.zeros(shape), np.ones(shape), np.zeros(shape), np.zeros(shape)
         levels, skewed = np.zeros(shape, np.int64), np.zeros(shape, bool)
@@ -96,7 +101,7 @@ class Scaling:
                 low[at], high[at] = core_range(values)
                 values = values[values.searchsorted(low[at]) : values.searchsorted(high[at], "right")]
                 levels[at] = 1 + np.count_nonzero(values[1:] != values[:-1])
-                skewed[at] = levels[at] > 2 and is_skewed(values, tail if column >= FIRST_COVARIATE else LONG_TAIL)
+                skewed[at] = levels[at] > 2 and _has_tail(values, tail if column >= FIRST_COVARIATE else LONG_TAIL)
                 if skewed[at]:
                     width[at] = small_size(values)
                 else:
@@ -142,7 +147,10 @@ class Scaling:
         present = np.bincount(rows.component).nonzero()[0]
         used = np.flatnonzero(self.gain[present, self.own].any(axis=0))
         positions = np.zeros(rows.own.shape[::-1], np.float32)
-        positions[used] = self.position(rows.columns(used), present if len(present) == 1 else rows.component, used)
+        step = _CELLS // max(len(used), 1) + 1
+        for part in (slice(start, start + step) for start in range(0, len(rows.arm), step)):
+            values = np.ascontiguousarray(rows.own[part].T[used])
+            positions[used, part] = self.position(values, present if len(present) == 1 else rows.component[part], used)
         return positions
 
 

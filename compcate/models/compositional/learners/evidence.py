@@ -30,6 +30,8 @@ def weighed(design: FloatArray, outcome: FloatArray, weight: FloatArray) -> tupl
 
 def inverse(gram: FloatArray, prior: FloatArray) -> FloatArray:
     """Of X'X with these precisions added to its diagonal."""
+    if not len(prior):
+        return gram
     precision = gram.copy()
     precision.flat[:: len(prior) + 1] += prior
     root, failed = dpotrf(precision.T, overwrite_a=True)

@@ -1,4 +1,4 @@
-"""Fitting where components' outcomes are measured: strays, links, the context, learners and noise, in that order."""
+"""Fitting where components' outcomes are measured: links, the context, learners and noise, in that order."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,7 +20,6 @@ from compcate.models.compositional.training.link_choice import choose_links
 from compcate.models.compositional.training.misfit import common_share, disputed_share
 from compcate.models.compositional.training.noise_choice import choose_noises
 from compcate.models.compositional.training.shares import by_member, mixed
-from compcate.models.compositional.training.strays import Stray, find_strays
 from compcate.models.contrast import Z_90
 from compcate.models.estimator import Progress
 from compcate.units import MIXED, Units
@@ -29,14 +28,10 @@ _OCCASIONAL = 50  # the kurtosis of errors that are huge in one row of 50
 _LARGEST_RATIO = 100  # of one squared residual to its expected size
 
 
-def strays_of(units: Units, features: Features) -> list[Stray]:
-    examples = Examples.gather(units, features, np.ones((1, len(units))), np.zeros(len(units), np.int64))
-    return find_strays(examples, units, features.composition.feeds_inputs)
-
-
 def fit_by_component(
     units: Units,
     features: Features,
+    examples: Examples,
     learner: Any,
     links: Mapping[str, str],
     context: bool,
@@ -44,19 +39,17 @@ def fit_by_component(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Fitted:
-    features, sharing = (
-        replace(features, product=features.composition.feeds_inputs),
-        member_weights(len(units), members, rng),
-    )
+    """`examples` are those that `features` gathers from the units."""
+    sharing = member_weights(len(units), members, rng)
     declared = {features.classes.index(name): link for name, link in links.items()}
-    examples = Examples.gather(units, features, *sharing)
+    examples = examples.shared(*sharing)
     choice = choose_links(examples, declared, features.classes)
     progress(0.05)
     if context and (found := find_context(units, features, examples, choice, rng)):
         features = replace(features, context=found)
-        examples = Examples.gather(units, features, *sharing)
+        examples = Examples.gather(units, features).shared(*sharing)
         if not choice.rough[found.used].all():
-            choice = choose_links(examples, declared, features.classes)
+            choice = choose_links(examples, declared, features.classes, choice.hopeless)
     interact = bool(features.context and features.context.follows_arms)
     if context and not features.context:
         interact = interact_through_totals(units, features, examples, choice, rng)

@@ -32,6 +32,7 @@ _NEEDS = {
 _ANCHORED = 0.98
 _FOR_ANCHORS = 3.0  # nats, besides: with few rows a free slope on the inputs is poorly known, and its error compounds
 _LOG_OF_LONG_TAIL, _LOG_OTHERWISE = 0.97, 1.1
+_FAR_BEHIND = 1.0  # the logarithm of a ratio of errors, past which it no longer matters how far
 _EXCEPTIONS = 0.01  # the share of a class's outcomes that may lie outside a scale
 _FEWEST_PRODUCTS = 10
 _NEWTON_STEPS = 3
@@ -45,6 +46,7 @@ _TREES_ALLOWANCE = 1.5  # on the errors of a few quick trees that saw three quar
 class LinkChoice:
     score: FloatArray  # (classes, links) in nats, the least being best; infinite where a link does not apply
     rough: BoolArray  # (classes,) left to trees on the log scale; see `_too_rough`
+    hopeless: BoolArray  # (classes, links) so far behind that a context would not redeem them
 
     def best(self, scales: Collection[str] = SCALES) -> IntArray:
         """(classes,) positions in `LINKS`: the best link on one of these scales, or else the best of all."""
@@ -108,8 +110,10 @@ def _restored(link: Link, examples: Examples, value: FloatArray) -> FloatArray:
     return step(np.arange(len(value)), examples.inputs)[0].ravel()
 
 
-def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[str]) -> LinkChoice:
-    """`declared` has the names of links by class code."""
+def choose_links(
+    examples: Examples, declared: Mapping[int, str], classes: list[str], hopeless: BoolArray | None = None
+) -> LinkChoice:
+    """`declared` has the names of links by class code. Those that an earlier choice found `hopeless` are not fitted."""
     examples = examples.thinned(FITTED_ROWS)
     applies, handicap = _applicable(examples)
     for code, name in declared.items():
@@ -124,18 +128,22 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
     applies[rough] = np.arange(len(LINKS)) == _LOG
     contested = applies & (applies.sum(axis=1) > 1)[:, None] & np.isfinite(handicap)
     means = np.full((len(examples.outcome), len(LINKS)), np.nan)
-    for at, own in enumerate(contested.T):
+    fitted = (
+        contested if hopeless is None else contested & (~hopeless | (hopeless >= contested).all(axis=1, keepdims=True))
+    )
+    for at, own in enumerate(fitted.T):
         for link, some in linked(examples, np.full(len(own), at), own):
             means[own[examples.rows.component], at] = rough_means(link, some)[0]
 
-    say = np.zeros(applies.shape)
+    behind, worth = np.where(contested & ~fitted, np.inf, 0), np.zeros(len(applies))
     for code in np.flatnonzero(contested.any(axis=1)).tolist():
-        own, tried = examples.by_class[code], contested[code]
+        own, tried = examples.by_class[code], fitted[code]
         each = _deviance(examples.outcome[own], means[own][:, tried]) + 1e-300
         total = each.sum(axis=0) * handicap[code, tried]
         # Normal errors give the number of rows; a few large errors give far fewer.
-        worth = min(len(own), 3 / ((each[:, total.argmin()] / each[:, total.argmin()].sum()) ** 2).sum())
-        say[code, tried] = worth / 2 * np.log(total / total.min()).clip(max=1)
+        worth[code] = min(len(own), 3 / ((each[:, total.argmin()] / each[:, total.argmin()].sum()) ** 2).sum())
+        behind[code, tried] = np.log(total / total.min())
+    say = worth[:, None] / 2 * behind.clip(max=_FAR_BEHIND)
     allowed = np.where(contested.any(axis=1)[:, None], contested, applies)
     score = np.where(allowed, say - _FOR_ANCHORS * (_ANCHORS != Anchor.NONE), np.inf)
     # A class whose rows cannot tell has the link that is usual among those that can: a mixture's weights, by EM.
@@ -143,7 +151,7 @@ def choose_links(examples: Examples, declared: Mapping[int, str], classes: list[
     for _ in range(_VOTES):
         belief = softmax(np.log(usual) - score[voters], axis=1)
         usual = (belief.sum(axis=0) + _UNUSUAL) / (contested[voters].sum(axis=0) + 1)
-    return LinkChoice(score - np.log(usual), rough)
+    return LinkChoice(score - np.log(usual), rough, behind > _FAR_BEHIND)
 
 
 def many_covariates(examples: Examples) -> BoolArray:

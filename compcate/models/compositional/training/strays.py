@@ -1,11 +1,11 @@
 """Outcomes that stand alone or cannot be. Those that recur, as time-outs do, are no strays: they belong in the mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import bdtrc
 
-from compcate.arrays import BoolArray, FloatArray, IntArray
+from compcate.arrays import BoolArray, FloatArray, IntArray, quantiles
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.scaling import core_range, is_skewed, small_size
 from compcate.models.compositional.training.probe import rough_fit
@@ -36,6 +36,7 @@ class Stray:
 
 
 def find_strays(examples: Examples, units: Units, feeds_inputs: bool) -> list[Stray]:
+    examples = replace(examples, pooled=examples.pooled[:, : examples.scaling.pools])
     outcome, size = examples.outcome, len(examples.outcome)
     expected, distance, long_tailed, causes = outcome.copy(), np.zeros(size), np.zeros(size, bool), dict[int, str]()
     for own in examples.by_class:
@@ -112,7 +113,7 @@ def _distances(examples: Examples) -> tuple[FloatArray, FloatArray]:
             scale[own, 0] = _local_scale(
                 np.abs(fit[among, 0]) + least[0], residual[among, 0], np.abs(fit[own, 0]) + least[0]
             )
-            scale[own, 1] = np.quantile(np.abs(residual[among, 1]), _ORDINARY)
+            scale[own, 1] = quantiles(np.abs(residual[among, 1]), _ORDINARY)[0]
         scale[:, 1] = scale[:, 1].clip(min=np.quantile(np.abs(residual[:, 1]), _TAIL, method="lower") * _TAIL_SCALE)
         distance = np.abs(residual / np.maximum(scale, least))
         trusted &= distance.min(axis=1) < _ODD
@@ -127,7 +128,9 @@ def _distances(examples: Examples) -> tuple[FloatArray, FloatArray]:
 def _local_scale(size: FloatArray, residual: FloatArray, at: FloatArray) -> FloatArray:
     """The ordinary residual among outcomes of about these sizes; beyond the largest it grows in proportion."""
     bins = np.array_split(np.argsort(size), int(np.clip(len(size) // _BIN_ROWS, 1, _BINS)))
-    sizes, scales = np.array([(np.median(size[own]), np.quantile(np.abs(residual[own]), _ORDINARY)) for own in bins]).T
+    sizes, scales = np.array(
+        [(*quantiles(size[own], 0.5), *quantiles(np.abs(residual[own]), _ORDINARY)) for own in bins]
+    ).T
     return np.interp(at, sizes, scales) * np.maximum(at / sizes[-1], 1)
 
 

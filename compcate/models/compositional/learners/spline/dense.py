@@ -6,7 +6,6 @@ that of its family: lines, curves or products, shared or by arm.
 """
 
 import itertools
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from compcate.models.compositional.learners.spline.learner import Spline
 from compcate.models.compositional.learners.spline.search import TermSearch, width
 from compcate.models.compositional.learners.spread import Spread, row_weights
 from compcate.models.estimator import Progress
+from compcate.units.trees import groups
 
 DENSE = "dense spline"
 _ROWS = 6_000  # of each class
@@ -32,18 +32,43 @@ _SAY_OF_COLUMN = 0.05  # and more in a large family, where some terms stand out 
 _ROUNDS = (5, 5)  # of EM, before and after the rows are weighted by their noise
 
 
-@dataclass
 class _Class:
-    """One class's regression, in units of its outcome's scale."""
+    """One class's regression, in units of its outcome's scale.
 
-    search: TermSearch
-    design: FloatArray  # (columns, rows)
-    column: IntArray  # each one's place among those of all classes
-    scale: float = 1.0
-    noise: float = 1.0
+    Within an arm, a column by arm is a multiple of a shared one. Products of columns are therefore formed for the
+    shared ones alone, arm by arm, which is a quarter of the work with two arms.
+    """
+
+    def __init__(self, search: TermSearch, arm: IntArray, column: IntArray) -> None:
+        self.search, self.column = search, column  # each column's place among those of all classes
+        self.scale = self.noise = 1.0
+        shared = {term: None for term in search.terms if not set(term) & set(search.treatments)}
+        start = dict(zip(shared, itertools.accumulate(map(width, shared), initial=0), strict=False))
+        source, factor = list[int](), list[int]()  # each column's shared one, and the table's row that multiplies it
+        for term in search.terms:
+            first = start[tuple(atom for atom in term if atom not in search.treatments)]
+            source += range(first, first + width(term))
+            factor += [next((search.span[atom][0] for atom in term if atom in search.treatments), 0)] * width(term)
+        design, self.source = search.design(list(shared)), np.array(source)
+        self.arms = [(own, design.take(own, axis=1), search.table[factor, own[0]]) for own in groups(arm) if len(own)]
 
     def weigh(self, weight: FloatArray) -> None:
-        self.gram, self.moment, self.total = weighed(self.design, self.search.outcome / self.scale, weight)
+        size, outcome = len(self.source), self.search.outcome / self.scale
+        self.gram, self.moment, self.total = np.zeros((size, size)), np.zeros(size), 0.0
+        for own, design, factor in self.arms:
+            gram, moment, total = weighed(design, outcome[own], weight[own])
+            self.gram += gram.take(self.source, axis=0).take(self.source, axis=1) * np.outer(factor, factor)
+            self.moment += moment[self.source] * factor
+            self.total += total
+
+    def fitted(self, coefficients: FloatArray) -> FloatArray:
+        """(2, rows) each one's mean, and its leverage under a weight of 1."""
+        found = np.empty((2, len(self.search.outcome)))
+        for own, design, factor in self.arms:
+            gather = (self.source == np.arange(len(design))[:, None]) * factor
+            found[0, own] = self.scale * (gather @ coefficients) @ design + self.search.offset
+            found[1, own] = np.einsum("cn,cn->n", gather @ self.covariance @ gather.T @ design, design)
+        return found
 
     def condition(self, variance: FloatArray) -> None:
         """Under these prior variances of all columns."""
@@ -56,7 +81,7 @@ class _Class:
 
     def learn_noise(self, mean: FloatArray) -> None:
         misfit = self.total - 2 * mean @ self.moment + mean @ self.gram @ mean
-        freedom = max(self.design.shape[1] - float(self.determined.sum()), 1)
+        freedom = max(len(self.search.outcome) - float(self.determined.sum()), 1)
         self.noise = max(float(misfit + 1e-3 * self.noise) / freedom, 1e-12)
 
 
@@ -72,31 +97,33 @@ def fit_dense(
             search.terms = _terms(search, bool(free[code]))
             keys = [(term, at) for term in search.terms for at in range(width(term))]
             column = np.array([place.setdefault(key, len(place)) for key in keys])
-            classes[code] = _Class(search, search.design(search.terms), column)
+            classes[code] = _Class(search, examples.rows.arm[own], column)
     overall = float(np.median([each.search.outcome.std() for each in classes.values()])) or 1.0
     for each in classes.values():
         each.scale = float(np.sqrt(float(each.search.outcome.var()) + 1e-3 * overall**2))
     prior = _Prior(list(place), list(classes.values()), examples)
 
-    weight, mean, residual = np.ones(len(examples.outcome)), examples.outcome.copy(), examples.outcome.copy()
+    weights: dict[int, FloatArray] = {code: np.ones(examples.count[code]) for code in classes}
+    mean, residual = examples.outcome.copy(), examples.outcome.copy()
     for stage, rounds in enumerate(_ROUNDS):
         progress(stage / 3)
         for code, each in classes.items():
-            each.weigh(row_weights(weight[examples.by_class[code]]))
+            each.weigh(weights[code])
         for _ in range(rounds):
             prior.update()
         for (code, each), coefficients in zip(classes.items(), prior.solve()[0], strict=True):
             own = examples.by_class[code]
-            mean[own] = each.scale * coefficients @ each.design + each.search.offset
-            leverage = ((each.covariance @ each.design) * each.design).sum(axis=0) * row_weights(weight[own])
-            residual[own] = (examples.outcome[own] - mean[own]) / (1 - leverage).clip(min=0.2)
+            mean[own], leverage = each.fitted(coefficients)
+            residual[own] = (examples.outcome[own] - mean[own]) / (1 - leverage * weights[code]).clip(min=0.2)
         spread = Spread.fit(examples, mean, residual)
-        weight = 1 / spread.of_examples(examples, mean)
+        precision = 1 / spread.of_examples(examples, mean)
+        weights = {code: row_weights(precision[examples.by_class[code]]) for code in classes}
 
     members = []
     for own_weight, own_draws in zip(examples.weights, prior.draws(len(examples.weights), rng), strict=True):
+        progress((2 + len(members) / len(examples.weights)) / 3)
         for code, each in classes.items():
-            each.weigh(row_weights(weight[examples.by_class[code]]) * own_weight[examples.by_class[code]])
+            each.weigh(weights[code] * own_weight[examples.by_class[code]])
         members.append(prior.solve(own_draws)[0])
     splines: list[ClassSpline | None] = [None] * examples.n_classes
     for (code, each), by_member in zip(classes.items(), zip(*members, strict=True), strict=True):
@@ -170,13 +197,14 @@ class _Prior:
         size, shared = len(self.level), self.shared
         ends = np.cumsum([len(each.column) for each in self.classes])
         centres = np.split(np.zeros(ends[-1]) if drawn is None else drawn, ends[:-1])
-        precision, pull = np.diag(1 / self.usual_variance), np.zeros(size)
+        precision, pull = np.zeros((size, size)), np.zeros(size)
         for each, centre in zip(self.classes, centres, strict=True):  # with its own coefficients integrated out
             each.condition(self.variance)
             own = (each.prior[:, None] * each.covariance) @ each.gram / each.noise
-            precision[np.ix_(each.column, each.column)] += own
+            np.add.at(precision.reshape(-1), (size * each.column[:, None] + each.column).ravel(), own.ravel())
             pull[each.column] += each.prior * (each.coefficients(centre) - centre) / each.noise
-        covariance, (usual, determined) = np.linalg.inv(precision[np.ix_(shared, shared)]), np.zeros((2, size))
+        covariance = inverse(precision.take(shared, axis=0).take(shared, axis=1), 1 / self.usual_variance[shared])
+        usual, determined = np.zeros((2, size))
         usual[shared], determined[shared] = (
             covariance @ pull[shared],
             1 - covariance.diagonal() / self.usual_variance[shared],

@@ -9,7 +9,7 @@ from compcate.models.compositional.data.context import Context
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.training.context.evidence import FOLDS, WILDEST, Evidence, residuals, spreads
-from compcate.models.compositional.training.link_choice import choose_links
+from compcate.models.compositional.training.link_choice import LinkChoice, choose_links
 from compcate.models.compositional.training.probe import ridge
 
 _BACKFITS = 3
@@ -100,7 +100,9 @@ def learned_loads(evidence: Evidence, basis: Context, sums: FloatArray, fitted: 
     return _combined(basis, weights, np.array([False, True]))
 
 
-def sharpened_load(evidence: Evidence, basis: Context, sums: FloatArray, features: Features) -> Context:
+def sharpened_load(
+    evidence: Evidence, basis: Context, sums: FloatArray, features: Features, earlier: LinkChoice
+) -> Context:
     """The load whose total explains most once outcomes may follow it along a curve, by backfitting."""
     examples, everywhere = evidence.examples, np.ones(len(sums), bool)
     weights, links = _ridge(evidence, sums, everywhere)[0], None
@@ -110,7 +112,7 @@ def sharpened_load(evidence: Evidence, basis: Context, sums: FloatArray, feature
         scaling = Scaling.learn(rows, examples.pooled[:, : examples.scaling.pools], examples.n_classes)
         loaded = replace(examples, rows=rows, scaling=scaling)
         if links is None:
-            links = choose_links(loaded, {}, features.classes)
+            links = choose_links(loaded, {}, features.classes, earlier.hopeless)
             without = residuals(examples, links)
             spread = spreads(examples, without)
         slope = np.cov(without / spread, load)[0, 1] / (load.var() + 1e-300)

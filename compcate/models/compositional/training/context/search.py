@@ -74,7 +74,8 @@ def find_context(
     kept = plain.only(np.sort(best[use[best] >= _LEAST_USE * use.sum()][:_KEPT]))
     learned = learned_loads(evidence, basis, basis_sums, np.ones(len(fold), bool))
     return replace(
-        joined(kept, sharpened_load(evidence, basis, basis_sums, features), learned.only(np.array([1]))), used=used
+        joined(kept, sharpened_load(evidence, basis, basis_sums, features, links), learned.only(np.array([1]))),
+        used=used,
     )
 
 
