@@ -1,4 +1,4 @@
-"""Is the model that the checks recommend, without truth, close to the best one? About ten minutes of one core."""
+"""Is the model that the checks recommend, without truth, close to the best one? About three minutes of one core."""
 
 import argparse
 import itertools
