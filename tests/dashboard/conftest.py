@@ -26,7 +26,7 @@ def visit(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])  # Streamlit leaves its script there
     monkeypatch.setenv("COMPCATE_CACHE", str(tmp_path))
     monkeypatch.setattr(background, "_jobs", lambda: work)
-    monkeypatch.setattr(background, "_STAY", 0)
+    monkeypatch.setattr(background, "_stay_for", lambda pending: None)
     monkeypatch.setattr(background, "show_so_far", lambda: None)
     monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *args, **more: None)
     monkeypatch.setattr("compcate.dashboard.runtime.fits.evaluate", partial(_cheap, evaluate))

@@ -126,13 +126,15 @@ def watched() -> Iterator[None]:
         st.set_page_config(run_every=_LONGEST_SILENCE)
         with corner:
             st.fragment(_watch, run_every=every)(pending)
-        if any(task.quick for task in pending):
-            _stay_for(pending)
+        _stay_for(pending)
 
 
 def _stay_for(pending: Asked) -> None:
-    """Draw the page again the moment that a result is there, and not at the browser's next look."""
-    end = time.monotonic() + _STAY
+    """Draw the page again the moment that a result is there, and not at the browser's next look.
+
+    Any run stays for one step: Streamlit drops its very last messages, here the timers, if a look crosses its end.
+    """
+    end = time.monotonic() + (_STAY if any(task.quick for task in pending) else _STEP)
     while time.monotonic() < end:
         # Reading the session, as `_visitor` does, is where Streamlit ends a run for a newer gesture.
         if _jobs().await_news(_visitor(), pending, _STEP):
