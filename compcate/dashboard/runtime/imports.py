@@ -54,6 +54,8 @@ def _prepare() -> None:
     # Fits run side by side, one thread each, so the same seed gives the same numbers under any load.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    # Arrow's own allocator would keep 100 MB after reading a table, which NumPy could not use.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # These name visitors' files, and the pages say the same.
     warnings.simplefilter("ignore", CompcateWarning)
 

@@ -76,6 +76,7 @@ def current_study(chosen: Chosen | None = None, *, with_parts: bool = True) -> I
     else:
         quick = fits.fit_task(scenario, quick=True, with_parts=with_parts)
         background.placeholder(fits.study_task(scenario) if best.done else quick, height=480)
+        _load_tables()
         background.end_page()
     downloads.made_from(chosen.facts | {"model": model_name(current.fit)}, chosen.tag, outdated=current.outdated)
     with background.results(outdated=current.outdated):
@@ -84,6 +85,13 @@ def current_study(chosen: Chosen | None = None, *, with_parts: bool = True) -> I
         full = fits.fit_task(scenario, with_parts=with_parts)
         if background.request(full).state == "failed":
             background.placeholder(full)
+
+
+def _load_tables() -> None:
+    """While it waits, the browser fetches the megabyte of script for tables, which would hold up the first result."""
+    with st.container(key="unseen-tables"):
+        st.table([[""]])
+        st.dataframe([[""]])
 
 
 def model_name(fit: Fit) -> str:
