@@ -187,7 +187,9 @@ def _written(values: pd.Series, separator: str, alone: bool) -> pd.Series:
 def _shortest(values: FloatArray) -> pd.Series:
     """As Python writes floats. Arrow is ten times as fast, and differs on whole numbers and where exponents start."""
     text = pa.array(values, from_pandas=True).cast(pa.large_string()).fill_null("")
-    other = (np.abs(values) < _SAME_AS_PYTHON[0]) | (np.abs(values) >= _SAME_AS_PYTHON[1]) | (values == values.round())
+    ending = pa.array(["", ".0"], pa.large_string())
+    text = pc.binary_join_element_wise(text, ending.take((values == np.trunc(values)).astype(np.int8)), ending[0])
+    other = ((np.abs(values) < _SAME_AS_PYTHON[0]) & (values != 0)) | (np.abs(values) >= _SAME_AS_PYTHON[1])
     written = pa.array(map(repr, values[other].tolist()), pa.large_string())
     return pd.Series(pc.replace_with_mask(text, pa.array(other), written), dtype="str")
 

@@ -138,10 +138,10 @@ def plan_from_explain(explained: dict[str, Any], place: str) -> Plan:
 def number(fields: dict[str, Any], key: str, place: str) -> float:
     """A count, cost or time; 0 where it is absent."""
     value = fields.get(key, 0)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value < math.inf:
+    if type(value) not in (int, float) or not 0 <= value < math.inf:
         shown = "a list or an object" if isinstance(value, list | dict) else quoted(value)
         raise InputError(f'{place}: "{key}" is {shown}, where PostgreSQL prints a number that is not negative.')
-    return float(min(value, LARGEST_NUMBER))
+    return float(value) if value < LARGEST_NUMBER else LARGEST_NUMBER
 
 
 def _walk(root: object, place: str) -> tuple[list[dict[str, Any]], list[int]]:

@@ -54,11 +54,13 @@ def _partners(known: Sequence[Plan], plans: Sequence[Plan], by_position: bool) -
     if by_position and len(known) == len(plans) == 1 and not any(key(known[0]) and key(plans[0]) for key in _KEYS):
         partners[0] = 0
     for key in _KEYS:
+        if len(partners) == min(len(known), len(plans)):
+            break
         taken = set(partners.values())
         waiting = defaultdict(list)
         for index in reversed(range(len(plans))):
-            if index not in taken and key(plans[index]):
-                waiting[key(plans[index])].append(index)
+            if index not in taken and (value := key(plans[index])):
+                waiting[value].append(index)
         for index, plan in enumerate(known):
             candidates = [] if index in partners else waiting.get(key(plan), [])
             if candidates and not _named_apart(plan, plans[candidates[-1]]):

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 import pandas as pd
 
@@ -36,7 +37,7 @@ class PlanTable:
 def plan_table(control: Sequence[Plan], treated: Sequence[Plan] = (), *, same_plans: bool = False) -> PlanTable:
     """`plan_table_by_arm` for two arms, whose `treatment` is 0 and 1."""
     table = plan_table_by_arm(dict(zip(ARMS, (control, treated), strict=True)), same_plans=same_plans)
-    return replace(table, frame=table.frame.assign(treatment=table.frame.treatment.map(ARMS.index)))
+    return replace(table, frame=table.frame.assign(treatment=(table.frame.treatment == ARMS[1]).astype("int64")))
 
 
 def plan_table_by_arm(arms: Mapping[str, Sequence[Plan]], *, same_plans: bool = False) -> PlanTable:
@@ -54,17 +55,18 @@ def plan_table_by_arm(arms: Mapping[str, Sequence[Plan]], *, same_plans: bool = 
         raise InputError(f"Plans were said to stay the same, but {sum(changes)} of them differ between the arms.")
     plans_stay = same_plans or (len(arms) > 1 and any(all(query.plans) for query in queries) and not any(changes))
 
-    rows: list[dict[str, object]] = []
+    columns: dict[str, list[object]] = {name: [] for name in (*_STRUCTURE, *_OPTIONAL, *COLUMNS)}
     lone = []
     for query in queries:
         unknown = 1.0 if not plans_stay and not all(query.plans) else math.nan
         known = {arm: plan for arm, plan in zip(arms, query.plans, strict=True) if plan}
         for arm, plan in known.items():
             shared = {"unit_id": query.name, "treatment": arm, "other_arm_unknown": unknown}
-            rows.extend(row | shared for row in _tree_rows(plan))
+            for name, cells in _tree_columns(plan, shared).items():
+                columns[name] += cells
         if len(known) < len(arms):
             lone.append((query.name, ", ".join(known), next(iter(known.values())).text))
-    frame = pd.DataFrame(rows, columns=[*_STRUCTURE, *_OPTIONAL, *COLUMNS])
+    frame = pd.DataFrame(columns)
     frame[list(ESTIMATED)] = frame[list(ESTIMATED)].clip(upper=LARGEST_ESTIMATE).round(6)
     frame = frame.drop(columns=[name for name in _OPTIONAL if frame[name].isna().all()])
     unpaired = pd.DataFrame(lone, columns=["unit_id", "arm", "query"])
@@ -74,7 +76,8 @@ def plan_table_by_arm(arms: Mapping[str, Sequence[Plan]], *, same_plans: bool = 
     )
 
 
-def _tree_rows(plan: Plan) -> list[dict[str, object]]:
+def _tree_columns(plan: Plan, shared: dict[str, object]) -> dict[str, Sequence[object]]:
+    """`shared` has the cells that are the same on all of its rows."""
     names = _node_ids(plan)
     parents = [None, *(names[operator.parent + 1] for operator in plan.operators)]
     classes = [OVERHEAD, *(operator.kind for operator in plan.operators)]
@@ -95,10 +98,9 @@ def _tree_rows(plan: Plan) -> list[dict[str, object]]:
         "input_role": [None, *(role or None for role in plan.input_roles)],
         "component_group": [OVERHEAD.lower(), *(operator.family for operator in plan.operators)],
     }
-    return [
-        {name: values[row] for name, values in columns.items()} | whole | covariates
-        for row, covariates in enumerate(operator_covariates(plan))
-    ]
+    covariates = zip(*map(itemgetter(*COLUMNS), operator_covariates(plan)), strict=True)
+    columns |= {name: [cell] * len(names) for name, cell in (shared | whole).items()}
+    return columns | dict(zip(COLUMNS, covariates, strict=True))
 
 
 def _node_ids(plan: Plan) -> list[str]:
