@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
-from scipy.stats import f as fisher
+from scipy.special import fdtrc
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.diagrams import Estimand
@@ -116,7 +116,7 @@ def _names_things(column: Column, codes: IntArray, signals: FloatArray) -> bool:
     sizes = np.bincount(codes).clip(min=1)
     within = np.array([((signal - (np.bincount(codes, signal) / sizes)[codes]) ** 2).sum() for signal in signals.T])
     extra, left = len(values) - degree - 1, len(codes) - len(values)
-    return bool((fisher.sf((smooth - within) / extra / (within / left + 1e-300), extra, left) < _SURELY_CODES).any())
+    return bool((fdtrc(extra, left, (smooth - within) / extra / (within / left + 1e-300)) < _SURELY_CODES).any())
 
 
 def _weights(covariates: FloatArray, measured: BoolArray, seed: int) -> FloatArray:

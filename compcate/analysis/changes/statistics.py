@@ -6,7 +6,8 @@ Weights are (draws, runs). Draw 0 is the data as it is; in each other draw, ever
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse
+from scipy.special import ndtri, stdtrit
 
 from compcate.analysis.changes.runs import Runs
 from compcate.arrays import BoolArray, FloatArray, IntArray
@@ -66,7 +67,7 @@ def widening(runs: Runs, rows: IntArray) -> float:
     count, cells = min((len(own), len(set(own))) for own in (runs.stratum[rows][runs.side[rows] == s] for s in (0, 1)))
     freedom = max(1, min(count - cells, len(set(runs.cluster[rows])) - 1))
     tail = (1 + LEVEL) / 2
-    return float(stats.t.ppf(tail, freedom) / stats.norm.ppf(tail) * np.sqrt((count + cells) / max(count - cells, 1)))
+    return float(stdtrit(freedom, tail) / ndtri(tail) * np.sqrt((count + cells) / max(count - cells, 1)))
 
 
 def interval(draws: FloatArray, wider: float) -> tuple[FloatArray, FloatArray]:

@@ -6,7 +6,6 @@ anywhere by more than MOST_ERROR is multiplied in full.
 """
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
 
 from compcate.arrays import FloatArray
 
@@ -54,6 +53,8 @@ def _interpolation(rows: FloatArray, size: FloatArray, typical: FloatArray) -> t
 
     This is an interpolative decomposition, by a pivoted Cholesky factoring of the rows' inner products.
     """
+    from scipy.linalg import lapack, solve_triangular
+
     columns = np.sort(np.random.default_rng(0).permutation(rows.shape[1])[:_SAMPLED_COLUMNS])
     sample = rows.take(columns, axis=1).astype(float) / size / typical[:, columns]
     factor, order, rank, _ = lapack.dpstrf(sample @ sample.T, tol=len(columns) * _AIM**2)
