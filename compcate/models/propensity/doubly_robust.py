@@ -8,7 +8,6 @@ Its mean over rows is the mean outcome under arm a if either the outcome model m
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.propensity.chance import MOST_ROWS, ArmChances, column_bounds, folds_of, held_within, lacks_overlap
@@ -68,6 +67,8 @@ class DoublyRobust:
 
 def blend(predicted: FloatArray, outcome: FloatArray) -> FloatArray:
     """(rows, arms, models) -> (rows, arms): the weighted mean of the models that best fits the measured outcomes."""
+    from scipy.optimize import nnls
+
     seen = ~np.isnan(outcome)
     usual = np.nansum(outcome, axis=0) / seen.sum(axis=0).clip(min=1)
     filled = np.where(np.isnan(predicted), usual[:, None], predicted)
