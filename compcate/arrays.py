@@ -1,7 +1,7 @@
 """Names for the array types in signatures, and what every layer does to arrays."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 FloatArray = NDArray[np.floating]
 IntArray = NDArray[np.integer]
@@ -9,8 +9,8 @@ BoolArray = NDArray[np.bool_]
 TextArray = NDArray[np.object_]
 
 
-def within(values: FloatArray, low: ArrayLike, high: ArrayLike) -> FloatArray:
-    """`np.clip` without its checks, which take longer than the work on a few rows."""
+def within(values: FloatArray, low: FloatArray, high: FloatArray) -> FloatArray:
+    """`np.clip` for bounds that run along the last axis, where that takes three times as long."""
     return np.minimum(np.maximum(values, low), high)
 
 

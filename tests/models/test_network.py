@@ -33,7 +33,7 @@ def test_the_gradient_is_that_of_autograd(head):
     x, (target, weight) = rng.normal(size=(3, 6, 40)), rng.random((2, 2, 3, 40))
     axes = np.linalg.qr(rng.normal(size=(6, 6)))[0]
     raw, trace = forward(weights, axes.T @ x, x[:, ARMS])
-    found = backward(weights, trace, x[:, ARMS], likelihood_gradient(raw, head, target, weight))
+    found = backward(weights, trace, x[:, ARMS], likelihood_gradient(raw, head, target, weight))[0]
     add_prior(found, weights, 0.01, axes)
     tensors = [torch.tensor(each, requires_grad=True) for each in weights]
     plain_loss(

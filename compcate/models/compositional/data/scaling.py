@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from compcate.arrays import BoolArray, FloatArray, IntArray, within
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.rows import FIRST_COVARIATE, LEAF, Rows
 from compcate.units.trees import groups
 
@@ -136,7 +136,7 @@ class Scaling:
         """In single precision. `values` is (columns, ..., rows), or (..., rows) for one column."""
         table = self._table[:, columns].take(component, axis=-1)
         table = table.reshape(*table.shape[:-1], *[1] * (values.ndim + 1 - table.ndim), len(component))
-        scaled = within((values - table[0]) / table[1], -1e15, 1e15).astype(np.float32)
+        scaled = ((values - table[0]) / table[1]).clip(-1e15, 1e15).astype(np.float32)
         # asinh, written out: NumPy's own is several times slower on most processors.
         warped = np.copysign(np.log(np.abs(scaled) + np.sqrt(scaled * scaled + 1)), scaled)
         middle, gain = table[2:].astype(np.float32)
@@ -154,7 +154,13 @@ class Scaling:
         return positions
 
 
-def waves(position: FloatArray, frequency: IntArray) -> FloatArray:
-    """Cosines that shrink with their frequency, and level off a little outside the training range."""
+def angles(position: FloatArray) -> FloatArray:
+    """From 0 to pi, which they reach a little outside the training range."""
+    return np.pi / 2 * (1 + (position / 1.25).clip(-1, 1))
+
+
+def waves(angle: FloatArray, frequency: IntArray) -> FloatArray:
+    """Cosines that shrink with their frequency."""
     pace = frequency.astype(np.float32)
-    return np.cos(np.pi / 2 * (1 + within(position / 1.25, -1, 1)) * pace) * pace**-1.5
+    found = angle * pace
+    return np.multiply(np.cos(found, out=found), pace**-1.5, out=found)

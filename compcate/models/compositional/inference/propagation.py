@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray, within
+from compcate.arrays import BoolArray, FloatArray, IntArray, TextArray
 from compcate.models.compositional.data.rows import Pooling, Step
 from compcate.units.trees import groups
 
@@ -84,11 +84,11 @@ def propagate(
             if len(level.inputs):
                 inputs = outcomes.take(place[level.inputs], axis=-1)
                 pooled = pooling.of(inputs, role[level.inputs], level.slots, len(level.rows))
-                pooled = within(pooled, -_LARGEST, _LARGEST) if pooling.product else pooled
+                pooled = pooled.clip(-_LARGEST, _LARGEST) if pooling.product else pooled
             else:
                 pooled = np.zeros((pooling.width, members, 1, len(level.rows)))
             mean, variance = step(level.rows, pooled)
-            mean = within(mean, max(lowest, -_LARGEST), _LARGEST)
+            mean = mean.clip(max(lowest, -_LARGEST), _LARGEST)
             if level is not levels[-1]:
                 outcomes[..., own] = realise(level.rows, mean, variance)
             means[:, own] = average = mean.sum(axis=1) / mean.shape[1]

@@ -5,7 +5,7 @@ import numpy as np
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples, evenly
 from compcate.models.compositional.data.rows import LEAF, Rows
-from compcate.models.compositional.data.scaling import waves
+from compcate.models.compositional.data.scaling import angles, waves
 from compcate.models.compositional.learners import evidence
 
 _COST = 4.0  # nats of evidence that a slope must bring
@@ -28,7 +28,7 @@ def fit_path(examples: Examples) -> FloatArray:
             continue
         rows = examples.rows.take(fed)
         position = scaling.own_positions(rows)[np.flatnonzero(scaling.gain[code, scaling.own])[:_MOST_COVARIATES]]
-        curves = waves(position[:, None], np.arange(1, 4)[:, None]).reshape(-1, len(fed))
+        curves = waves(angles(position)[:, None], np.arange(1, 4)[:, None]).reshape(-1, len(fed))
         shared = np.vstack([examples.pooled[fed][:, pools].T, np.ones(len(fed)), curves])
         design = (coding[rows.arm].T[:, None] * shared).reshape(-1, len(fed))
         label = np.minimum(np.arange(len(shared)), len(pools) + 1)

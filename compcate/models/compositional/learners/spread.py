@@ -88,7 +88,7 @@ class Spread:
         self, component: IntArray, positions: FloatArray
     ) -> Callable[[IntArray, FloatArray, FloatArray], FloatArray]:
         on_own = self.slopes.T[1:-2].take(component, axis=1)
-        base = self.slopes[component, 0] + (within(positions, -1, 1) * on_own).sum(axis=0)
+        base = self.slopes[component, 0] + (positions.clip(-1, 1) * on_own).sum(axis=0)
 
         def variance(which: IntArray, mean: FloatArray, pooled: FloatArray) -> FloatArray:
             on_mean, on_added, floor, low, high = self._by_class.take(component[which], axis=1)

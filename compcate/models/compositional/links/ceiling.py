@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from compcate.arrays import BoolArray, FloatArray, IntArray, within
+from compcate.arrays import BoolArray, FloatArray, IntArray
 from compcate.models.compositional.data.examples import Examples
 from compcate.models.compositional.data.rows import LEAF, MINIMUM, Rows
 from compcate.models.compositional.links.plain import Scale
@@ -55,7 +55,7 @@ class Ceiling(Scale):
         component, columns = rows.component[which], np.flatnonzero(self.covariates.any(axis=0))
         given = np.where(self.covariates.T[columns].take(component, axis=1), rows.own[which, columns[:, None]], np.inf)
         least = np.where(self.inputs[component] & (rows.own[which, LEAF] == 0), pooled[MINIMUM], np.inf)
-        given, least = np.maximum(given, 0) + self.shift, np.maximum(least, 0) + self.shift
+        given, least = given.clip(0, np.inf) + self.shift, least.clip(0, np.inf) + self.shift
         lowest = np.minimum(given.min(axis=0, initial=np.inf), least)
         return np.where(np.isinf(lowest), self.otherwise[component] + self.shift, lowest), given, least
 
@@ -68,13 +68,13 @@ class Ceiling(Scale):
         """Adds how nearly each ceiling binds. The lowest is mostly 0.6 to 1 of the others, which becomes -1 to 1."""
         lowest, given, least = self._each(rows, which, pooled)
         nearness = np.concatenate([lowest / given[:, None, None], (lowest / least)[None]])
-        return np.concatenate([np.maximum(pooled, 0), np.where(nearness > 0, 5 * nearness - 4, 0)])
+        return np.concatenate([pooled.clip(0, np.inf), np.where(nearness > 0, 5 * nearness - 4, 0)])
 
     def restore(
         self, rows: Rows, which: IntArray, pooled: FloatArray, value: FloatArray, variance: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         lowest = self._each(rows, which, pooled)[0]
-        return lowest * within(value, 0, 1) - self.shift, lowest**2 * variance
+        return lowest * value.clip(0, 1) - self.shift, lowest**2 * variance
 
 
 def _bound(candidates: FloatArray, outcome: FloatArray) -> BoolArray:

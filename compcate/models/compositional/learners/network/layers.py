@@ -1,7 +1,7 @@
 """The network itself, for every member and class at once: its weights, its value, its prior and its gradient.
 
-`forward` and `mean_and_spread` take arrays or tensors, with `xp` as their library, so that torch can train through
-whole trees. Rows of measured components need no graph, and there `backward` takes a third of autograd's time.
+Rows of measured components need no graph, and there `backward` takes a third of autograd's time. Through whole
+trees, torch chains the same two functions.
 """
 
 import math
@@ -23,7 +23,7 @@ Head = Literal["plain", "positive", "share"]
 
 LOG_SD_BOUNDS: dict[Head, tuple[int, int]] = {"plain": (-7, 4), "share": (-3, 4), "positive": (-4, 2)}
 
-Trace = list[tuple[Any, Any]]
+Trace = list[tuple[FloatArray, FloatArray | None]]
 """For each layer its input, and the gate that this has passed."""
 
 
@@ -36,7 +36,7 @@ def initial_weights(members: int, classes: int, inputs: int, arms: int, seed: in
     return weights
 
 
-def forward(weights: Sequence[Any], x: Any, arms: Any, xp: Any = np) -> tuple[Any, Trace]:
+def forward(weights: Sequence[FloatArray], x: FloatArray, arms: FloatArray) -> tuple[FloatArray, Trace]:
     """(..., inputs, rows) -> (..., 2, rows): a raw mean and a raw log standard deviation.
 
     `arms` (..., arms - 1, rows) are the inputs that tell the arm.
@@ -45,8 +45,9 @@ def forward(weights: Sequence[Any], x: Any, arms: Any, xp: Any = np) -> tuple[An
     for weight, bias in (weights[0:2], weights[2:4]):
         half = (weight / 2).mT @ trace[-1][0]  # SiLU(z) = z/2 (1 + tanh z/2)
         half += bias.mT / 2
-        gate = xp.tanh(half) + 1
-        trace.append((half * gate, gate))
+        gate = np.tanh(half)
+        gate += 1
+        trace.append((np.multiply(half, gate, out=half), gate))
     out = weights[4].mT @ trace[-1][0] + weights[5].mT
     raw = out[..., :2, :]  # what the arms share, plus how they differ
     for at in range(arms.shape[-2]):
@@ -54,8 +55,10 @@ def forward(weights: Sequence[Any], x: Any, arms: Any, xp: Any = np) -> tuple[An
     return raw, trace
 
 
-def backward(weights: Sequence[FloatArray], trace: Trace, arms: FloatArray, of_raw: FloatArray) -> list[FloatArray]:
-    """From a loss's gradient by `forward`'s result to that by each weight."""
+def backward(
+    weights: Sequence[FloatArray], trace: Trace, arms: FloatArray, of_raw: FloatArray
+) -> tuple[list[FloatArray], FloatArray]:
+    """From a loss's gradient by `forward`'s result to that by each weight, and by the first layer's sums."""
     by_arm = (of_raw * (arms[..., at, None, :] / (2 * GAIN)) for at in range(arms.shape[-2]))
     slope, ones = np.concatenate([of_raw, *by_arm], axis=-2), np.ones((1, of_raw.shape[-1]), np.float32)
     found: list[FloatArray] = []
@@ -66,11 +69,14 @@ def backward(weights: Sequence[FloatArray], trace: Trace, arms: FloatArray, of_r
             through *= below
             through += gate
             slope *= through
-    return found
+    return found, slope
 
 
 def mean_and_spread(raw: Any, head: Head, log_bound: float, xp: Any = np) -> tuple[Any, Any]:
-    """The mean and the log standard deviation (..., rows), in units of the class's scale."""
+    """The mean and the log standard deviation (..., rows), in units of the class's scale.
+
+    `xp` is the library of `raw`: NumPy or torch.
+    """
     mean, log_sd = raw[..., 0, :], raw[..., 1, :].clip(*LOG_SD_BOUNDS[head])
     if head == "plain":
         return mean, log_sd

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from compcate.arrays import FloatArray, IntArray, within
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.rows import LEAF, Rows, Step
 from compcate.models.compositional.data.scaling import Scaling
 from compcate.models.compositional.learners.input_path import along_path
@@ -42,7 +42,7 @@ class Network:
         """The pools' positions, then the columns that the link adds, as they are."""
         pools, fed = self.scaling.pools, (GAIN * (1 - rows.own[which, LEAF])).astype(np.float32)
         position = self.scaling.position(pooled[:pools], rows.component[which], self.scaling.pooled)
-        held = within(position, -self.input_margin, self.input_margin)
+        held = position.clip(-self.input_margin, self.input_margin)
         return np.concatenate([held * fed, pooled[pools:]], dtype=np.float32)
 
     def prepare(self, rows: Rows) -> Step:

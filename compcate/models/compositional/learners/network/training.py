@@ -77,7 +77,7 @@ def fit_network(examples: Examples, rng: np.random.Generator, progress: Progress
         wanted, weight, arms, inputs = np.split(table.take(batches[step - 1], axis=0).mT.copy(), ends, axis=1)
         raw, trace = forward(whole := joined(weights), inputs, arms)
         of_raw = likelihood_gradient(raw, network.head, wanted.swapaxes(0, 1), weight.swapaxes(0, 1))
-        of_whole = backward(whole, trace, arms, of_raw)
+        of_whole = backward(whole, trace, arms, of_raw)[0]
         shared, own = [np.add.reduce(each, 1, keepdims=True) for each in of_whole], [pace * each for each in of_whole]
         add_prior(shared, weights[:layers], shared_strength, axes)
         add_prior(own, weights[layers:], strength, axes)

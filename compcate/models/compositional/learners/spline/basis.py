@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from compcate.arrays import FloatArray, IntArray, within
+from compcate.arrays import FloatArray, IntArray
 from compcate.models.compositional.data.rows import COUNT, LEAF, Rows
-from compcate.models.compositional.data.scaling import Scaling, waves
+from compcate.models.compositional.data.scaling import Scaling, angles, waves
 
 LINE, BEND, COARSE, FINE = range(4)
 """The kinds of atom. BEND is the logarithm of a covariate with a long tail, and the square of a pooled input."""
@@ -12,6 +12,7 @@ LINE, BEND, COARSE, FINE = range(4)
 WIDTH = (1, 1, 5, 9)
 START = (0, 1, 2, 7)
 SPAN = sum(WIDTH)
+_CELLS = 60_000  # of waves at a time, which keeps the work in the cache
 _REACH = 4  # training ranges beyond which covariates are held, and squares go on as straight lines
 
 Atom = tuple[int, int]  # (column of `Scaling`, kind)
@@ -25,11 +26,11 @@ def pooled_atoms(
     column, atoms = which - scaling.pools, np.empty((count, *values.shape))
     line = np.divide(values, scaling.size[column].take(component), out=atoms[0])
     if count > 1:
-        near = within(line, -_REACH, _REACH)
+        near = line.clip(-_REACH, _REACH)
         np.multiply(near, 2 * line - near, out=atoms[1])
     if count > 2:
         frequency = np.arange(1, count - 1).reshape(-1, *[1] * values.ndim)
-        atoms[2:] = waves(scaling.position(values, component, column), frequency)
+        atoms[2:] = waves(angles(scaling.position(values, component, column)), frequency)
     return atoms
 
 
@@ -53,11 +54,13 @@ class OwnAtoms:
         values = rows.columns(self.columns)
         origin = self.origin.copy()
         origin[[at for at, column in enumerate(self.columns.tolist()) if column in rows.arm_columns]] = 0.5
-        atoms[self.lines[0]] = ((within(values, *self.bounds) - origin) / self.span)[self.lines[1]]
+        atoms[self.lines[0]] = ((values.clip(*self.bounds) - origin) / self.span)[self.lines[1]]
         if len(self.lines[0]) < self.count:
             position = self.scaling.position(values, self.code, self.columns)
             atoms[self.bends[0]] = position[self.bends[1]].astype(float) + 1
-            atoms[self.waves[0]] = waves(position[self.waves[1]], self.frequency)
+            angle, (places, variable), step = angles(position), self.waves, _CELLS // position.shape[1] + 1
+            for part in (slice(start, start + step) for start in range(0, len(places), step)):
+                atoms[places[part]] = waves(angle[variable[part]], self.frequency[part])
 
 
 def atoms_of_class(scaling: Scaling, code: int, curved: bool, logged: bool) -> list[Atom]:

@@ -119,7 +119,7 @@ def fit_dense(
         precision = 1 / spread.of_examples(examples, mean)
         weights = {code: row_weights(precision[examples.by_class[code]]) for code in classes}
 
-    members = []
+    members: list[list[FloatArray]] = []
     for own_weight, own_draws in zip(examples.weights, prior.draws(len(examples.weights), rng), strict=True):
         progress((2 + len(members) / len(examples.weights)) / 3)
         for code, each in classes.items():

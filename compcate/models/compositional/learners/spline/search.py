@@ -66,7 +66,8 @@ class TermSearch:
         """Go on with these rows of the class. Returns their means under the fit so far."""
         rows, scaling, code = examples.rows, examples.scaling, examples.rows.component[:1]
         column, at = self._places()
-        own, self.table = column < self.first_pool, np.ones((1 + len(column), len(rows.arm)))
+        own, self.table = column < self.first_pool, np.empty((1 + len(column), len(rows.arm)))
+        self.table[0] = 1
         variables, variable = np.unique(column[own], return_inverse=True)
         OwnAtoms(scaling, code[0], variables, variable * SPAN + at[own]).fill(rows, self.table[1:])
         for pool in np.unique(column[~own]) - self.first_pool:
