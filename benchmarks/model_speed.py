@@ -44,7 +44,7 @@ def measure(domain: str) -> dict[str, str]:
     for label, model in {
         "One neural fit (target 0.25)": CompositionalModel(learner="neural", quick=True),
         "Eight neural members, with intervals": neural,
-        "The default, with intervals (target 1)": CompositionalModel(),
+        "The default, with intervals (target 0.12)": CompositionalModel(),
     }.items():
         taken = seconds(lambda model=model: model.fit(train).predict(test))  # type: ignore[misc]
         figures[label] = f"{taken:.1f} s, {taken / peer:.2f} of it"

@@ -43,21 +43,34 @@ _TRACES = "traces --control ../before-{}.json --treated ../after-{}.json --out t
 _SCRIPT = "script ../branching-2000.csv"
 
 # fmt: off
+_CHECK = "check ../{}-{{}}.csv --composition {}"
+_WHAT_IF = "whatif --model chains --units ../chain-{}.csv "
+_CHAINS = "fit ../sequential-2000.csv --composition hierarchical --out chains"
+_LONG = "predict model ../branching-{}.csv --out effects.csv"
+
 FEATURES = [
     Feature("`fit`", 2_000, "units", _FIT.replace("2000", "{}").replace("model", "fitted"), target=1, beside=_SCRIPT),
-    Feature("`predict`", 400, "units", "predict model ../branching-{}.csv", _FIT, target=0.6, beside=_SCRIPT),
-    Feature("`predict`, a long file", 100_000, "units", "predict model ../branching-{}.csv --out effects.csv", _FIT,
-            target=1 / 3, beside="release"),
+    Feature("`fit`, 200 classes", 2_000, "units", "fit ../classes-{}.csv --composition hierarchical --out fitted",
+            target=1 / 4, beside="release"),
+    Feature("`fit`, a flat table", 2_000, "rows of 100 columns", "fit ../flat-{}.csv --out fitted"),
+    Feature("`fit` on units' outcomes alone", 2_000, "units",
+            "fit ../branching-{}.csv --composition hierarchical --model hidden-outcomes --out fitted"),
     Feature("Fit and predict, in Python", 10_000, "units", "python fit_and_predict ../branching-{}.csv",
-            tenfold=False, target=0.12, beside="python x_learner ../branching-10000.csv"),
-    Feature("`fit`, many classes", 200, "classes", "fit ../classes-{}.csv --composition hierarchical --out fitted",
-            tenfold=False, target=1 / 4, beside="release"),
+            target=0.12, beside="python x_learner ../branching-10000.csv"),
+    Feature("`predict`", 400, "units", "predict model ../branching-{}.csv", _FIT, target=0.6, beside=_SCRIPT),
+    Feature("`predict`, a long file", 100_000, "units", _LONG, _FIT),
+    Feature("`predict`, the longest", 1_000_000, "units", _LONG, _FIT, tenfold=False, target=1 / 3, beside="release"),
+    Feature("`predict --components`", 2_000, "units", _LONG + " --components parts.csv", _FIT),
     Feature("`choose`", 400, "units", "choose model ../branching-{}.csv --better more", _FIT),
-    Feature("`check`", 2_000, "units", "check ../branching-{}.csv --composition hierarchical",
-            target=1 / 3, beside="release"),
-    Feature("A what-if edit, in Python", 100, "nodes in a chain", "python edit chains ../chain-{}.csv",
-            "fit ../sequential-2000.csv --composition hierarchical --out chains", target=0.03),
-    Feature("The best 5 parts, in Python", 1_000, "inputs", "python advise model ../star-{}.csv", _FIT, target=2),
+    Feature("`check`", 2_000, "units", _CHECK.format("branching", "hierarchical"), target=1 / 3, beside="release"),
+    Feature("`check`, manufacturing", 2_000, "units", _CHECK.format("manufacturing", "hierarchical"),
+            tenfold=False, target=1 / 3, beside="release"),
+    Feature("`check`, query plans", 1_200, "units", _CHECK.format("queries", "additive"),
+            tenfold=False, target=1 / 3, beside="release"),
+    Feature("A what-if edit, in Python", 100, "nodes in a chain", "python edit chains ../chain-{}.csv", _CHAINS,
+            target=0.03),
+    Feature("`whatif --show contributions`", 30, "nodes in a chain", _WHAT_IF + "--show contributions", _CHAINS),
+    Feature("`whatif --curve`", 100, "nodes in a chain", _WHAT_IF + "--curve n50 x", _CHAINS),
     Feature("`whatif --budget 5`", 1_000, "inputs", "whatif --model model --units ../star-{}.csv --budget 5 "
             "--better less", _FIT, target=2),
     Feature("`plans`", 1_000, "plans", "plans --control ../plans-{}.jsonl"),
@@ -65,11 +78,13 @@ FEATURES = [
     Feature("`changes`", 1_000, "requests", "changes traces-{}.csv", _TRACES),
     Feature("`retime`", 1_000, "requests", "retime traces-{}.csv --speed-up pricing=50", _TRACES),
     Feature("`simulate`", 2_000, "units", "simulate branching --size {}"),
-    Feature("`compare`", 2_000, "units", "compare branching --size {} --fresh", tenfold=False),
+    Feature("`compare`", 2_000, "units", "compare branching --size {} --fresh"),
+    Feature("`sweep bias`, our model", 2_000, "units",
+            "sweep bias branching --size {} --model compositional --seeds 1 --fresh"),
     Feature("`effect`", 2_000, "samples", "effect ../front-door.txt ../samples-{}.csv --do X --outcome Y"),
     Feature("`bounds`", 2_000, "samples", "bounds ../instrument.txt ../samples-{}.csv --do X --outcome Y"),
-    Feature("The 65-diamond, in Python", 64, "as the largest k_hyp", "python diamond {}",
-            tenfold=False, target=1 / 2, beside="release"),
+    Feature("The 65-diamond to k_hyp 64, in Python", 1_000, "samples", "python diamond {}",
+            target=1 / 2, beside="release"),
 ]
 # fmt: on
 

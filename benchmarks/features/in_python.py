@@ -35,16 +35,10 @@ def edit(model, table):
     return statistics.median(seconds(lambda each=each: start.edit(each).answer()) for each in edits)
 
 
-def advise(model, table):
-    what_if = compcate.WhatIf(compcate.load_model(model), compcate.read_units(table))
-    best_parts = compcate.best_parts
-    return seconds(lambda: best_parts(what_if, 5, "less"))
-
-
-def diamond(largest_k):
+def diamond(samples):
     from benchmarks.em4ci_speed import Problem, exactly, sweep_k
 
-    problem, ks = Problem.benchmark("diamond-65", 1000), [2**i for i in range(1, int(largest_k).bit_length())]
+    problem, ks = Problem.benchmark("diamond-65", int(samples)), [2, 4, 8, 16, 32, 64]
     return seconds(lambda: list(sweep_k(problem, ks, exactly(50), held_out=False)))
 
 

@@ -16,7 +16,7 @@ from compcate.io.files import read_text
 from compcate.io.tables import table_writer
 
 _AT_ONCE = 50_000
-_UNITS_OF_MANY_CLASSES = 2_000
+_MANY_CLASSES = 200
 
 
 def units(domain_name, size, path):
@@ -34,10 +34,10 @@ def units(domain_name, size, path):
 def classes(count, path):
     """Trees of 3 to 20 nodes, where each class adds a curve of its own to the sum of its inputs."""
     rng, rows = np.random.default_rng(0), []
-    level, slope, pace, gain = rng.uniform(0.2, 2, (4, count))
-    for unit in range(_UNITS_OF_MANY_CLASSES):
+    level, slope, pace, gain = rng.uniform(0.2, 2, (4, _MANY_CLASSES))
+    for unit in range(count):
         size, arm = rng.integers(3, 21), unit % 2
-        kind, x, total = rng.integers(count, size=size), rng.uniform(1, 5, size), np.zeros(size)
+        kind, x, total = rng.integers(_MANY_CLASSES, size=size), rng.uniform(1, 5, size), np.zeros(size)
         for node in reversed(range(size)):
             c, parent = kind[node], rng.integers(node) if node else None
             total[node] += level[c] + slope[c] * np.sin(pace[c] * x[node]) + arm * gain[c] + rng.normal(0, 0.1)
@@ -46,6 +46,14 @@ def classes(count, path):
                 total[parent] += total[node]
     columns = ["unit_id", "node_id", "parent_id", "component", "treatment", "outcome", "x"]
     pd.DataFrame(rows, columns=columns).to_csv(path, index=False)
+
+
+def flat(count, path):
+    """A row for each unit, with 100 covariates of which 20 matter."""
+    rng = np.random.default_rng(0)
+    x, arm = rng.normal(size=(count, 100)), rng.integers(2, size=count)
+    outcome = x[:, :20].sum(axis=1) + arm * np.sin(x[:, 0]) + rng.normal(size=count)
+    pd.DataFrame(x).add_prefix("x").assign(treatment=arm, outcome=outcome).round(4).to_csv(path, index=False)
 
 
 def _one_unit(domain, parents, path):
@@ -84,7 +92,7 @@ def samples(count, path):
     Path("instrument.txt").write_text("dag { Z -> X -> Y; X <-> Y }")
 
 
-KINDS = {each.__name__: each for each in (classes, chain, star, plans, samples)}
+KINDS = {each.__name__: each for each in (classes, flat, chain, star, plans, samples)}
 KINDS |= {"before": _requests(0), "after": _requests(1)}
 
 if __name__ == "__main__":
