@@ -15,9 +15,9 @@ from compcate.models.compositional.data.rows import Step
 from compcate.models.compositional.inference.fitted import CHUNK, Fitted
 from compcate.models.compositional.inference.propagation import Level, levels_of, one_level
 from compcate.units import Units
-from compcate.units.trees import groups
+from compcate.units.trees import spans
 
-_CELLS = 30_000_000  # choices x nodes at a time
+_CELLS = 4_000_000  # choices x nodes at a time
 
 
 class Coalitions:
@@ -25,9 +25,7 @@ class Coalitions:
 
     def __init__(self, fitted: Fitted, variants: Units, arm: IntArray) -> None:
         size = int(variants.tree_size[0])
-        self.fitted, self.size, self.depth = fitted, size, variants.depth[:size]
-        self.root, self.heights = int(variants.root[0]), groups(variants.height[:size])
-        self.inputs = groups(np.where(variants.parent[:size] < 0, size, variants.parent[:size]), size + 1)
+        self.fitted, self.size, self.root = fitted, size, int(variants.root[0])
         self.rows, self.node_id, self.parent = (
             fitted.features.rows_alone(variants, arm),
             variants.node_id,
@@ -39,6 +37,10 @@ class Coalitions:
     def step(self) -> Step:
         return self.fitted.prepare(self.rows)
 
+    @cached_property
+    def levels(self) -> list[Level]:
+        return levels_of(self.parent, self.height)
+
     def outcomes(self, chosen: IntArray | BoolArray) -> FloatArray:
         """(choices, nodes), the variant that each node takes -> the unit's outcome (choices, members)."""
         variant, fitted = chosen.astype(np.int8), self.fitted
@@ -46,7 +48,9 @@ class Coalitions:
             parts = np.array_split(variant, min(len(variant), 1 + chosen.size * fitted.members * fitted.draws // CHUNK))
             return np.concatenate([self._in_context(fitted.features.context, part) for part in parts])
         if fitted.features.composition.feeds_inputs:
-            return np.concatenate([self._outcomes(part) for part in np.array_split(variant, 1 + chosen.size // _CELLS)])
+            return np.concatenate(
+                [self._outcomes(part) for part in np.array_split(variant, min(len(variant), 1 + chosen.size // _CELLS))]
+            )
         mean = fitted.propagate(self.step, one_level(len(self.node_id)), self.rows.role, self.realise).mean
         return np.sum([(variant == at) @ own for at, own in enumerate(np.split(mean, len(mean) // self.size))], axis=0)
 
@@ -68,24 +72,25 @@ class Coalitions:
         return self.fitted.propagate(step, levels, self.rows.role[source], realise).mean
 
     def _outcomes(self, chosen: IntArray) -> FloatArray:
-        by_node = np.ascontiguousarray(chosen.T)
-        state: dict[int, IntArray] = {}  # by node, (choices,): which of all the distinct evaluations each one needs
+        """A subtree is known by a 64-bit hash of its root's variant and its inputs' hashes."""
+        variant = np.arange(self.size)[:, None] + self.size * chosen.T.astype(np.int64)  # (nodes, choices)
+        key, state = np.empty(variant.shape, np.uint64), np.empty_like(variant)  # which evaluation each one needs
         levels, sources, total = [], [], 0
-        for nodes in self.heights:
-            inputs: list[IntArray] = [np.empty(0, np.int64)]
-            start, slots = total, inputs.copy()
-            for node in nodes:
-                below = [state.pop(source) for source in self.inputs[node]]
-                code = by_node[node].astype(np.int64)
-                for each in below:
-                    code = pd.factorize(code * total + each)[0]
-                code = code if below else pd.factorize(code)[0]
-                example = np.empty(code.max() + 1, np.int64)
-                example[code] = np.arange(len(code))
-                inputs += [each[example] for each in below]
-                slots += [total - start + np.arange(len(example))] * len(below)
-                sources.append(node + self.size * by_node[node, example].astype(np.int64))
-                state[node], total = total + code, total + len(example)
-            levels.append(Level(np.arange(start, total), np.concatenate(inputs), np.concatenate(slots)))
+        for level in self.levels:
+            inputs = level.inputs[np.argsort(level.slots, kind="stable")]
+            count = np.bincount(level.slots, minlength=len(level.rows))
+            first, own = np.cumsum(count) - count, variant[level.rows].astype(np.uint64)
+            if len(inputs):
+                own += np.add.reduceat(key[inputs], first)
+            key[level.rows] = hashed = pd.util.hash_array(own.ravel() + 1).reshape(own.shape)
+            code, distinct = pd.factorize(hashed.ravel())
+            state[level.rows], example = total + code.reshape(own.shape), np.empty(len(distinct), np.int64)
+            example[code] = np.arange(len(code))
+            node, choice = np.divmod(example, len(chosen))
+            slots = np.arange(len(example)).repeat(count[node])
+            below = state[inputs[spans(first[node], count[node])], choice[slots]]
+            levels.append(Level(total + np.arange(len(example)), below, slots))
+            sources.append(variant[level.rows[node], choice])
+            total += len(example)
         source = np.concatenate(sources)
         return self._propagate(lambda which, pooled: self.step(source[which], pooled), levels, source)[state[self.root]]
