@@ -16,3 +16,9 @@ def test_importing_and_asking_for_help_load_neither_torch_nor_econml(arguments):
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "compcate" in loaded
     assert not loaded & {"torch", "econml"}
+
+
+def test_the_default_model_is_fitted_and_asked_without_loading_torch():
+    fit = "CompositionalModel(learner='neural', quick=True).fit(units := Scenario('branching', size=60).study().train)"
+    program = f"from compcate import *; import sys; {fit}.predict(units); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", program], check=True)
