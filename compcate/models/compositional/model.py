@@ -17,13 +17,13 @@ from compcate.models.compositional.data.examples import Examples, usable_rows
 from compcate.models.compositional.data.features import Features
 from compcate.models.compositional.inference.fitted import Fitted
 from compcate.models.compositional.links.link import LINKS
-from compcate.models.compositional.threads import one_thread
 from compcate.models.compositional.training.by_component import fit_by_component
 from compcate.models.compositional.training.competition import LEARNERS, between
 from compcate.models.compositional.training.strays import find_strays
 from compcate.models.contrast import Contrast
 from compcate.models.estimator import Estimator, Interval, Progress
 from compcate.models.question import Arm, Question
+from compcate.models.threads import one_thread
 from compcate.units import Composition, CompositionLike, Units, composition_named
 
 MEMBERS = 8

@@ -21,7 +21,7 @@ from compcate.models.compositional.inference.propagation import (
 )
 from compcate.models.compositional.stack import Stack
 from compcate.models.compositional.support import ClassSupport
-from compcate.models.compositional.threads import one_thread
+from compcate.models.threads import one_thread
 from compcate.units import Units
 
 CHUNK = 400_000  # rows x members x draws at a time, which keeps a height's work in the cache
