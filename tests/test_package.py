@@ -18,7 +18,12 @@ def test_importing_and_asking_for_help_load_neither_torch_nor_econml(arguments):
     assert not loaded & {"torch", "econml"}
 
 
-def test_the_default_model_is_fitted_and_asked_without_loading_torch():
-    fit = "CompositionalModel(learner='neural', quick=True).fit(units := Scenario('branching', size=60).study().train)"
-    program = f"from compcate import *; import sys; {fit}.predict(units); sys.exit('torch' in sys.modules)"
+def test_measured_components_are_learned_and_predicted_without_loading_torch():
+    program = """
+import sys, compcate, compcate.experiments
+units = compcate.experiments.Scenario("branching", size=60).study().train
+for learner in ("auto", "neural"):
+    compcate.CompositionalModel(learner=learner).fit(units).predict(units)
+sys.exit("torch" in sys.modules)
+"""
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+import scipy.linalg  # noqa: F401  (it has a BLAS of its own, which the controller finds only once it is loaded)
 from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)

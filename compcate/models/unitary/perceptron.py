@@ -6,10 +6,10 @@ Its gradient is written out, since for layers this small automatic differentiati
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from compcate.arrays import FloatArray, IntArray
 from compcate.models.adam import Adam
+from compcate.models.threads import one_thread
 from compcate.progress import Progress
 
 _MEMBERS = 5  # each stops early on its own fifth of the rows, so that together they learn from all
@@ -148,7 +148,7 @@ class Perceptron:
         best, least, waited = [weight.copy() for weight in weights], np.full(_MEMBERS, np.inf), 0
         rate = min(0.01, 0.5 / x.shape[1])  # Adam moves every input's weight at once, so wide inputs need less
         batches = rng.integers(training.shape[1], size=(steps, min(_BATCH, len(y))))
-        with threadpool_limits(1, "blas"):  # on products this small, further threads only spin
+        with one_thread():
             for step, batch in enumerate(batches, 1):
                 rows = training[:, batch]
                 gradient = loss_gradient(weights, inputs.take(rows, axis=0), targets[rows], scaling.log_link)
