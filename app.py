@@ -3,9 +3,10 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from compcate.dashboard.runtime import imports
+from compcate.dashboard.runtime import imports, workers
 from compcate.dashboard.runtime.browsers import GiveCookie
 
+workers.FIRST.start(ahead=True)
 imports.start()
 
 

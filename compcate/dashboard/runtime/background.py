@@ -12,14 +12,14 @@ from typing import Any, NoReturn, cast
 
 import streamlit as st
 
-from compcate.dashboard.runtime import visit
+from compcate.dashboard.runtime import visit, workers
 from compcate.dashboard.runtime.jobs import Jobs, Limits
 from compcate.dashboard.runtime.store import Store
 from compcate.dashboard.runtime.tasks import Status, Task, Value
 from compcate.dashboard.runtime.text import plain
 
 _BARS = 3
-_LOOK, _LOOK_AT_BULK = 0.2, 1.0  # seconds between looks; a chart that is redrawn for each point slows its own sweep
+_LOOK, _LOOK_AT_BULK = 0.2, 1.5  # seconds between looks; a chart that is redrawn for each point slows its own sweep
 _STAY, _STEP = 3.0, 0.05  # seconds for which a run waits for a first result, and between its checks for a gesture
 _LONGEST_SILENCE = 15  # seconds until a waiting page runs again, should the browser lose the progress card's timer
 
@@ -34,7 +34,7 @@ class _PageEnded(BaseException):
 
 @st.cache_resource(show_spinner=False, on_release=Jobs.close)
 def _jobs() -> Jobs:
-    return Jobs(Store(), Limits(), visit.is_open)
+    return Jobs(Store(), Limits(), visit.is_open, workers.FIRST)
 
 
 def _visitor() -> str:

@@ -17,14 +17,8 @@ from compcate.errors import CompcateWarning
 from compcate.models import MODELS
 
 _FOR_THE_SHELL = ("numpy", "pandas", "pyarrow.parquet")
-_FOR_PAGES = (
-    "plotly.graph_objects",
-    "plotly.subplots",
-    "pyvis.network",
-    "lightgbm",
-    "sklearn.linear_model",
-    "compcate.models.compositional",
-)
+_FOR_FITS = ("lightgbm", "sklearn.linear_model", "compcate.models.compositional")
+_FOR_PAGES = ("plotly.graph_objects", "plotly.subplots", "pyvis.network", *_FOR_FITS)
 _RARELY = 50_000  # new objects between a worker's collections; the default of 700 slows its imports
 
 ready = threading.Event()
@@ -44,10 +38,13 @@ def start() -> None:
     threading.Thread(target=_import_for_pages, name="compcate-imports", daemon=True).start()
 
 
-def for_a_worker() -> None:
+def for_a_worker(*, ahead: bool) -> None:
     """A worker process has one thread, so its work can import what it needs as it goes."""
     _prepare()
     gc.set_threshold(_RARELY)
+    if ahead:
+        for name in (*_FOR_FITS, "compcate.dashboard.runtime.fits"):
+            finish(name)
 
 
 def _prepare() -> None:

@@ -56,7 +56,9 @@ class _Visitor:
 class Jobs:
     """Runs each distinct task once, for as long as a visitor wants it, taking visitors in turn."""
 
-    def __init__(self, store: Store, limits: Limits, present: Callable[[str], bool]) -> None:
+    def __init__(
+        self, store: Store, limits: Limits, present: Callable[[str], bool], first: Worker | None = None
+    ) -> None:
         self._store, self._limits, self._present = store, limits, present
         self._changed = threading.Condition()
         self._jobs: OrderedDict[Hashable, _Job] = OrderedDict()  # the least recently asked for first
@@ -64,7 +66,7 @@ class Jobs:
         self._turns = itertools.count(1)
         self._closed = False
         self._busy: dict[Lane, list[_Job]] = {lane: [] for lane in get_args(Lane)}
-        self._workers = [Worker() for _ in range(limits.workers)]
+        self._workers = [*(Worker() for _ in range(limits.workers - 1)), first or Worker()]
         self._idle = list(self._workers)  # the last to have worked goes first, so that none starts without need
         self._threads = [
             threading.Thread(target=self._serve, args=(lane,), name="compcate-job", daemon=True)
@@ -207,15 +209,12 @@ class Jobs:
         looked_at = any(job.key in each.wants and job.key not in each.left for each in self._visitors.values())
         return job.task.refines or job.task.bulk or not looked_at
 
-    def _is_full(self, lane: Lane) -> bool:
-        return len(self._busy[lane]) == self._limits.workers
-
     def _suits(self, lane: Lane, job: _Job, visitor: _Visitor) -> bool:
         task, own = job.task, _lane_of(job.task)
-        if lane == own:
-            return True
-        if not self._is_full(own):
-            return False
+        # Two fits in the server would slow each other, and hold up the small tasks.
+        fit_too_many = task.quick and task.apart and any(other.task.apart for other in self._busy["quick"])
+        if not (fit_too_many or len(self._busy[own]) == self._limits.workers):
+            return lane == own
         if lane == "process":
             return task.quick and task.apart
         if lane == "spare" and not (task.quick or task.refines or job.key in visitor.left):
@@ -267,7 +266,7 @@ class Jobs:
 
     def _help_out(self, worker: Worker) -> None:
         """In a rush, a worker puts its work on hold for the quick tasks that have found no place."""
-        while self._is_full("quick"):
+        while self._busy["quick"]:
             with self._changed:
                 job = self._take("process", quick=True)
             if job is None:

@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from compcate.dashboard.runtime import imports
 from compcate.dashboard.runtime.tasks import Report, Task
+from compcate.domains import DEFAULT_DOMAIN, get_domain
 from compcate.errors import CompcateError
 
 _log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ def attempt(task: Task[Any], report: Report) -> Outcome | None:
 
 
 class Worker:
-    """Runs one task at a time. Its process starts with the first, and ends with the server."""
+    """Runs one task at a time. Its process starts with the first, if not before, and ends with the server."""
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
@@ -61,7 +62,7 @@ class Worker:
     def attempt(self, task: Task[Any], report: Report) -> Outcome | None:
         """As `attempt`, in the worker's process. Called from within `report`, it puts that work on hold meanwhile."""
         try:
-            process = self._started()
+            process = self.start()
             assert process.stdin and process.stdout
             _send(process.stdin, task)
             while isinstance(message := pickle.load(process.stdout), tuple):
@@ -77,16 +78,20 @@ class Worker:
             process.kill()
             process.wait()
 
-    def _started(self) -> subprocess.Popen[bytes]:
+    def start(self, *, ahead: bool = False) -> subprocess.Popen[bytes]:
+        """One that starts `ahead` of its work uses the time to load what the opening page's fits need."""
         if self._process is None or not self.is_started:
             self.stop()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+                [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({ahead})"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             )
         return self._process
+
+
+FIRST = Worker()  # the server starts it with itself
 
 
 def _goes_on(report: Report, fraction: float, partial: Any) -> bool:
@@ -102,7 +107,7 @@ def _send(pipe: IO[bytes], message: object) -> None:
     pipe.flush()
 
 
-def serve() -> None:
+def serve(ahead: bool) -> None:
     """The worker's side. It is sent a task, and answers with reports, as tuples, and then the outcome.
 
     The server answers each report with whether to go on, or first with another task.
@@ -133,5 +138,7 @@ def serve() -> None:
             if not obey():
                 raise Cancelled
 
-    imports.for_a_worker()
+    imports.for_a_worker(ahead=ahead)
+    if ahead:
+        get_domain(DEFAULT_DOMAIN).draw(1, 0)
     obey()
