@@ -174,4 +174,4 @@ def _division(
 
 
 _kept_study = lru_cache(maxsize=4)(_study)
-_kept_division = lru_cache(maxsize=4)(_division)
+_kept_division = lru_cache(maxsize=2)(_division)

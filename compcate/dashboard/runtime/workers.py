@@ -86,7 +86,8 @@ class Worker:
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({ahead})"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                # glibc would keep what each thread frees for that thread alone.
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "MALLOC_ARENA_MAX": "1"},
             )
         return self._process
 
