@@ -134,7 +134,7 @@ async def hold_class(server: Server, visitors: int, seconds: float, size: int) -
     while not everyone.done():
         notes.memory.append(server.resident_bytes())
         await asyncio.sleep(1)
-    notes.processor_seconds = server.processor_seconds()
+    notes.processor_seconds = sum(server.processor_seconds())
     notes.errors += [f"Visitor {number}: {error!r}" for number, error in enumerate(everyone.result()) if error]
     return notes
 
@@ -184,7 +184,7 @@ def checks(notes: Notes, server: Server, visitors: int) -> dict[str, tuple[str, 
             ", ".join(f"{wait:.1f} s" for wait in np.quantile(waits, [0.5, 0.95, 1])),
             np.quantile(waits, 0.95) <= MOST_WAIT,
         ),
-        "The server's processor time": (f"{notes.processor_seconds:.0f} s", True),
+        "Processor time of the server and its workers": (f"{notes.processor_seconds:.0f} s", True),
     }
 
 

@@ -22,7 +22,7 @@ from benchmarks.server import Server, running_server
 from benchmarks.tab import Tab
 
 START = "Server start to the first tree with effects"
-START_WORK = "The server's processor time until then"
+START_WORK = "The server's processor time until then, without its workers'"
 SLIDER = "A slider move to the first new result"
 INTERVALS = "A slider move to its intervals"
 BESIDE = "A slider move to the first new result, during another visitor's sweep"
@@ -147,7 +147,7 @@ def visit(browser: Browser, checkout: Path, folder: Path, *, sweep: bool) -> Tim
         tab.goto(server.address, wait_until="commit")
         tab.wait_for_function(f"() => {_TREE}", polling=50)
         yield START, time.perf_counter() - started
-        yield START_WORK, server.processor_seconds()
+        yield START_WORK, server.processor_seconds()[0]
         tab.settle()
         yield from gestures(tab)
         if sweep:

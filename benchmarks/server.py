@@ -30,8 +30,9 @@ class Server:
                 found.append(getattr(process, name)())
         return found
 
-    def processor_seconds(self) -> float:
-        return sum(times.user + times.system for times in self._of_each_process("cpu_times"))
+    def processor_seconds(self) -> list[float]:
+        """The server's own, and then each worker's."""
+        return [times.user + times.system for times in self._of_each_process("cpu_times")]
 
     def resident_bytes(self) -> int:
         """A library that several processes share counts once for each."""

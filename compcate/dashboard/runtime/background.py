@@ -130,11 +130,11 @@ def watched() -> Iterator[None]:
 
 
 def _stay_for(pending: Asked) -> None:
-    """Draw the page again the moment that a result is there, and not at the browser's next look.
-
-    Any run stays for one step: Streamlit drops its very last messages, here the timers, if a look crosses its end.
-    """
-    end = time.monotonic() + (_STAY if any(task.quick for task in pending) else _STEP)
+    """Draw the page again the moment that a first result is there, and not at the browser's next look."""
+    if not any(task.quick for task in pending):
+        time.sleep(_STEP)  # Streamlit drops a run's very last messages, here the timers, if a look crosses its end
+        return
+    end = time.monotonic() + _STAY
     while time.monotonic() < end:
         # Reading the session, as `_visitor` does, is where Streamlit ends a run for a newer gesture.
         if _jobs().await_news(_visitor(), pending, _STEP):
