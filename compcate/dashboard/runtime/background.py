@@ -86,6 +86,7 @@ def depends_on(name: str, value: object) -> None:
 def results(*, outdated: bool) -> Iterator[None]:
     """Draw inside this. Results that are `outdated` stay on the page, dimmed and labelled, until new ones come."""
     if outdated:
+        _run.may_stay = True
         with _run.notice.container(key="outdated"):
             st.markdown(":material/hourglass_top: **Updating.** The dimmed results are for the last settings.")
     with st.container(key="results"):
@@ -109,10 +110,13 @@ def watched() -> Iterator[None]:
     """Around one run of a page: afterwards, cancel what it did not ask for, and show the progress of what it did."""
     asked: Asked = {}
     _run.asked, _run.retries, _run.subjects = asked, 0, []
+    # What an earlier run drew is removed when this one ends, so it may stay only if that is nothing, or the same.
+    _run.may_stay = "has-drawn" not in st.session_state
     corner, _run.notice = st.container(key="progress"), st.container(key="updating")
     _jobs().admit(_visitor(), visit.current().browser)
     try:
         yield
+        st.session_state["has-drawn"] = True
     except _PageEnded:
         pass
     finally:
@@ -131,7 +135,7 @@ def watched() -> Iterator[None]:
 
 def _stay_for(pending: Asked) -> None:
     """Draw the page again the moment that a first result is there, and not at the browser's next look."""
-    if not any(task.quick for task in pending):
+    if not (_run.may_stay and any(task.quick for task in pending)):
         time.sleep(_STEP)  # Streamlit drops a run's very last messages, here the timers, if a look crosses its end
         return
     end = time.monotonic() + _STAY
