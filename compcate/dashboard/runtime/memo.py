@@ -26,7 +26,7 @@ def kept_with(result: object, key: Hashable, make: Callable[[], Made]) -> Made:
     """What `make` gave for this result and key. Visitors share it: it must not be changed, or refer to `result`."""
     with _lock:
         own = _kept.setdefault(result, {})
-        slot = own[key] = own.pop(key, None) or _Slot()
+        slot = own[key] = own.pop(key, _Slot())
         for oldest in list(own)[:-_PER_RESULT]:
             del own[oldest]
     with slot.making:
