@@ -86,6 +86,7 @@ class Worker:
                 [sys.executable, "-P", "-c", f"from {__name__} import serve; serve({ahead})"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
+                process_group=0,  # out of the reach of Ctrl+C, even while it starts
                 # glibc would keep what each thread frees for that thread alone.
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "MALLOC_ARENA_MAX": "1"},
             )
@@ -113,7 +114,7 @@ def serve(ahead: bool) -> None:
 
     The server answers each report with whether to go on, or first with another task.
     """
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server, whose end closes the pipes
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no such groups. The server's end closes the pipes
     if sys.platform != "win32":
         os.nice(_NICENESS)
     requests, replies, reported = sys.stdin.buffer, os.fdopen(os.dup(1), "wb"), 0.0
