@@ -267,13 +267,17 @@ class Units:
             line=self.line[rows],
             timing=None if self.timing is None else self.timing[rows],
         )
-        vars(taken).update({name: known[rows] for name, known in vars(self).items() if name in _OF_A_ROW})
+        vars(taken).update({name: known[rows] for name, known in self._known(_OF_A_ROW).items()})
         return taken
+
+    def _known(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of these properties that have been computed. Another thread may be adding one meanwhile."""
+        return {name: vars(self)[name] for name in names if name in vars(self)}
 
     def _same_trees(self, **changes: Any) -> "Units":
         """With other arms or outcomes, and with what has been worked out about the trees' shapes."""
         changed = replace(self, **changes)
-        vars(changed).update({name: known for name, known in vars(self).items() if name in _OF_THE_TREES})
+        vars(changed).update(self._known(_OF_THE_TREES))
         return changed
 
     def take(self, which: IntArray | BoolArray | slice) -> "Units":
