@@ -352,7 +352,9 @@ def _parquet(file: str | io.BytesIO, name: str, expected: Collection[str], limit
             if (size := size + block) > limits.size or block > MAX_BYTES:
                 raise too_large
             plain = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in batch.columns]
-            frame = pa.table(plain, batch.schema.names).to_pandas(types_mapper=_whole_numbers, use_threads=False)
+            frame = pa.table(plain, batch.schema.names).to_pandas(
+                types_mapper=_whole_numbers, use_threads=False, split_blocks=True
+            )
             yield typed_cells(frame, expected, name, first_row)
             first_row += len(frame)
     except InputError:

@@ -50,7 +50,7 @@ def map_columns(table: Table, columns: Mapping[str, str], ignore: Collection[str
             raise InputError(f"{table.name}: has no column {quoted(theirs)}.")
     used = {*columns, *columns.values(), *ignore}
     kept = {name: name for name in table.data if name not in used} | dict(columns)
-    return replace(table, data=pd.DataFrame({ours: table.data[theirs] for ours, theirs in kept.items()}))
+    return replace(table, data=pd.DataFrame({ours: table.data[theirs] for ours, theirs in kept.items()}, copy=False))
 
 
 def units_from_pandas(frame: pd.DataFrame, control: str | None, arms: Sequence[str] | None) -> Units:
