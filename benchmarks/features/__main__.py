@@ -129,7 +129,7 @@ def row(feature: Feature, release: Path | None, folder: Path) -> list[str]:
     def at(size: int, checkout: Path = ROOT) -> tuple[float, float]:
         if feature.first:
             measured(feature.first.replace("{}", str(size)), checkout, folder, 1)
-        return measured(feature.line.replace("{}", str(size)), checkout, folder, _REPEATS if feature.target else 1)
+        return measured(feature.line.replace("{}", str(size)), checkout, folder)
 
     usual = at(feature.size)
     before = at(feature.size, release) if release and feature.target else None
