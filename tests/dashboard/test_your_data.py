@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+import streamlit
 
 from compcate.analysis.trust.checks import check_in_steps
 from compcate.dashboard.views.your_data import checks, tasks
@@ -171,3 +172,10 @@ def test_the_page_says_what_was_chosen_for_each_class_and_names_a_line_that_was_
     table.loc[40, "outcome"] = 1e7
     text = trained(visit, table).text
     assert "jobs.csv, line 42: the outcome 1e+07 was set aside" in text and "- <i> (" in text
+
+
+def test_a_file_is_taken_even_if_a_further_gesture_cut_its_callback_short(visit, monkeypatch):
+    box = streamlit.file_uploader
+    monkeypatch.setattr(streamlit, "file_uploader", lambda *given, on_change, **named: box(*given, **named))
+    visitor = visit("your_data").upload("own-table", "jobs.csv", csv(jobs())).finish()
+    assert "jobs.csv" in visitor.text and "This is a sample" not in visitor.text

@@ -12,14 +12,20 @@ from compcate.io.files import MAX_BYTES, Upload
 def uploaded(label: str, key: str, *, help: str, most_bytes: int = MAX_BYTES, domain: str = "") -> Upload | None:
     """A box for one file. A change of the file takes the other pages off the `domain` that was made of it."""
 
+    taken: dict[str, str] = visit.scratch("taken-files", dict)
+
     def change(file: Upload | None) -> None:
         visit.change({key: file} | ({"domain": None} if domain and visit.view().text("domain") == domain else {}))
 
     def take() -> None:
         file = st.session_state[key]
         change(None if file is None else Upload(file.name, file.getvalue()))
+        taken[key] = file.file_id if file else ""
 
     shown = st.file_uploader(label, key=key, help=help, on_change=take, max_upload_size=most_bytes // 10**6)
+    if shown and taken.get(key) != shown.file_id:  # a second gesture can end a run before its callbacks are through
+        take()
+        st.rerun()
     kept = visit.view().file(key)
     if shown is None and kept:  # Streamlit empties its box when that leaves the screen
         label, icon = f"Stop using {plain(kept.name)}", ":material/close:"
