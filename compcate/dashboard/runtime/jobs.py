@@ -28,7 +28,7 @@ class Limits:
     workers: int = 2  # in each lane. A process takes 700 MB, and more threads would only slow each other
     waiting: int = 2000
     waiting_per_visitor: int = 200
-    memory: int = 600_000_000  # bytes of results that nobody is looking at
+    memory: int = 250_000_000  # bytes of results that nobody is looking at
     grace: float = 15.0  # seconds for which an absent visitor's work goes on, as it should across a reload
 
 
