@@ -107,7 +107,7 @@ class _Table:
 
     def __init__(self, width: int, room: int, rows: int) -> None:
         self.place, self._values, self._end = np.full(rows, -1), np.empty((room + 1, width)), 0
-        self._values[-1] = 0
+        self._values[-1] = 0  # for place -1: a class that this spline leaves out
 
     def add(self, rows: IntArray, coefficients: FloatArray, products: FloatArray) -> None:
         start, self._end = self._end, self._end + len(rows)
