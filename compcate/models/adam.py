@@ -1,4 +1,4 @@
-"""Adam (Kingma and Ba, 2015). The first use of torch.optim imports torch's compiler, which outlasts a whole fit."""
+"""Adam (Kingma and Ba, 2015). On plain arrays, since loading torch and its optimisers outlasts a whole fit."""
 
 from collections.abc import Sequence
 

@@ -15,7 +15,7 @@ from compcate.models.compositional.data.rows import Step
 from compcate.models.compositional.inference.fitted import CHUNK, Fitted
 from compcate.models.compositional.inference.propagation import Level, levels_of, one_level
 from compcate.units import Units
-from compcate.units.trees import spans
+from compcate.units.trees import spans, stable_order
 
 _CELLS = 4_000_000  # choices x nodes at a time
 
@@ -77,7 +77,7 @@ class Coalitions:
         key, state = np.empty(variant.shape, np.uint64), np.empty_like(variant)  # which evaluation each one needs
         levels, sources, total = [], [], 0
         for level in self.levels:
-            inputs = level.inputs[np.argsort(level.slots, kind="stable")]
+            inputs = level.inputs[stable_order(level.slots)]
             count = np.bincount(level.slots, minlength=len(level.rows))
             first, own = np.cumsum(count) - count, variant[level.rows].astype(np.uint64)
             if len(inputs):

@@ -128,9 +128,8 @@ def choose_links(
     applies[rough] = np.arange(len(LINKS)) == _LOG
     contested = applies & (applies.sum(axis=1) > 1)[:, None] & np.isfinite(handicap)
     means = np.full((len(examples.outcome), len(LINKS)), np.nan)
-    fitted = (
-        contested if hopeless is None else contested & (~hopeless | (hopeless >= contested).all(axis=1, keepdims=True))
-    )
+    hopeful = contested if hopeless is None else contested & ~hopeless
+    fitted = np.where(hopeful.any(axis=1, keepdims=True), hopeful, contested)
     for at, own in enumerate(fitted.T):
         for link, some in linked(examples, np.full(len(own), at), own):
             means[own[examples.rows.component], at] = rough_means(link, some)[0]

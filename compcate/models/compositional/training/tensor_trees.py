@@ -13,6 +13,7 @@ from compcate.models.compositional.data.rows import LEAF, Pooling, Rows
 from compcate.models.compositional.inference.propagation import Level
 from compcate.models.compositional.learners.network.layers import GAIN, backward, forward, mean_and_spread
 from compcate.models.compositional.learners.network.learner import Network
+from compcate.units.trees import stable_order
 
 _TILE_COST = 20  # rows that take as long as fetching a tile's weights
 
@@ -38,7 +39,7 @@ class _Height:
         counts = np.bincount(component)
         sizes = np.arange(1, counts.max() + 1)
         size = sizes[np.argmin(np.ceil(counts / sizes[:, None]).sum(axis=1) * (sizes + _TILE_COST))]
-        per_class, order = -(-counts // size), np.argsort(component, kind="stable")
+        per_class, order = -(-counts // size), stable_order(component)
         shift = (np.cumsum(per_class) - per_class) * size - (np.cumsum(counts) - counts)
         place, source = np.empty(len(component), np.int64), np.zeros(per_class.sum() * size, np.int64)
         place[order] = np.arange(len(component)) + shift[component[order]]
